@@ -1,0 +1,29 @@
+"""The `bnframe` command. Its subcommands are registered like anyone else's."""
+
+from bnframe.hooks import Components, hookimpl
+
+BNFRAME_API = 1
+
+_COMMANDS = {
+    "convert": "files:convert",
+    "info": "files:info",
+    "diff": "files:diff",
+    "query": "queries:query",
+    "mpe": "queries:mpe",
+    "compare": "queries:compare",
+    "explain": "diagnosis:explain",
+    "next-test": "diagnosis:next_test",
+    "sensitivity": "diagnosis:sensitivity",
+    "independent": "diagnosis:independent",
+    "sample": "rows:sample",
+    "predict": "rows:predict",
+    "learn": "learning:learn",
+    "evaluate": "learning:evaluate",
+    "draw": "drawing:draw",
+    "plugins": "plugins:app",
+}
+
+
+@hookimpl
+def bnframe_commands() -> Components:
+    return {name: f"{__name__}.{path}" for name, path in _COMMANDS.items()}

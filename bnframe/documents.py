@@ -1,0 +1,67 @@
+"""What an importer and an exporter are handed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from bnframe.errors import FormatError, OptionError
+from bnframe.losses import Loss
+from bnframe.network import Network
+from bnframe.tables import TableLike
+from bnframe.variables import Variable
+
+
+@dataclass
+class Source:
+    """The content of a file, already decompressed, and the list of what reading it loses."""
+
+    data: bytes
+    encoding: str | None = None
+    normalize: bool = False
+    losses: list[Loss] = field(default_factory=list)
+
+    @cached_property
+    def head(self) -> str:
+        """The start of the content in lower-case ASCII, which is enough to recognise a format."""
+        return self.data[: 2**17].decode("ascii", "ignore").replace("\0", "").lower()
+
+    @cached_property
+    def text(self) -> str:
+        """The content as text, with every line ending in a plain newline."""
+        try:
+            text = self.data.decode(self.encoding or detect_encoding(self.data))
+        except UnicodeError as error:
+            raise FormatError(f"{error}; name the right encoding with --encoding") from None
+        except LookupError:
+            raise OptionError(f"unknown encoding {self.encoding!r}") from None
+        return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+    def network(
+        self, variables: Iterable[Variable], tables: Mapping[str, TableLike], **details: Any
+    ) -> Network:
+        """Make the network that was read, as `Network` would, heeding the user's `normalize`."""
+        return Network(variables, tables, normalize=self.normalize, **details)
+
+
+@dataclass
+class Export:
+    """A network to write, and the list of what writing it loses.
+
+    `portable` asks for a file that other tools accept, even at the price of renaming.
+    """
+
+    network: Network
+    portable: bool = False
+    losses: list[Loss] = field(default_factory=list)
+
+
+def detect_encoding(data: bytes) -> str:
+    """The encoding of some text. Left unrestricted, the guess garbles short Western files."""
+    from charset_normalizer import from_bytes
+
+    # Any bytes are some Windows-1252 text, so that reading must be the last choice.
+    fits = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9)
+    return min((fit.encoding for fit in fits), key=lambda name: name == "cp1252", default="utf_8")

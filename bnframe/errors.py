@@ -1,0 +1,130 @@
+"""Every error and warning that bnframe raises on purpose."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+
+class BnframeError(Exception):
+    """The base of all bnframe errors. The message is one line, written for users."""
+
+
+class NetworkError(BnframeError):
+    """The variables and tables do not make a Bayesian network."""
+
+    def __init__(self, message: str, variable: str | None = None) -> None:
+        super().__init__(message)
+        self.variable = variable
+
+
+class FormatError(BnframeError):
+    """A network file cannot be read or written."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class LossError(FormatError):
+    """A strict conversion would have lost something."""
+
+
+class DataError(BnframeError):
+    """Rows of data cannot be read or used."""
+
+
+class UnknownNameError(BnframeError, KeyError):
+    """No variable, state, component or option has this name."""
+
+    __str__ = Exception.__str__  # KeyError would put the message in quotes
+
+
+class OptionError(BnframeError):
+    """An option or argument has a value that cannot be used."""
+
+
+class QueryError(BnframeError):
+    """The findings or targets of a query make no sense."""
+
+
+class ImpossibleEvidenceError(QueryError):
+    """The findings have probability zero. `conflict` names a minimal set of them that does."""
+
+    def __init__(
+        self, message: str = "the evidence is impossible", conflict: Iterable[str] = ()
+    ) -> None:
+        super().__init__(message)
+        self.conflict = tuple(conflict)
+
+
+class DeclinedError(BnframeError):
+    """A component cannot do this job, and says why."""
+
+
+class TooLargeError(DeclinedError):
+    """The job is past the memory budget or a documented limit."""
+
+
+class PluginError(BnframeError):
+    """A plugin is missing, failed to load, or crashed."""
+
+
+class BnframeWarning(UserWarning):
+    """The result stands, but there is something to know about it."""
+
+
+class LossWarning(BnframeWarning):
+    """Something was dropped or changed in reading or writing a network."""
+
+
+def warn(message: str, category: type[BnframeWarning] = BnframeWarning) -> None:
+    """Issue a warning that points at the first line outside bnframe."""
+    import inspect
+
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("bnframe"):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    """Join items for a message, cut short after `limit`."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - limit:,} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + rest
+
+
+def counted(number: float, noun: str) -> str:
+    """A number with its noun: "1 row", "2,500 rows"."""
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(name: Any, valid: Iterable[str]) -> str:
+    """Say what would be accepted in place of a mistyped name."""
+    import difflib
+
+    names = list(valid)
+    folded = {candidate.casefold(): candidate for candidate in names}
+    if near := difflib.get_close_matches(str(name).casefold(), folded, n=1):
+        return f"did you mean {folded[near[0]]!r}?"
+    return f"choose from {listing(names, 12)}" if names else "there are none"
+
+
+def unknown(what: str, name: Any, valid: Iterable[str]) -> UnknownNameError:
+    """The error for a mistyped name."""
+    return UnknownNameError(f"unknown {what} {name!r}; {suggestion(name, valid)}")
+
+
+def missing_extra(extra: str, purpose: str) -> PluginError:
+    """The error for a feature whose optional dependencies are not installed."""
+    return PluginError(
+        f"{purpose} needs the {extra!r} extra; in a clone of bnframe, run: pip install '.[{extra}]'"
+    )
+
+
+def file_problem(verb: str, path: str | Path, error: Exception) -> str:
+    """Describe a failure to read or write a file, without the system's error number."""
+    return f"cannot {verb} {path}: {getattr(error, 'strerror', None) or error}"

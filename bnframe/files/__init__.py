@@ -1,0 +1,1 @@
+"""Network files: choosing a format, reading, and writing with nothing lost unreported."""

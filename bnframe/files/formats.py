@@ -1,0 +1,65 @@
+"""Which importer or exporter a file calls for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from bnframe.documents import Source
+from bnframe.errors import FormatError, PluginError, listing
+from bnframe.registry import Entry, registry
+from bnframe.streams import PathLike, extension
+
+
+def importer_for(source: Source, path: PathLike, format: str | None) -> Entry:
+    """The format named, or else the one the content shows, with the extension to break ties."""
+    if format:
+        return registry().find("importer", format.lower())
+    suffix = extension(path)
+    by_extension, others = [], []
+    for entry in _usable("importer"):
+        if suffix not in entry.component.extensions:
+            others.append(entry)
+        elif _recognizes(entry, source):
+            return entry
+        else:
+            by_extension.append(entry)
+    for entry in others:
+        if _recognizes(entry, source):
+            return entry
+    if by_extension:
+        return by_extension[0]  # whose own error will say what is wrong, and where
+    names = listing((entry.name for entry in others), 20)
+    raise FormatError(f"the content is in no known format; name one with --from: {names}")
+
+
+def exporter_for(path: PathLike, format: str | None) -> Entry:
+    """The format named, or else the one the extension stands for."""
+    if format:
+        return registry().find("exporter", format.lower())
+    known = []
+    for entry in _usable("exporter"):
+        if extension(path) in entry.component.extensions:
+            return entry
+        known += entry.component.extensions[:1]
+    raise FormatError(
+        f"cannot tell which format to write to {os.fspath(path)}; name one with --to, "
+        f"or use an extension: {listing(dict.fromkeys(known), 20)}"
+    )
+
+
+def _recognizes(entry: Entry, source: Source) -> bool:
+    try:
+        with entry.blamed():
+            return bool(entry.component().recognizes(source))
+    except PluginError:
+        return False  # someone else's broken format must not keep this file from being read
+
+
+def _usable(role: str) -> Iterator[Entry]:
+    for entry in registry().entries(role):
+        try:
+            _ = entry.component
+        except PluginError:
+            continue  # `bnframe plugins` names the fault
+        yield entry

@@ -1,0 +1,60 @@
+"""Limits on input, and the memory budget. Each is listed in docs/limits.md."""
+
+import math
+import re
+
+from bnframe.errors import OptionError, TooLargeError
+
+MAX_FILE_BYTES = 256 * 2**20
+MAX_CELLS = 2**26  # in all the tables of one network
+MAX_PARENTS = 60  # numpy arrays have at most 64 axes
+MAX_STATES = 2**15 - 1  # a state's code fits in two bytes
+DEFAULT_MEMORY = 4 * 2**30
+
+_UNITS = "BKMGTP"
+
+
+def check_table_size(name: str, shape: tuple[int, ...], already: int = 0) -> None:
+    """Refuse a table that would take a network past MAX_CELLS, before it is allocated."""
+    cells, parents = math.prod(shape), len(shape) - 1
+    if cells + already > MAX_CELLS:
+        raise TooLargeError(
+            f"the table of {name} needs {magnitude(cells)} cells for its {parents} parents, "
+            f"which takes the network past the limit of {MAX_CELLS:,}; give it fewer parents"
+        )
+    if parents > MAX_PARENTS:
+        raise TooLargeError(f"{name} has {parents} parents; the limit is {MAX_PARENTS}")
+
+
+def magnitude(count: int) -> str:
+    """A count of any size, in a few characters."""
+    if count < 10**9:
+        return f"{count:,}"
+    if count < 10**15:
+        return f"{count:,} (2^{math.log2(count):.3g})"
+    return f"2^{math.log2(count):.0f}"
+
+
+def parse_bytes(size: int | str) -> int:
+    """Read an amount of memory such as 4GiB, 500M or 1000000. Units are powers of 1024."""
+    match = re.fullmatch(r"(\d+\.?\d*(?:E\d{1,2})?) *([KMGTP]?)I?B?", str(size).strip().upper())
+    if not match or float(match[1]) == 0:
+        raise OptionError(f"max_memory must be a size such as 512MiB or 8GiB, not {size!r}")
+    return int(float(match[1]) * 1024 ** _UNITS.index(match[2] or "B"))
+
+
+def format_bytes(size: int) -> str:
+    """Write an amount of memory with a binary unit."""
+    power = max(size.bit_length() - 1, 0) // 10
+    if power >= len(_UNITS):
+        return f"2^{math.log2(size):.0f} bytes"
+    return f"{size / 1024**power:.4g} {_UNITS[power]}iB" if power else f"{size} B"
+
+
+def check_memory(what: str, needed: int, budget: int, remedy: str = "") -> None:
+    """Refuse work that needs more than the budget."""
+    if needed > budget:
+        raise TooLargeError(
+            f"{what} needs {format_bytes(needed)} and the budget is {format_bytes(budget)}; "
+            f"raise --max-memory{f', or {remedy}' if remedy else ''}"
+        )

@@ -1,0 +1,229 @@
+"""The Bayesian network: immutable, and valid from the moment it is made."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bnframe.errors import NetworkError, counted, suggestion, unknown
+from bnframe.limits import check_table_size
+from bnframe.model import Model, topological_order
+from bnframe.tables import Array, Table, TableLike, checked_table
+from bnframe.variables import Variable, frozen_properties
+
+if TYPE_CHECKING:
+    import networkx
+
+
+class Network(Mapping[str, Variable]):
+    """A mapping from names to variables, each with a conditional probability table.
+
+    A table is an array of shape (*parents, variable), a list of rows with the last parent
+    changing fastest, a dict from parent states to rows, or a rule such as `noisy_or`.
+    `normalize` scales rows that are far from summing to 1 instead of refusing them.
+    """
+
+    def __init__(
+        self,
+        variables: Iterable[Variable] = (),
+        tables: Mapping[str, TableLike] | None = None,
+        *,
+        name: str = "",
+        description: str = "",
+        properties: Mapping[str, str] | None = None,
+        normalize: bool = False,
+    ) -> None:
+        self._name, self._description = str(name), str(description)
+        self._properties = frozen_properties(properties)
+        self._variables = by_name(variables)
+        self._parents = parent_indices(self._variables)
+        self._tables: dict[str, Array] = {}
+        tables, cells = tables or {}, 0
+        for extra in tables.keys() - self._variables.keys():
+            raise NetworkError(f"there is a table for {extra!r} but no such variable", extra)
+        for child in self._variables.values():
+            if child.name not in tables:
+                raise NetworkError(f"{child.name} has no table", child.name)
+            parents = [self._variables[parent] for parent in child.parents]
+            check_table_size(child.name, tuple(len(v.states) for v in (*parents, child)), cells)
+            self._tables[child.name] = checked_table(tables[child.name], child, parents, normalize)
+            cells += self._tables[child.name].size
+
+    @property
+    def name(self) -> str:
+        """The network's name, which may be empty."""
+        return self._name
+
+    @property
+    def description(self) -> str:
+        """Free text about the network."""
+        return self._description
+
+    @property
+    def properties(self) -> Mapping[str, str]:
+        """Free keys and values about the network."""
+        return self._properties
+
+    @property
+    def arcs(self) -> list[tuple[str, str]]:
+        """Every (parent, child) pair."""
+        return [(parent, child.name) for child in self.values() for parent in child.parents]
+
+    @property
+    def parameters(self) -> int:
+        """The number of free parameters: each row has one fewer than it has entries."""
+        return sum(table.size - table.size // table.shape[-1] for table in self._tables.values())
+
+    @cached_property
+    def model(self) -> Model:
+        """The network in integers, with rows scaled to sum to exactly 1, as plugins see it."""
+        tables = tuple(table / table.sum(-1, keepdims=True) for table in self._tables.values())
+        for table in tables:
+            table.flags.writeable = False
+        return Model(tuple(self), self._parents, tables)
+
+    def table(self, name: str) -> Array:
+        """A variable's table, with the numbers as given: read-only, of shape (*parents, name)."""
+        family = tuple(self[member] for member in (*self[name].parents, name))
+        table = self._tables[name].view(Table)
+        table.family = family
+        return table
+
+    def markov_blanket(self, name: str) -> list[str]:
+        """A variable's parents, children and children's parents: given them, nothing else counts."""
+        blanket = set(self[name].parents)
+        for child in self.values():
+            if name in child.parents:
+                blanket |= {child.name, *child.parents}
+        return [other for other in self if other in blanket and other != name]
+
+    def add(
+        self,
+        name: str,
+        states: Sequence[str],
+        table: TableLike,
+        *,
+        parents: Sequence[str] = (),
+        **details: Any,
+    ) -> Network:
+        """A network with one more variable. `details` are further fields of `Variable`."""
+        variable = Variable(name, states, parents, **details)
+        return self.replace(variables=[*self.values(), variable], tables={name: table})
+
+    def replace(
+        self,
+        *,
+        variables: Iterable[Variable] | None = None,
+        tables: Mapping[str, TableLike] | None = None,
+        name: str | None = None,
+        description: str | None = None,
+        properties: Mapping[str, str] | None = None,
+    ) -> Network:
+        """A network with other parts. A variable that gets no new table keeps its old one."""
+        variables = list(self.values() if variables is None else variables)
+        kept = {v.name: self._tables[v.name] for v in variables if v.name in self._tables}
+        return Network(
+            variables,
+            {**kept, **(tables or {})},
+            name=self.name if name is None else name,
+            description=self.description if description is None else description,
+            properties=self.properties if properties is None else properties,
+        )
+
+    def to_networkx(self) -> networkx.DiGraph[str]:
+        """The graph, with each node's `states` and `table` as attributes."""
+        import networkx
+
+        graph: networkx.DiGraph[str] = networkx.DiGraph(name=self.name)
+        for name, variable in self.items():
+            graph.add_node(name, states=variable.states, table=self._tables[name])
+        graph.add_edges_from(self.arcs)
+        return graph
+
+    def __getitem__(self, name: str) -> Variable:
+        try:
+            return self._variables[name]
+        except KeyError:
+            raise unknown("variable", name, self) from None
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._variables
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables)
+
+    def __len__(self) -> int:
+        return len(self._variables)
+
+    def __eq__(self, other: object) -> bool:
+        """Equal in every name, order, number and annotation. `diff` compares by meaning."""
+        return (
+            isinstance(other, Network)
+            and self._parts() == other._parts()
+            and all(np.array_equal(self._tables[name], other._tables[name]) for name in self)
+        )
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (*self._parts(), self._tables)
+
+    def __repr__(self) -> str:
+        size = f"{counted(len(self), 'variable')}, {counted(len(self.arcs), 'arc')}"
+        return f"<Network {self.name!r}: {size}>" if self.name else f"<Network: {size}>"
+
+    def _repr_svg_(self) -> str | None:
+        from bnframe.drawing.notebook import network_svg
+
+        return network_svg(self)
+
+    def _parts(self) -> tuple[Any, ...]:
+        return list(self.values()), self.name, self.description, dict(self.properties)
+
+
+def by_name(variables: Iterable[Variable]) -> dict[str, Variable]:
+    """Index variables by their names, which must differ."""
+    named: dict[str, Variable] = {}
+    for variable in variables:
+        if variable.name in named:
+            raise NetworkError(f"the variable {variable.name} is declared twice", variable.name)
+        named[variable.name] = variable
+    return named
+
+
+def parent_indices(variables: Mapping[str, Variable]) -> tuple[tuple[int, ...], ...]:
+    """Each variable's parents by position. They must exist and form no cycle."""
+    index = {name: position for position, name in enumerate(variables)}
+    for child in variables.values():
+        for parent in child.parents:
+            if parent not in index:
+                raise NetworkError(
+                    f"{child.name} has the unknown parent {parent!r}; {suggestion(parent, index)}",
+                    child.name,
+                )
+    parents = tuple(tuple(index[p] for p in child.parents) for child in variables.values())
+    if unsorted := set(range(len(parents))).difference(topological_order(parents)):
+        # Every unsorted variable has an unsorted parent, so walking upwards must close a cycle.
+        walk, variable = dict[int, int](), min(unsorted)
+        while variable not in walk:
+            walk[variable] = len(walk)
+            variable = next(parent for parent in parents[variable] if parent in unsorted)
+        names = list(index)
+        cycle = [names[v] for v in (variable, *reversed(list(walk)[walk[variable] :]))]
+        shown = cycle if len(cycle) <= 12 else [*cycle[:10], "...", cycle[-1]]
+        raise NetworkError(f"the arcs form a cycle: {' -> '.join(shown)}", cycle[0])
+    return parents
+
+
+def _unpickled(
+    variables: list[Variable],
+    name: str,
+    description: str,
+    properties: dict[str, str],
+    tables: dict[str, Array],
+) -> Network:
+    return Network(variables, tables, name=name, description=description, properties=properties)

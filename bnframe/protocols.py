@@ -1,0 +1,79 @@
+"""What each kind of component must do. docs/plugin-reference.md is the longer account."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from bnframe.documents import Export, Source
+    from bnframe.network import Network
+    from bnframe.queries import Beliefs, Preparation, Query
+    from bnframe.tables import Array
+    from bnframe.tasks import Counts, Fit, Task
+
+CAPABILITIES = frozenset(
+    {"exact", "joint", "mpe", "posterior", "batch", "expected_counts", "derivatives", "with_tables"}
+)
+"""What a backend may declare. Each but `exact` is the name of a method of its solver."""
+
+
+class Solver(Protocol):
+    """A prepared network. It keeps nothing from one query to the next, and threads may share it."""
+
+    def marginals(self, query: Query, /) -> Beliefs:
+        """Answer, or raise ImpossibleEvidenceError or DeclinedError."""
+
+
+class Backend(Protocol):
+    """An inference algorithm. It may also have `cost(request) -> Cost`."""
+
+    @property
+    def capabilities(self) -> Collection[str]:
+        """Some of CAPABILITIES, as a class attribute."""
+
+    def prepare(self, request: Preparation, /) -> Solver:
+        """Do the work that queries share, or raise DeclinedError."""
+
+
+class Learner(Protocol):
+    """A way to get a network from rows."""
+
+    @property
+    def capabilities(self) -> Collection[str]:
+        """Some of `structure`, `missing`, `hidden` and `classifier`, as a class attribute."""
+
+    def learn(self, task: Task, /) -> Fit:
+        """Learn, or raise DeclinedError."""
+
+
+class Score(Protocol):
+    """A decomposable score: a graph's is the sum of its families'. Higher is better."""
+
+    def score(self, counts: Counts, /) -> Array:
+        """One number for each family."""
+
+
+class Importer(Protocol):
+    """A reader of one file format."""
+
+    @property
+    def extensions(self) -> Sequence[str]:
+        """Such as `(".bif",)`, as a class attribute."""
+
+    def recognizes(self, source: Source, /) -> bool:
+        """Whether the content looks like this format, whatever the file is called."""
+
+    def read(self, source: Source, /) -> Network:
+        """Read, adding to `source.losses`, or raise FormatError."""
+
+
+class Exporter(Protocol):
+    """A writer of one file format."""
+
+    @property
+    def extensions(self) -> Sequence[str]:
+        """Such as `(".bif",)`, as a class attribute."""
+
+    def write(self, export: Export, /) -> str | bytes:
+        """The file's content, with each loss added to `export.losses`. Text is saved as UTF-8."""

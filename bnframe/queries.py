@@ -1,0 +1,143 @@
+"""What a backend is asked and what it replies, in integers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from bnframe.limits import DEFAULT_MEMORY
+from bnframe.model import Model
+from bnframe.tables import Array
+
+Codes: TypeAlias = npt.NDArray[np.signedinteger[Any]]
+"""Rows of data, of shape (variables, rows). A cell is a state's position, or MISSING."""
+
+MISSING = -1
+
+
+def code_type(cardinalities: Sequence[int]) -> type[np.signedinteger[Any]]:
+    """The smallest integer type that holds every state's position."""
+    return np.int8 if max(cardinalities, default=0) <= 127 else np.int16
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """A question about `targets`, none of which is in `evidence`.
+
+    `evidence` gives observed states. `likelihood` gives, for other variables, a weight for each
+    state, the largest being 1. `top` is the number of explanations wanted from `mpe`.
+    """
+
+    targets: Sequence[int] = ()
+    evidence: Mapping[int, int] = field(default_factory=dict)
+    likelihood: Mapping[int, Array] = field(default_factory=dict)
+    top: int = 1
+
+    @property
+    def variables(self) -> list[int]:
+        """The targets and the variables with findings."""
+        return [*self.targets, *self.evidence, *self.likelihood]
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Many rows of evidence, with a weight for each where they are to be counted."""
+
+    codes: Codes
+    targets: Sequence[int] = ()
+    weights: Array | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Preparation:
+    """A network to prepare for about `queries` queries, or for `rows` rows in batches.
+
+    `query` is the question, when a cost is wanted for one in particular.
+    """
+
+    model: Model
+    queries: int = 1
+    rows: int = 0
+    query: Query | None = None
+    seed: int = 0
+    max_memory: int = DEFAULT_MEMORY
+
+    @property
+    def typical(self) -> Query:
+        """The question if it is known, or else the hardest one: all marginals with no findings."""
+        return self.query or Query(range(len(self.model)))
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """An estimate for all the work of a `Preparation`, from the network's shape alone."""
+
+    seconds: float
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Beliefs:
+    """The posterior of each target, and the natural logarithm of the findings' probability.
+
+    A sampler adds standard errors. `diagnostics` holds figures such as the effective sample size.
+    """
+
+    marginals: Mapping[int, Array]
+    log_evidence: float
+    standard_errors: Mapping[int, Array] | None = None
+    diagnostics: Mapping[str, float] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class BatchBeliefs:
+    """For each target an array of shape (states, rows), and each row's log-probability.
+
+    An impossible row has log-probability -inf, and its marginals mean nothing.
+    """
+
+    marginals: Mapping[int, Array]
+    log_evidence: Array
+
+
+@dataclass(frozen=True, slots=True)
+class ExpectedCounts:
+    """Family posteriors summed over the possible rows, shaped like the tables.
+
+    `impossible` is the weight of the other rows, which add nothing to the log-likelihood.
+    """
+
+    tables: Sequence[Array]
+    log_likelihood: float
+    impossible: float = 0.0
+
+    def __add__(self, other: ExpectedCounts) -> ExpectedCounts:
+        return ExpectedCounts(
+            [mine + theirs for mine, theirs in zip(self.tables, other.tables)],
+            self.log_likelihood + other.log_likelihood,
+            self.impossible + other.impossible,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Derivatives:
+    """The derivative of `log_evidence` by each entry of a table, with all other entries held.
+
+    `tables` covers the query's variables and their ancestors; no other table can matter.
+    """
+
+    tables: Mapping[int, Array]
+    log_evidence: float
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """A state for each target, and the log-probability of those states with the findings."""
+
+    states: Sequence[int]
+    log_joint: float

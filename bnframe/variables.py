@@ -1,0 +1,118 @@
+"""A discrete variable: its states, its parents, and what people have written about it."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from types import MappingProxyType
+from typing import Any
+
+from bnframe.errors import NetworkError, QueryError, UnknownNameError, suggestion
+from bnframe.limits import MAX_STATES
+
+_NO_PROPERTIES: Mapping[str, str] = MappingProxyType({})
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """One node of a network.
+
+    `position` is the centre of the node in a drawing, with y growing downwards. `edges` makes
+    the states intervals: state i is [edges[i], edges[i + 1]), and the last one is closed.
+    """
+
+    name: str
+    states: Sequence[str]
+    parents: Sequence[str] = ()
+    label: str = ""
+    description: str = ""
+    position: tuple[float, float] | None = None
+    edges: Sequence[float] | None = None
+    properties: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise NetworkError(f"a variable's name must be text and not empty, not {self.name!r}")
+        settle = object.__setattr__
+        settle(self, "states", self._distinct("state", self.states))
+        settle(self, "parents", self._distinct("parent", self.parents))
+        settle(self, "properties", frozen_properties(self.properties))
+        if not 0 < len(self.states) <= MAX_STATES:
+            raise self._error(f"has {len(self.states):,} states; it needs 1 to {MAX_STATES:,}")
+        if self.position is not None:
+            position = self._numbers("position", self.position, 2)
+            if not all(map(math.isfinite, position)):
+                raise self._error(f"has the position {position}, which is not finite")
+            settle(self, "position", position)
+        if self.edges is not None:
+            edges = self._numbers("edges", self.edges, len(self.states) + 1)
+            if not all(low < high for low, high in itertools.pairwise(edges)):
+                raise self._error("has interval edges that do not increase")
+            settle(self, "edges", edges)
+
+    def index(self, value: object) -> int:
+        """The position of the state with this name, or of the interval holding this number."""
+        text = str(value)
+        if text in self.states:
+            return self.states.index(text)
+        if self.edges is not None:
+            try:
+                number = float(text)
+            except ValueError:
+                pass
+            else:
+                if not self.edges[0] <= number <= self.edges[-1]:
+                    span = f"{self.edges[0]:g} to {self.edges[-1]:g}"
+                    raise QueryError(f"{text} is outside the range of {self.name}, {span}")
+                return min(bisect.bisect_right(self.edges, number), len(self.states)) - 1
+        raise UnknownNameError(
+            f"{self.name} has no state {text!r}; {suggestion(text, self.states)}"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        *plain, properties = (getattr(self, each.name) for each in fields(self))
+        return Variable, (*plain, dict(properties))
+
+    def _distinct(self, what: str, names: Iterable[object]) -> tuple[str, ...]:
+        if isinstance(names, str):
+            raise self._error(f"needs a list of {what}s, not the text {names!r}")
+        texts = tuple(map(str, names))
+        if len(set(texts)) < len(texts):
+            raise self._error(f"lists the {what} {Counter(texts).most_common(1)[0][0]!r} twice")
+        if "" in texts:
+            raise self._error(f"has a {what} with no name")
+        return texts
+
+    def _numbers(self, what: str, values: Iterable[float], count: int) -> tuple[float, ...]:
+        try:
+            numbers = tuple(map(float, values))
+        except (TypeError, ValueError, OverflowError):
+            numbers = ()
+        if len(numbers) != count:
+            raise self._error(f"needs {count} numbers for its {what}")
+        return numbers
+
+    def _error(self, problem: str) -> NetworkError:
+        return NetworkError(f"{self.name} {problem}", self.name)
+
+
+def frozen_properties(properties: Mapping[str, str] | None) -> Mapping[str, str]:
+    """A read-only copy of free properties, as text."""
+    if not properties:
+        return _NO_PROPERTIES
+    return MappingProxyType({str(key): str(value) for key, value in properties.items()})
+
+
+def interval_names(edges: Sequence[float]) -> list[str]:
+    """Name the intervals between edges so that every file format and spreadsheet keeps them."""
+    ends = [repr(float(edge)).removesuffix(".0") for edge in edges]
+    names = [f"{low}_to_{high}" for low, high in itertools.pairwise(ends)]
+    if len(names) > 1 and edges[0] == -math.inf:
+        names[0] = f"below_{ends[1]}"
+    if len(names) > 1 and edges[-1] == math.inf:
+        names[-1] = f"from_{ends[-2]}"
+    return names

@@ -1,0 +1,196 @@
+"""The Bayesian Interchange Format: 0.1, JavaBayes' 0.15, and bnlearn's, pgmpy's and aGrUM's."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from bnframe import BnframeWarning, FormatError, Network, Variable
+from bnframe.plugin import Export, Source, TableRule
+from bnframe_formats.shared import numbers
+from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, excerpt, family
+from bnframe_formats.shared.draft import Draft, Node, unsupported
+from bnframe_formats.shared.fitting import NOTE_KEYS, Capacity, Fitted, fit, notes
+from bnframe_formats.shared.spelling import LINE, PORTABLE_NAME, PORTABLE_STATE, Spelling
+
+_SYNTAX = Syntax(C_COMMENTS, escapes=False)
+_ITEM = re.compile(r'"([^"\n]*)"|([^\s,"]+)')
+_KEYWORD = re.compile(r"[A-Za-z]*")
+
+
+class Reader:
+    """BIF in all its dialects."""
+
+    extensions = (".bif",)
+
+    def recognizes(self, source: Source) -> bool:
+        pattern = r"^[ \t]*(network\b[^\n<=;]{0,200}|variable\s[^\n<=;]{1,200}?)\s{0,99}\{"
+        return re.search(pattern, source.head, re.M) is not None
+
+    def read(self, source: Source) -> Network:
+        document = _SYNTAX.parse(source.text)
+        draft = Draft(source, document.line)
+        for block in document.root.blocks:
+            keyword, name = _keyword(block.header)
+            with draft.at(block.start):
+                if keyword == "network":
+                    draft.network.name = _SYNTAX.text(name)
+                    _read_properties(block, draft.network)
+                elif keyword == "variable":
+                    _read_variable(block, _SYNTAX.text(name), draft)
+                elif keyword == "probability":
+                    _read_probability(block, draft)
+                else:
+                    raise FormatError(
+                        f"expected network, variable or probability, not {excerpt(block.header)}"
+                    )
+        return draft.build()
+
+
+def _keyword(statement: str) -> tuple[str, str]:
+    end = match.end() if (match := _KEYWORD.match(statement)) else 0
+    return statement[:end].lower(), statement[end:].strip()
+
+
+def _items(text: str, expected: int) -> list[str]:
+    """Commas are white space, unless only they give the right count, as in `very low, high`."""
+    if '"' in text:
+        return [quoted or bare for quoted, bare in _ITEM.findall(text)]
+    items = text.replace(",", " ").split()
+    if len(items) != expected and text.count(",") == expected - 1 and text.strip():
+        return [item.strip() for item in text.split(",")]
+    return items
+
+
+def _property_texts(statement: str) -> Iterator[str]:
+    """The text of a property, or of several where semicolons were left out."""
+    keyword, rest = _keyword(statement)
+    if keyword != "property":
+        raise FormatError(f"expected a property, not {excerpt(statement)}")
+    for text in re.split(r"(?i)\n[ \t]*property\b", rest):
+        text = text.strip()
+        yield text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text
+
+
+def _read_properties(block: Block, node: Node) -> None:
+    braced = [f"{inner.header}{{{';'.join(inner.statements)}}}" for inner in block.blocks]
+    for statement in block.statements + braced:
+        for text in _property_texts(statement):
+            node.note(text)
+
+
+def _read_variable(block: Block, name: str, draft: Draft) -> None:
+    for statement in block.statements:
+        if match := re.match(r"(?i)type\s+(continuous|decision|utility)", statement):
+            raise unsupported(name, match[1])
+    for inner in block.blocks:
+        if match := re.search(
+            r"(?i)(?:^|\n)[ \t]*type\s+discrete\s*(?:\[\s*(\d{1,9})\s*\])?$", inner.header
+        ):
+            break
+    else:
+        raise FormatError(f"{name} has no 'type discrete [ n ] {{ states }}'")
+    declared = int(match[1] or 0)
+    states = _items(" ".join(inner.statements), declared)
+    if match[1] and declared != len(states):
+        message = f"{name} declares {declared} states and lists {len(states)}; the list was used"
+        warnings.warn(message, BnframeWarning, stacklevel=2)
+    unended = [inner.header[: match.start()]] if match.start() else []
+    others = [other for other in block.blocks if other is not inner]
+    rest = replace(block, statements=block.statements + unended, blocks=others)
+    _read_properties(rest, draft.declare(name, states, block.start))
+
+
+def _read_probability(block: Block, draft: Draft) -> None:
+    child, *parents = family(block.header, _SYNTAX)
+    rows: list[str] = []
+    whole: dict[str, TableRule] = {}
+    if block.blocks:
+        raise FormatError(f"unexpected '{{' in the table of {child}; is a '}}' missing?")
+    for statement in block.statements:
+        if statement[0] == "(":
+            rows.append(statement)
+            continue
+        keyword, rest = _keyword(statement)
+        if keyword in whole:
+            raise FormatError(f"{child} has two '{keyword}' entries")
+        if keyword == "table":
+            whole[keyword] = numbers.flat(rest, "child-first")
+        elif keyword == "default":
+            whole[keyword] = numbers.repeated(rest)
+        elif keyword != "property":
+            raise FormatError(f"unexpected {excerpt(statement)} in the table of {child}")
+        elif parents and re.fullmatch(r'(?i)"?function\W+max"?', rest):
+            return draft.define(child, parents, _incomplete_noisy_max, block.start)
+        else:
+            draft.drop("table property", child, excerpt(rest))
+    # As in JavaBayes, a table comes first, the default fills what is unset, and rows override.
+    rule = whole.get("table") or whole.get("default")
+    if rows or not rule:
+        rule = numbers.keyed(_keyed_rows(rows, len(parents)), rule)
+    return draft.define(child, parents, rule, block.start)
+
+
+def _keyed_rows(rows: list[str], parents: int) -> Iterator[tuple[list[str], list[str]]]:
+    for row in rows:
+        key, _, values = row.rpartition(")")
+        yield _items(key[1:], parents), values.replace(",", " ").split()
+
+
+def _incomplete_noisy_max(child: Variable, parents: Sequence[Variable]) -> float:
+    raise FormatError(
+        f"{child.name} is a noisy-max node ('property function max') that lists only some rows, "
+        "and BIF does not define how to complete them"
+    )
+
+
+_QUOTABLE = rf'(?![^"]*"){LINE}'  # BIF strings have no escapes
+_BARE = re.compile(r'(?:[^\s,;(){}|"/]|/(?![/*]))+')
+_FULL = Capacity(
+    Spelling(_QUOTABLE),
+    Spelling(_QUOTABLE),
+    ("label", "description", "position", "properties"),
+    _QUOTABLE,
+    Spelling(rf"(?!.*=){_QUOTABLE}", NOTE_KEYS),
+    Spelling(_QUOTABLE),
+)
+# pgmpy and bnlearn search the whole text for keywords, so no free text is safe with them.
+_PORTABLE = Capacity(PORTABLE_NAME, PORTABLE_STATE, network_name=PORTABLE_NAME)
+
+
+class Writer:
+    """BIF in bnlearn's layout, which the most tools read."""
+
+    extensions = (".bif",)
+
+    def write(self, export: Export) -> str:
+        network = fit(export, _PORTABLE if export.portable else _FULL)
+        lines = [f"network {_name(network.name or 'unknown')} {{", *_properties(network), "}"]
+        states = {v.name: [_name(state) for state in v.states] for v, _ in network}
+        for variable, _ in network:
+            listed = ", ".join(states[variable.name])
+            lines += [
+                f"variable {_name(variable.name)} {{",
+                f"  type discrete [ {len(variable.states)} ] {{ {listed} }};",
+                *_properties(variable),
+                "}",
+            ]
+        for variable, table in network:
+            given = f" | {', '.join(map(_name, variable.parents))}" if variable.parents else ""
+            lines.append(f"probability ( {_name(variable.name)}{given} ) {{")
+            keys = itertools.product(*(states[parent] for parent in variable.parents))
+            for key, row in zip(keys, numbers.row_texts(table, ", ")):
+                lines.append(f"  ({', '.join(key)}) {row};" if key else f"  table {row};")
+            lines.append("}")
+        return "\n".join(lines) + "\n"
+
+
+def _name(name: str) -> str:
+    return name if _BARE.fullmatch(name) else f'"{name}"'
+
+
+def _properties(holder: Fitted | Variable) -> list[str]:
+    return [f'  property "{note}";' for note in notes(holder)]

@@ -1,0 +1,122 @@
+"""Microsoft Research's DSC, as bnlearn and GeNIe write it. Rows are keyed by state index."""
+
+from __future__ import annotations
+
+import itertools
+import re
+
+from bnframe import FormatError, Network
+from bnframe.plugin import Export, Source
+from bnframe_formats.shared import numbers
+from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, excerpt, family, quoted
+from bnframe_formats.shared.draft import Draft, unsupported
+from bnframe_formats.shared.fitting import Capacity, fit
+from bnframe_formats.shared.spelling import (
+    IDENTIFIER,
+    LINE,
+    PORTABLE_NAME,
+    PORTABLE_STATE,
+    Spelling,
+)
+
+_SYNTAX = Syntax(C_COMMENTS, escapes=True)
+# The file's first line has no semicolon, so it arrives as part of the first block's header.
+_TITLE = re.compile(r'(?i)(?:belief\s+)?network\s*("(?:[^"\\]|\\.)*"|\w+)?\s*')
+
+
+class Reader:
+    """MSR DSC."""
+
+    extensions = (".dsc",)
+
+    def recognizes(self, source: Source) -> bool:
+        return re.search(r"^[ \t]*belief\s+network\b", source.head, re.M) is not None
+
+    def read(self, source: Source) -> Network:
+        document = _SYNTAX.parse(source.text)
+        draft = Draft(source, document.line)
+        for block in document.root.blocks:
+            if title := _TITLE.match(block.header):
+                draft.network.name = _SYNTAX.text(title[1] or "")
+                block.header = block.header[title.end() :]
+            with draft.at(block.start):
+                match block.header.lower().replace("(", " (").split():
+                    case ["node", _]:
+                        _read_node(block, block.header.split()[1], draft)
+                    case ["probability", *_]:
+                        _read_probability(block, draft)
+                    case [] | ["properties"]:
+                        if block.statements:
+                            draft.drop("property declarations")
+                    case _:
+                        found = excerpt(block.header)
+                        raise FormatError(f"expected node or probability, not {found}")
+        return draft.build()
+
+
+def _read_node(block: Block, name: str, draft: Draft) -> None:
+    attributes = block.keywords(":=")
+    if kind := re.match(r"(?i)continuous|decision|utility", attributes.get("type", "")):
+        raise unsupported(name, kind[0])
+    lists = [b for b in block.blocks if re.match(r"(?i)type\s*[:=]\s*discrete", b.header)]
+    if len(lists) != 1 or len(block.blocks) != 1:
+        raise FormatError(f"{name} needs one 'type : discrete [ n ] = {{ states }}'")
+    node = draft.declare(name, _SYNTAX.words(" ".join(lists[0].statements)), block.start)
+    label = _SYNTAX.text(attributes.pop("name", ""))
+    node.label = "" if label == name else label
+    node.position = numbers.point(attributes.pop("position", ""))
+    for key, value in attributes.items():
+        node.keep(key, _SYNTAX.text(value))
+
+
+def _read_probability(block: Block, draft: Draft) -> None:
+    child, *parents = family(block.header, _SYNTAX)
+    rows, default = [], None
+    for statement in block.statements + [inner.header for inner in block.blocks]:
+        key, _, values = statement.replace("=", ":").rpartition(":")
+        if key.strip().lower() == "default":
+            default = numbers.repeated(values)
+        elif key.strip().lower() in ("function", "type"):
+            raise unsupported(child, f"causally independent ({values.strip()})")
+        else:
+            rows.append((numbers.split(key), numbers.split(values)))
+    draft.define(child, parents, numbers.keyed(rows, default, by_position=True), block.start)
+
+
+_FULL = Capacity(
+    Spelling(IDENTIFIER, frozenset({"probability", "node"})),
+    Spelling(LINE),
+    ("label", "position"),
+    network_name=Spelling(LINE),
+    whole_positions=True,
+)
+_PORTABLE = Capacity(PORTABLE_NAME, PORTABLE_STATE, network_name=PORTABLE_NAME)
+
+
+class Writer:
+    """MSR DSC, in bnlearn's layout."""
+
+    extensions = (".dsc",)
+
+    def write(self, export: Export) -> str:
+        network = fit(export, _PORTABLE if export.portable else _FULL)
+        lines = [f"belief network {quoted(network.name or 'unknown')}"]
+        for variable, _ in network:
+            states = ", ".join(map(quoted, variable.states))
+            lines.append(f"node {variable.name} {{")
+            if variable.label:
+                lines.append(f"  name : {quoted(variable.label)};")
+            lines.append(f"  type : discrete [ {len(variable.states)} ] = {{ {states} }};")
+            if variable.position:
+                lines.append(f"  position : {tuple(map(int, variable.position))};")
+            lines.append("}")
+        for variable, table in network:
+            given = f" | {', '.join(variable.parents)}" if variable.parents else ""
+            lines.append(f"probability ( {variable.name}{given} ) {{")
+            # bnlearn takes rows by their place, first parent fastest, whatever their keys say.
+            keys = itertools.product(*map(range, reversed(table.shape[:-1])))
+            for key, row in zip(keys, numbers.row_texts(table, ", ", "parents-reversed")):
+                prefix = f"({', '.join(map(str, reversed(key)))}) :" if key else ""
+                lines.append(f"  {prefix} {row};")
+            lines.append("}")
+        return "\n".join(lines) + "\n"

@@ -1,0 +1,122 @@
+"""XMLBIF 0.3, and for reading JavaBayes' 0.2, whose tables are in another order."""
+
+from __future__ import annotations
+
+import re
+
+from lxml import etree
+
+from bnframe import FormatError, Network
+from bnframe.plugin import Export, Source
+from bnframe_formats.shared import numbers, xml
+from bnframe_formats.shared.agrum import parse_descriptor
+from bnframe_formats.shared.draft import Draft, Node, unsupported
+from bnframe_formats.shared.fitting import NOTE_KEYS, Capacity, fit, notes
+from bnframe_formats.shared.spelling import LINE, PORTABLE_NAME, PORTABLE_STATE, Spelling
+
+_EXTENSIONS = (".xml", ".xmlbif", ".bifxml", ".xbif", ".xml03")
+
+
+class Reader:
+    """XMLBIF 0.2 and 0.3."""
+
+    extensions = _EXTENSIONS
+
+    def recognizes(self, source: Source) -> bool:
+        return re.search(r"<(\w{1,20}:)?(xml)?bif[\s>]", source.head) is not None
+
+    def read(self, source: Source) -> Network:
+        if re.search(r"<(\w{1,20}:|xml)bif[\s>]", source.head):
+            raise FormatError("this is UnBBayes' own XML, which is not XMLBIF; save it as .net")
+        root = xml.parse(source, "bif")
+        version = xml.attribute(root, "version", "0.3")
+        networks = list(xml.children(root, "network"))
+        if version not in ("0.2", "0.3", "0.30"):
+            raise FormatError(f"XMLBIF {version} is not supported; 0.2 and 0.3 are", xml.line(root))
+        if len(networks) != 1:
+            raise FormatError(f"expected one <NETWORK> and found {len(networks)}", xml.line(root))
+        draft = Draft(source)
+        draft.network.name = xml.child_text(networks[0], "name")
+        _read_properties(networks[0], draft.network)
+        for element in xml.children(networks[0]):
+            with draft.at(xml.line(element)):
+                if xml.tag(element) == "variable":
+                    _read_variable(element, draft)
+                elif xml.tag(element) in ("definition", "probability"):
+                    declared = xml.attribute(root, "version")
+                    old = declared == "0.2" or (not declared and xml.tag(element) == "probability")
+                    _read_table(element, draft, "child-first" if old else "child-last")
+                elif xml.tag(element) not in ("name", "property"):
+                    draft.drop("element", None, xml.tag(element))
+        return draft.build()
+
+
+def _read_properties(element: xml.Element, node: Node) -> None:
+    for child in xml.children(element, "property"):
+        node.note(xml.text(child))
+
+
+def _read_variable(element: xml.Element, draft: Draft) -> None:
+    name = xml.child_text(element, "name")
+    kind = xml.attribute(element, "type") or xml.child_text(element, "type")
+    if kind.lower() not in ("", "nature", "chance", "discrete"):
+        raise unsupported(name, kind)
+    states = [xml.text(child) for child in xml.children(element, "outcome", "value")]
+    node = draft.declare(name, states, xml.line(element))
+    _read_properties(element, node)
+    # aGrUM's descriptor repeats the states, and only it has the edges in full.
+    descriptor = node.properties.get("fast", "")
+    if descriptor.startswith((f"{name}[", f"{name}+[", f"{name}{{")):
+        del node.properties["fast"]
+        if edges := parse_descriptor(descriptor)[2]:
+            draft.set_edges(node, edges)
+    for child in xml.children(element):
+        if xml.tag(child) not in ("name", "type", "outcome", "value", "property"):
+            draft.drop("element", name, xml.tag(child))
+
+
+def _read_table(element: xml.Element, draft: Draft, order: numbers.Order) -> None:
+    name = xml.child_text(element, "for")
+    for child in xml.children(element):
+        if xml.tag(child) in ("entry", "default"):
+            raise FormatError(f"{name} uses <{xml.tag(child).upper()}>; only <TABLE> is supported")
+        if xml.tag(child) not in ("for", "given", "table") and xml.text(child):
+            draft.drop("table property", name, xml.text(child)[:40])
+    parents = [xml.text(child) for child in xml.children(element, "given")]
+    table = numbers.flat(xml.child_text(element, "table"), order)
+    draft.define(name, parents, table, xml.line(element))
+
+
+_FIELDS = ("label", "description", "position", "properties")
+_TEXT = rf'(?!".*"$){LINE}'
+_KEYS = Spelling(rf"(?!.*=){LINE}", NOTE_KEYS)
+_FULL = Capacity(Spelling(LINE), Spelling(LINE), _FIELDS, _TEXT, _KEYS, Spelling(LINE))
+_PORTABLE = Capacity(PORTABLE_NAME, PORTABLE_STATE, _FIELDS, _TEXT, _KEYS, PORTABLE_NAME)
+
+
+class Writer:
+    """XMLBIF 0.3."""
+
+    extensions = _EXTENSIONS
+
+    def write(self, export: Export) -> bytes:
+        network = fit(export, _PORTABLE if export.portable else _FULL)
+        root = etree.Element("BIF", VERSION="0.3")
+        body = xml.add(root, "NETWORK")
+        xml.add(body, "NAME", network.name or "unknown")
+        for note in notes(network):
+            xml.add(body, "PROPERTY", note)
+        for variable, _ in network:
+            element = xml.add(body, "VARIABLE", TYPE="nature")
+            xml.add(element, "NAME", variable.name)
+            for state in variable.states:
+                xml.add(element, "OUTCOME", state)
+            for note in notes(variable):
+                xml.add(element, "PROPERTY", note)
+        for variable, table in network:
+            element = xml.add(body, "DEFINITION")
+            xml.add(element, "FOR", variable.name)
+            for parent in variable.parents:
+                xml.add(element, "GIVEN", parent)
+            xml.add(element, "TABLE", "\n             ".join(numbers.row_texts(table)))
+        return xml.document(root)
