@@ -9,7 +9,6 @@ from typing import Any
 from bnframe.errors import UnknownNameError, listing
 from bnframe.network import Network
 from bnframe.queries import Beliefs
-from bnframe.tables import Array
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -33,7 +32,13 @@ class Answer(Mapping[str, dict[str, float]]):
     def standard_errors(self) -> dict[str, dict[str, float]] | None:
         """A sampler's standard errors, in the shape of the answer; otherwise None."""
         errors = self._beliefs.standard_errors
-        return None if errors is None else {n: self._named(n, errors, 0.0) for n in self}
+        if errors is None:
+            return None
+        named = {name: dict.fromkeys(self._network[name].states, 0.0) for name in self}
+        for name, variable in self._targets.items():
+            if variable not in self._observed:
+                named[name].update(zip(named[name], errors[variable].tolist()))
+        return named
 
     @property
     def diagnostics(self) -> Mapping[str, float]:
@@ -64,11 +69,12 @@ class Answer(Mapping[str, dict[str, float]]):
         return self.to_arrow().to_pandas()
 
     def __getitem__(self, name: str) -> dict[str, float]:
-        if name not in self._targets:
-            raise UnknownNameError(
-                f"{self._network[name].name} was not asked for; the targets are {listing(self)}"
-            )
-        return self._named(name, self._beliefs.marginals, 1.0)
+        states, variable = self._network[name].states, self._targets.get(name)
+        if variable is None:
+            raise UnknownNameError(f"{name} was not asked for; the targets are {listing(self)}")
+        if variable in self._observed:
+            return dict.fromkeys(states, 0.0) | {states[self._observed[variable]]: 1.0}
+        return dict(zip(states, self._beliefs.marginals[variable].tolist()))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._targets)
@@ -87,12 +93,6 @@ class Answer(Mapping[str, dict[str, float]]):
         from bnframe.drawing.notebook import answer_html
 
         return answer_html(self)
-
-    def _named(self, name: str, values: Mapping[int, Array], if_seen: float) -> dict[str, float]:
-        variable, states = self._targets[name], self._network[name].states
-        if variable in self._observed:
-            return dict.fromkeys(states, 0.0) | {states[self._observed[variable]]: if_seen}
-        return dict(zip(states, values[variable].tolist()))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from bnframe.documents import Export, Source
 from bnframe.equivalence import Pattern
 from bnframe.errors import suggestion
 from bnframe.hooks import API_VERSION, Components, hookimpl
+from bnframe.jit import kernel
 from bnframe.limits import MAX_STATES, check_memory, check_table_size, magnitude
 from bnframe.model import Model
 from bnframe.options import option
@@ -62,6 +63,7 @@ __all__ = [
     "check_table_size",
     "hookimpl",
     "interval_names",
+    "kernel",
     "magnitude",
     "names",
     "option",

@@ -151,7 +151,7 @@ class Registry:
         marked = {name for name in dir(plugin) if self._manager.parse_hookimpl_opts(plugin, name)}
         for name in sorted(marked - _HOOKS.keys()):
             raise PluginError(f"unknown hook {name!r}; {suggestion(name, _HOOKS)}")
-        for name in sorted(_HOOKS.keys() & dir(plugin) - marked):
+        for name in sorted((_HOOKS.keys() & dir(plugin)) - marked):
             raise PluginError(f"{name} is not marked with @hookimpl")
         if not marked:
             raise PluginError(f"it implements none of the hooks {listing(_HOOKS)}")

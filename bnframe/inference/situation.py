@@ -1,0 +1,63 @@
+"""A network under some findings, reduced to the two kinds that backends know."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnframe.errors import ImpossibleEvidenceError
+from bnframe.inference.conflict import impossibility
+from bnframe.inference.findings import Case
+from bnframe.inference.jeffrey import fitted
+from bnframe.inference.reasoner import Reasoner
+from bnframe.model import Model
+from bnframe.network import Network
+from bnframe.queries import Query
+
+
+@dataclass(slots=True)
+class Situation:
+    """The reasoner is that of the network with the arcs into `case.do` cut.
+
+    The case has no fixed distributions left, and its evidence includes the interventions.
+    """
+
+    network: Network
+    reasoner: Reasoner
+    case: Case
+
+    @classmethod
+    def of(cls, network: Network, reasoner: Reasoner, case: Case) -> Situation:
+        if case.do:
+            # Observing a root with a uniform table changes nothing but P(findings).
+            sizes = reasoner.model.cardinalities
+            case.evidence |= case.do
+            case.log_scale += sum(math.log(sizes[variable]) for variable in case.do)
+        situation = cls(network, reasoner, case)
+        if case.fixed:
+            situation.case = situation.ask(lambda _: fitted(reasoner, case))
+        return situation
+
+    def ask(self, method: Callable[[Query], Any], targets: Iterable[int] = (), top: int = 1) -> Any:
+        """Put the unobserved targets to a method; if the findings are impossible, say which."""
+        evidence = self.case.evidence
+        query = Query(
+            [v for v in targets if v not in evidence], evidence, self.case.likelihood, top
+        )
+        try:
+            return method(query)
+        except ImpossibleEvidenceError:
+            raise impossibility(self.network, self.reasoner, query, self.case.do) from None
+
+
+def mutilated(model: Model, intervened: Iterable[int]) -> Model:
+    """The model with these variables made roots, each with a uniform table."""
+    parents, tables = list(model.parents), list(model.tables)
+    for variable in intervened:
+        size = model.cardinalities[variable]
+        parents[variable], tables[variable] = (), np.full(size, 1 / size)
+    return Model(model.names, tuple(parents), tuple(tables))

@@ -1,0 +1,1 @@
+"""Inference backends, one module each, and the machinery that they share."""

@@ -1,0 +1,94 @@
+"""Tables as functions of variables, and arithmetic on their logarithms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bnframe.plugin import Array, Model
+
+UNDERFLOW = 1e-280
+"""Exact backends work in plain doubles and trust any probability of evidence above this.
+
+No factor exceeds 1, so a term lost to underflow is below 1e-308 and cannot show in such a sum.
+Below it the work is done again in logarithms, which also tells improbable from impossible.
+"""
+
+
+class Factor(NamedTuple):
+    """A table with one axis for each variable of its scope."""
+
+    scope: tuple[int, ...]
+    table: Array
+
+    def given(self, states: Mapping[int, int]) -> Factor:
+        """The slice at these states."""
+        if states.keys().isdisjoint(self.scope):
+            return self
+        where = tuple(states.get(variable, slice(None)) for variable in self.scope)
+        return Factor(tuple(v for v in self.scope if v not in states), self.table[(*where, ...)])
+
+    def along(self, axes: Sequence[int]) -> Array:
+        """The table, arranged to broadcast against one with these axes."""
+        places = [axes.index(variable) for variable in self.scope]
+        shape = [1] * len(axes)
+        for place, size in zip(places, self.table.shape):
+            shape[place] = size
+        order = sorted(range(len(places)), key=places.__getitem__)
+        return self.table.transpose(order).reshape(shape)
+
+
+def known_states(model: Model, evidence: Mapping[int, int]) -> dict[int, int]:
+    """The evidence, and the variables that have only one state to be in."""
+    return {v: 0 for v, size in enumerate(model.cardinalities) if size == 1} | dict(evidence)
+
+
+def sliced(model: Model, variables: Iterable[int], known: Mapping[int, int]) -> list[Factor]:
+    """These variables' tables, less the axes of whatever is known."""
+    return [Factor(model.family(v), model.tables[v]).given(known) for v in variables]
+
+
+def log(values: Array) -> Array:
+    """The natural logarithm, which is -inf at 0."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def peak(logs: Array, axis: int | tuple[int, ...]) -> Array:
+    """The maximum along an axis, kept finite so that it can be subtracted."""
+    highest: Array = logs.max(axis, keepdims=True, initial=-1e300)
+    return highest
+
+
+def log_sum(logs: Array, axis: int | tuple[int, ...]) -> Array:
+    """The logarithm of the sum of numbers given by their logarithms."""
+    highest = peak(logs, axis)
+    total: Array = log(np.exp(logs - highest).sum(axis)) + highest.squeeze(axis)
+    return total
+
+
+def distribution(logs: Array) -> Array:
+    """Weights given as logarithms, scaled to sum to 1 along the last axis; all zeros stay zero."""
+    weights = np.exp(logs - peak(logs, -1))
+    scaled: Array = weights / np.maximum(weights.sum(-1, keepdims=True), 1)
+    return scaled
+
+
+class StateVector(Mapping[int, Array]):
+    """One number for every state of every variable, looked up by variable."""
+
+    __slots__ = ("_offsets", "_targets", "_values")
+
+    def __init__(self, values: Array, offsets: Sequence[int], targets: Sequence[int]) -> None:
+        self._values, self._offsets, self._targets = values, offsets, targets
+
+    def __getitem__(self, variable: int) -> Array:
+        return self._values[self._offsets[variable] : self._offsets[variable + 1]]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._targets)
+
+    def __len__(self) -> int:
+        return len(self._targets)
