@@ -6,9 +6,11 @@ import re
 from bnframe.errors import OptionError, TooLargeError
 
 MAX_FILE_BYTES = 256 * 2**20
+MAX_WORKBOOK_BYTES = 2**31  # unpacked
 MAX_CELLS = 2**26  # in all the tables of one network
 MAX_PARENTS = 60  # numpy arrays have at most 64 axes
 MAX_STATES = 2**15 - 1  # a state's code fits in two bytes
+MAX_SAMPLES = 10**11  # rows
 MAX_TOP = 10_000  # explanations
 DEFAULT_MEMORY = 4 * 2**30
 

@@ -22,7 +22,7 @@ from bnframe.queries import (
     Query,
 )
 from bnframe.registry import names, register
-from bnframe.tables import Array, TableRule
+from bnframe.tables import Array, TableRule, thresholds
 from bnframe.tasks import Constraints, Counts, Families, Fit, Monitor, Rows, Task
 from bnframe.variables import interval_names
 
@@ -69,4 +69,5 @@ __all__ = [
     "option",
     "register",
     "suggestion",
+    "thresholds",
 ]

@@ -68,6 +68,15 @@ def row_name(parents: Sequence[Variable], key: Sequence[int]) -> str:
     return f"({', '.join(parent.states[state] for parent, state in zip(parents, key))})"
 
 
+def thresholds(table: Array) -> Array:
+    """For sampling: where each state but the last ends, by state and row.
+
+    A state of probability 0 gets exactly no room.
+    """
+    cumulative = table.reshape(-1, table.shape[-1]).cumsum(1)
+    return np.ascontiguousarray((cumulative[:, :-1] / cumulative[:, -1:]).T)
+
+
 def _array(numbers: Any, child: Variable) -> Array:
     try:
         return np.array(numbers, dtype=np.float64)

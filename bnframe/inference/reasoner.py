@@ -129,6 +129,9 @@ class Reasoner:
             )
         return other
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reasoner, (self.model, self.choice, self.request.queries, self.request.rows)
+
     @property
     def _is_reused(self) -> bool:
         return self.request.queries + self.request.rows > 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnframe.plugin import Array, Model, Query
+from bnframe.plugin import Array, Model, Query, thresholds
 from bnframe_plugins.inference.factors import Factor, log, sliced
 from bnframe_plugins.inference.weighting import Sampler, Samples, row_numbers
 
@@ -26,23 +26,17 @@ class _Prior:
         findings = [tables.pop(variable) for variable in query.evidence]
         findings += [Factor((variable,), weights) for variable, weights in query.likelihood.items()]
         self._findings = [Factor(scope, log(table)) for scope, table in findings]
-        self._steps = [(scope, table.shape, _thresholds(table)) for scope, table in tables.values()]
+        self._steps = [(scope, table.shape, thresholds(table)) for scope, table in tables.values()]
         self.log_ceiling: float | None = sum(float(f.table.max()) for f in self._findings)
 
     def draw(self, count: int, generator: np.random.Generator) -> tuple[Samples, Array]:
         samples: Samples = {}
-        for (*parents, variable), shape, thresholds in self._steps:
+        for (*parents, variable), shape, ends in self._steps:
             rows, chance = row_numbers(parents, shape, samples), generator.random(count)
             states = samples[variable] = np.zeros(count, np.int16)
-            for threshold in thresholds:
-                states += chance >= threshold.take(rows)
+            for end in ends:
+                states += chance >= end.take(rows)
         log_weights = np.zeros(count)
         for scope, logs in self._findings:
             log_weights += logs.take(row_numbers(scope, logs.shape, samples))
         return samples, log_weights
-
-
-def _thresholds(table: Array) -> Array:
-    """Where each state but the last ends, by state and row. A zero's share is exactly empty."""
-    cumulative = table.reshape(-1, table.shape[-1]).cumsum(1)
-    return np.ascontiguousarray((cumulative[:, :-1] / cumulative[:, -1:]).T)

@@ -1,0 +1,102 @@
+"""Finds the table in a file as people save it: its separator, and its header below any title."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from bnframe.errors import DataError
+from bnframe.rows.cells import loose
+
+SAMPLE = 200
+"""The rows that are looked at."""
+
+_SEPARATORS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Header:
+    """The names of the columns, the lines up to and including them, and any title passed over."""
+
+    names: list[str]
+    lines: int
+    title: str
+    separator: str = ""
+
+
+def sniff(text: str, expected: Collection[str]) -> Header:
+    """The header of delimited text, given its first lines."""
+    readings = {separator: _parsed(text, separator) for separator in _SEPARATORS + " "}
+    separator = max(_SEPARATORS, key=lambda each: _merit(readings[each][0], expected))
+    if _merit(readings[separator][0], ()) < (0, 0.5) and _merit(readings[" "][0], expected)[:2] >= (
+        _merit(readings[separator][0], expected)[0],
+        1,
+    ):
+        separator = " "
+    rows, lines = readings[separator]
+    header = find_header(rows, expected)
+    return Header(header.names, lines[header.lines - 1], header.title, separator)
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Header:
+    """The first row that fills the table's width, or that names the most `expected` columns."""
+    filled = {place: row for place, row in enumerate(rows) if "".join(row).strip()}
+    if not filled:
+        raise DataError("there is no header and no rows")
+    width, known = _usual_width(list(filled.values())), {loose(name) for name in expected}
+    used = max(_last_filled(row) for row in filled.values() if len(row) == width)
+    first = dict(itertools.islice(filled.items(), 30))
+    named = {place: len(known.intersection(map(loose, row))) for place, row in first.items()}
+    if any(named.values()):
+        place = max(named, key=named.__getitem__)
+    else:
+        titles = {p for p, row in first.items() if _is_title(row, width, used, rows[p + 1 : p + 2])}
+        place = min(first.keys() - titles, default=min(first))
+    if len(rows[place]) != width:
+        raise DataError(f"the header has {len(rows[place])} columns and the rows have {width}")
+    title = next((" ".join(row).strip() for p, row in filled.items() if p < place), "")
+    return Header(list(rows[place]), place + 1, title)
+
+
+def _is_title(
+    row: Sequence[str], width: int, used: int, following: Sequence[Sequence[str]]
+) -> bool:
+    if width == 1:
+        return len(row) > 1 or (bool(following) and not "".join(following[0]).strip())
+    cells = sum(bool(cell.strip()) for cell in row)
+    short = len(row) < width and (len(row) == 1 or len(row) < width - 1 or not any(following))
+    return short or (2 * cells <= used and _last_filled(row) < used)
+
+
+def _parsed(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the line on which each ends."""
+    reader, rows, lines = csv.reader(io.StringIO(text, newline=""), delimiter=separator), [], []
+    try:
+        for row in itertools.islice(reader, SAMPLE):
+            rows.append(row)
+            lines.append(reader.line_num)
+    except csv.Error:  # a very long field, which only ends the sample early
+        pass
+    return rows, lines
+
+
+def _merit(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, float, int]:
+    """How many expected columns a separator reveals, and how evenly and finely it splits rows."""
+    filled = [row for row in rows if "".join(row).strip()]
+    width, known = _usual_width(filled), {loose(name) for name in expected}
+    named = max((len(known.intersection(map(loose, row))) for row in filled[:30]), default=0)
+    even = sum(len(row) == width for row in filled) / len(filled) if width > 1 else 0
+    return named, even, width
+
+
+def _usual_width(rows: Sequence[Sequence[str]]) -> int:
+    widths = Counter(map(len, reversed(rows)))
+    return max(widths, key=widths.__getitem__, default=0)
+
+
+def _last_filled(row: Sequence[str]) -> int:
+    return max(place for place, cell in enumerate(row, 1) if cell.strip())

@@ -1,0 +1,97 @@
+"""Scores rows: each one's posterior, likeliest state and probability."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bnframe.errors import DataError, listing, warn
+from bnframe.inference.reasoner import Reasoner
+from bnframe.network import Network
+from bnframe.queries import Batch, code_type
+from bnframe.rows.cells import Reading
+from bnframe.rows.coding import Coder, coded, match_columns
+from bnframe.rows.output import deliver
+from bnframe.rows.parts import Block, Part, parts_of, remarks
+from bnframe.rows.runners import runner
+from bnframe.rows.threads import imap
+from bnframe.streams import PathLike
+from bnframe.variables import Variable
+
+
+def predict(
+    network: Network,
+    reasoner: Reasoner,
+    rows: Any,
+    targets: Sequence[int],
+    reading: Reading,
+    out: PathLike | None,
+    client: Any,
+) -> Any:
+    """The rows with the results added, as a table, or None once they are written to `out`."""
+    scorer = _Scorer(list(network.values()), reasoner, targets, reading)
+    with runner(client) as where:
+        table, tally = deliver(scorer, parts_of(rows, reading.encoding, list(network)), out, where)
+    for remark in remarks(tally):
+        warn(remark)
+    return table
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    variables: Sequence[Variable]
+    reasoner: Reasoner
+    targets: Sequence[int]
+    reading: Reading
+
+    def __call__(self, part: Part) -> Iterator[tuple[Any, Counter[str]]]:
+        names, columns = [variable.name for variable in self.variables], part.columns()
+        found = match_columns(names, columns, part.origin)
+        if not found:
+            raise DataError(
+                f"{part.origin} has no column named after a variable; its columns are "
+                f"{listing(columns, 5)} and the variables are {listing(names, 5)}"
+            )
+        places = [None if v in self.targets else found.get(name) for v, name in enumerate(names)]
+        absent = [
+            name for v, name in enumerate(names) if name not in found and v not in self.targets
+        ]
+        coders = [Coder(variable, self.reading) for variable in self.variables]
+        for batch, tally in imap(partial(self._scored, coders, places), part.blocks()):
+            if absent:
+                tally[f"there is no column for {listing(absent)}: taken as unobserved"] = 1
+            yield batch, tally
+
+    def _scored(
+        self, coders: Sequence[Coder], places: Sequence[int | None], block: Block
+    ) -> tuple[Any, Counter[str]]:
+        codes = coded(block, coders, places, code_type(self.reasoner.model.cardinalities))
+        beliefs, warnings = self.reasoner.batch(Batch(codes, self.targets))
+        impossible = beliefs.log_evidence == -np.inf
+        block.tally.update(warnings, impossible=int(impossible.sum()))
+        mask, results = impossible if impossible.any() else None, {}
+        for target in self.targets:
+            variable, posterior = self.variables[target], beliefs.marginals[target]
+            # Rounding must not decide a tie, lest backends disagree.
+            likeliest = (posterior >= posterior.max(0) - 1e-12).argmax(0).astype(np.int32)
+            results[f"predicted({variable.name})"] = pa.DictionaryArray.from_arrays(
+                likeliest, pa.array(variable.states), mask=mask, safe=False
+            )
+            for state, column in zip(variable.states, posterior):
+                results[f"P({variable.name}={state})"] = pa.array(np.minimum(column, 1), mask=mask)
+        results["log_evidence"] = pa.array(beliefs.log_evidence, mask=mask)
+        kept = [
+            (n, c)
+            for n, c in zip(block.batch.schema.names, block.batch.columns)
+            if n not in results
+        ]
+        if stale := [name for name in block.batch.schema.names if name in results]:
+            block.tally[f"the columns {listing(stale)} were replaced by new results"] = 1
+        names, columns = zip(*kept, *results.items())
+        return pa.record_batch(list(columns), list(names)), block.tally
