@@ -122,3 +122,19 @@ class Task:
     prior: Mapping[int, Array] = field(default_factory=dict)
     frozen: Mapping[int, Array] = field(default_factory=dict)
     seed: int = 0
+
+    def score_of(self, model: Model, counts: ExpectedCounts) -> float:
+        """A model's score from its expected counts (Cheeseman and Stutz, 1996).
+
+        It is the score of the completed rows, corrected by how much likelier the rows are as
+        observed than as completed. With no gaps there is nothing to correct.
+        """
+        total = 0.0 if self.rows.complete else counts.log_likelihood
+        for table, own in zip(model.tables, counts.tables):
+            family = own.reshape(1, -1, own.shape[-1])
+            total += self.score.score(
+                Counts(family, np.array([family.shape[1]], float), self.rows.size)
+            )[0]
+            if not self.rows.complete:
+                total -= (own[own > 0] * np.log(table[own > 0])).sum()
+        return float(total)

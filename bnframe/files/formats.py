@@ -15,6 +15,14 @@ def importer_for(source: Source, path: PathLike, format: str | None) -> Entry:
     """The format named, or else the one the content shows, with the extension to break ties."""
     if format:
         return registry().find("importer", format.lower())
+    if entry := recognized(source, path):
+        return entry
+    names = listing((entry.name for entry in _usable("importer")), 20)
+    raise FormatError(f"the content is in no known format; name one with --from: {names}")
+
+
+def recognized(source: Source, path: PathLike) -> Entry | None:
+    """The importer that the content or else the extension points to, if any."""
     suffix = extension(path)
     by_extension, others = [], []
     for entry in _usable("importer"):
@@ -27,10 +35,7 @@ def importer_for(source: Source, path: PathLike, format: str | None) -> Entry:
     for entry in others:
         if _recognizes(entry, source):
             return entry
-    if by_extension:
-        return by_extension[0]  # whose own error will say what is wrong, and where
-    names = listing((entry.name for entry in others), 20)
-    raise FormatError(f"the content is in no known format; name one with --from: {names}")
+    return next(iter(by_extension), None)  # whose own error will say what is wrong, and where
 
 
 def exporter_for(path: PathLike, format: str | None) -> Entry:

@@ -39,6 +39,7 @@ class Block:
     batch: Any
     origin: str
     first_row: int
+    typed: bool = False
     decimal_comma: bool = False
     tally: Counter[str] = field(default_factory=Counter)
 
@@ -95,7 +96,7 @@ class Part:
                         f"the title {text.header.title!r:.50} above the header was passed over"
                     ] = 1
             for batch in batches:
-                yield Block(batch, self.origin, row, decimal_comma, tally.copy())
+                yield Block(batch, self.origin, row, self.typed, decimal_comma, tally.copy())
                 row += batch.num_rows
                 tally.clear()
 

@@ -1,0 +1,1 @@
+"""Learning, as users ask for it: from a table as it is to a network and a report."""

@@ -1,0 +1,133 @@
+"""Decides from a column's profile what variable it is, if any."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bnframe.errors import listing, warn
+from bnframe.learning.binning import edges_at, mdl_cuts, quantile_cuts
+from bnframe.learning.survey import MAX_CLASSES, MAX_TEXTS, Profile
+from bnframe.rows.cells import Column, Reading, loose
+from bnframe.variables import Variable, interval_names
+
+_FEW = 10  # a numeric column with more distinct values is binned
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|row|no|nr))\.?$|[a-z](Id|ID)$|^Unnamed")
+
+
+@dataclass
+class Schema:
+    """Makes variables, and keeps the reason for each column that it leaves out.
+
+    `class_of` gives the class state that a text stands for, once there is a class.
+    """
+
+    reading: Reading
+    bins: int
+    class_of: Callable[[str], int] | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    binned: list[str] = field(default_factory=list)
+    na_states: list[str] = field(default_factory=list)
+
+    def variable(self, name: str, profile: Profile, is_class: bool = False) -> Variable | None:
+        values = np.unique(np.concatenate([[], *(own for own, _ in profile.numbers.values())]))
+        numeric = len(values) > 0 and profile.words <= (
+            {"NA"} if self.reading.missing is None else set()
+        )
+        many = numeric and len(values) > _FEW and not profile.declared
+        whole = bool((values == values.round()).all())
+        if reason := _unusable(name, profile, values if numeric else None, is_class):
+            self.left_out[name] = reason
+            return None
+        if many and not (is_class and whole and len(values) <= MAX_CLASSES):
+            return self._binned(name, profile, values)
+        if len(values) > _FEW and not numeric and not profile.declared:
+            _warn_of_words(name, profile)
+        texts = [*profile.declared, *sorted((profile.texts or set()) - profile.declared.keys())]
+        states = _states(name, [text for text in texts if not (numeric and text.strip() == "NA")])
+        if not profile.declared:
+            numbers = np.nan_to_num(Column.of_texts(states).numbers(), nan=np.inf)
+            states = [state for _, state in sorted(zip(numbers.tolist(), states))]
+        if "NA" in states and self.reading.missing is None:
+            self.na_states.append(name)
+        return Variable(name, states)
+
+    def notes(self) -> list[str]:
+        """What was decided, for the report."""
+        if self.na_states:
+            warn(
+                f"NA is a state of {listing(self.na_states)}; if it means missing, use --missing NA"
+            )
+        notes = [f"left out {name or 'a column'}: {why}" for name, why in self.left_out.items()]
+        method = "against the class (MDL)" if self.class_of else "at quantiles"
+        return notes + ([f"binned {method}: {listing(self.binned)}"] if self.binned else [])
+
+    def _binned(self, name: str, profile: Profile, values: np.ndarray) -> Variable:  # type: ignore[type-arg]
+        codes = {
+            t: -1 if t is None or not self.class_of else self.class_of(t) for t in profile.numbers
+        }
+        counts = np.zeros((len(values), max(*codes.values(), 0) + 2))
+        for label, (own, weights) in profile.numbers.items():
+            counts[np.searchsorted(values, own), max(codes[label], -1)] += weights
+        if counts[
+            :, :-1
+        ].any():  # with no cut that tells the class, the median still says something
+            cuts = mdl_cuts(counts[:, :-1]) or quantile_cuts(counts.sum(1), 2)
+        else:
+            cuts = quantile_cuts(counts.sum(1), self.bins)
+        edges = edges_at(values, cuts)
+        self.binned.append(name)
+        return Variable(name, interval_names(edges), edges=edges)
+
+
+def _unusable(name: str, profile: Profile, values: np.ndarray | None, is_class: bool) -> str | None:  # type: ignore[type-arg]
+    if not profile.rows and not profile.declared:
+        return "it is empty"
+    if values is not None:
+        whole = bool((values == values.round()).all())
+        unique = (
+            (profile.lost_bits > 0 or len(values) == profile.rows) and whole and profile.rows > 4
+        )
+        serial = len(values) > _FEW and values[-1] - values[0] < profile.rows * (1 + 1e-9)
+        serial &= values[-1] - values[0] > 0.99 * (profile.rows - 1)
+        identifier = unique and (serial or bool(_IDENTIFIER.search(name)))
+        return "it numbers the rows" if identifier and not is_class else None
+    if profile.texts is None:
+        if profile.numbers and len(profile.words) < 4:
+            _warn_of_words(name, profile)
+        return f"it has over {MAX_TEXTS:,} different values, like an identifier or free text"
+    distinct = len(profile.texts)
+    named = distinct == profile.rows > 4 and _IDENTIFIER.search(name)
+    if not is_class and (named or (distinct >= _FEW and 2 * distinct > profile.rows)):
+        if profile.numbers and len(profile.words) < 4:
+            _warn_of_words(name, profile)
+        return f"it has {distinct:,} different values in {profile.rows:,} rows, like an identifier or free text"
+    return None
+
+
+def _warn_of_words(name: str, profile: Profile) -> None:
+    words = listing(map(repr, sorted(profile.words)), 3)
+    warn(
+        f"{name} is not binned, since among its numbers it has {words}; if that means missing, use --missing"
+    )
+
+
+def _states(name: str, texts: Sequence[str]) -> list[str]:
+    """One state for all spellings of a value, unless only spelling tells the values apart."""
+    groups: dict[str, dict[str, None]] = {}
+    for text in texts:
+        groups.setdefault(loose(text), {})[text.strip()] = None
+    cased = [own for own in groups.values() if len({text.casefold() for text in own}) < len(own)]
+    if cased and len(groups) == 1:  # such as the genotypes AA, Aa and aa
+        warn(
+            f"the values of {name} differ only in letter case, and were kept apart: {listing(cased[0])}"
+        )
+        return list(cased[0])
+    if cased:
+        warn(
+            f"values of {name} that differ only in letter case were taken as one: {listing(cased[0])}"
+        )
+    return [min(reversed(own), key=len) for own in groups.values()]

@@ -1,0 +1,140 @@
+"""A first pass over the rows, to see what each column holds.
+
+Profiles merge to the same result however the rows are split, and their size is bounded.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bnframe import progress
+from bnframe.errors import counted
+from bnframe.learning.columns import Columns
+from bnframe.rows.cells import Column, Reading
+from bnframe.rows.parts import Block, Part
+from bnframe.rows.runners import Local
+from bnframe.rows.threads import imap
+from bnframe.tables import Array
+
+MAX_TEXTS = 1000
+"""A column with more distinct values than this has no list of them."""
+MAX_CLASSES = 100
+
+_MAX_NUMBERS = 2**15  # past this, numbers lose their last bits until fewer are distinct
+_MAX_WORDS = 5
+
+
+@dataclass
+class Profile:
+    """What has been seen of one column, leaving out blank cells."""
+
+    rows: int = 0
+    texts: set[str] | None = field(default_factory=set)
+    declared: dict[str, None] = field(default_factory=dict)
+    """The categories that the column's type lists, in their order."""
+    words: set[str] = field(default_factory=set)
+    """The first few texts, in sorted order, that are not numbers."""
+    numbers: dict[str | None, tuple[Array, Array]] = field(default_factory=dict)
+    """For each text of the class column, the distinct numbers and their weights."""
+    lost_bits: int = 0
+
+    def merge(self, other: Profile) -> None:
+        self.rows += other.rows
+        texts = None if self.texts is None or other.texts is None else self.texts | other.texts
+        self.texts = texts if texts is not None and len(texts) <= MAX_TEXTS else None
+        self.declared |= other.declared
+        self.words = set(sorted(self.words | other.words)[:_MAX_WORDS])
+        self.lost_bits = max(self.lost_bits, other.lost_bits)
+        for label, theirs in other.numbers.items():
+            mine = self.numbers.get(label, (np.empty(0), np.empty(0)))
+            self.numbers[label] = np.append(mine[0], theirs[0]), np.append(mine[1], theirs[1])
+        while True:
+            self.numbers = {label: self._distinct(*pair) for label, pair in self.numbers.items()}
+            if all(len(values) <= _MAX_NUMBERS for values, _ in self.numbers.values()):
+                return
+            self.lost_bits += 1
+
+    def _distinct(self, values: Array, weights: Array) -> tuple[Array, Array]:
+        shift = np.uint64(self.lost_bits)
+        coarse = ((values + 0.0).view(np.uint64) >> shift << shift).view(np.float64)
+        distinct, places = np.unique(coarse, return_inverse=True)
+        return distinct, np.bincount(places, weights).astype(np.float64)
+
+
+def survey(
+    parts: Sequence[Part], columns: Columns, class_name: str | None, runner: Local
+) -> dict[str, Profile]:
+    """The profile of each of these columns."""
+    results = runner.map(partial(_of_parts, columns, class_name), runner.shares(parts))
+    return _merged(columns, results)
+
+
+def _of_parts(
+    columns: Columns, class_name: str | None, parts: Sequence[Part]
+) -> dict[str, Profile]:
+    blocks = (pair for part in parts for pair in columns.blocks(part))
+    return _merged(columns, imap(lambda pair: _of_block(columns, class_name, *pair), blocks))
+
+
+def _merged(columns: Columns, results: Any) -> dict[str, Profile]:
+    profiles, rows = {name: Profile() for name in columns.names}, Counter[str]()
+    for result in results:
+        for name, profile in result.items():
+            profiles[name].merge(profile)
+            rows[name] += profile.rows
+        progress.report(f"surveying: {counted(max(rows.values(), default=0), 'row')}")
+    return profiles
+
+
+def _of_block(
+    columns: Columns, class_name: str | None, block: Block, places: Mapping[str, int]
+) -> dict[str, Profile]:
+    weights = columns.weights(block, places)
+    classes: dict[str | None, Any] = {None: slice(None)}
+    if class_name in columns.names:
+        labels = block.column(places[class_name])
+        if len(labels.values) <= MAX_CLASSES:
+            classes = {text: labels.places == at for at, text in enumerate([*labels.texts(), ""])}
+    profiles = {}
+    for name in columns.names:
+        column = block.column(places[name])
+        profiles[name] = _profile(column, columns.reading, classes, weights)
+        categorical = block.typed and pa.types.is_dictionary(block.batch.field(places[name]).type)
+        if categorical and len(column.values) <= MAX_TEXTS:
+            texts = (text for text in column.texts() if not columns.reading.is_blank(text))
+            profiles[name].declared = dict.fromkeys(texts)
+    return profiles
+
+
+def _profile(
+    column: Column, reading: Reading, classes: Mapping[str | None, Any], weights: Array | None
+) -> Profile:
+    numbers, size = column.numbers(), len(column.values)
+    counts = np.bincount(column.places, minlength=size + 1)[:size]
+    marks = Column.of_texts(list(reading.missing)).numbers() if reading.missing else np.empty(0)
+    doubtful = np.flatnonzero(
+        (counts > 0) & (np.isnan(numbers) | (numbers[:, None] == marks).any(1))
+    )
+    words = []
+    for place, text in zip(doubtful.tolist(), column.texts(doubtful)):
+        if reading.is_blank(text) or numbers[place] in marks:
+            counts[place] = 0
+        else:
+            words.append(text.strip())
+    seen, profile = np.flatnonzero(counts), Profile(int(counts.sum()), None)
+    profile.words = set(sorted(set(words))[:_MAX_WORDS])
+    if len(seen) <= MAX_TEXTS:
+        profile.texts = set(column.texts(seen))
+    numeric = (counts > 0) & ~np.isnan(numbers)
+    for label, rows in classes.items() if numeric.any() else ():
+        own = None if weights is None else weights[rows]
+        sums = np.bincount(column.places[rows], own, size + 1)[:size]
+        profile.numbers[label] = numbers[numeric & (sums > 0)], sums[numeric & (sums > 0)] * 1.0
+    return profile
