@@ -47,6 +47,11 @@ class Settings:
             raise OptionError(f"seed must be at least 0, not {seed}")
         return cls(seed, parse_bytes(str(rest.pop("max_memory", max_memory))), rest)
 
+    @property
+    def core(self) -> tuple[int, int]:
+        """The seed and the memory budget."""
+        return self.seed, self.max_memory
+
     def configure(self, components: Iterable[tuple[str, Any]]) -> list[Any]:
         """Make each (role, class), giving it the options named `key` or `role.key`."""
         parts = [(role, component, options_of(component)) for role, component in components]

@@ -1,12 +1,23 @@
 """Long jobs say how far they are. Only a command on a terminal listens."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
-listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("_listener", default=None)
 
 
 def report(status: str) -> None:
     """Replace the status line, if there is one."""
-    if show := listener.get():
+    if show := _listener.get():
         show(status)
+
+
+@contextmanager
+def heard_by(show: Callable[[str], None] | None) -> Iterator[None]:
+    """Send the statuses within a block to a function, or to nobody."""
+    token = _listener.set(show)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

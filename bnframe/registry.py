@@ -61,12 +61,12 @@ class Entry:
         return self.role, self.component
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def blamed(self, sparing: tuple[type[BaseException], ...] = ()) -> Iterator[None]:
         """Turn a crash in an outside component into an error that names its package."""
         try:
             yield
         except (Exception, SystemExit) as error:
-            if self.built_in or isinstance(error, BnframeError | Warning):
+            if self.built_in or isinstance(error, (BnframeError, Warning, *sparing)):
                 raise
             raise PluginError(f"{self} crashed: {_described(error)}") from error
 
@@ -80,6 +80,9 @@ class Fault:
 
     package: str
     reason: str
+
+    def __str__(self) -> str:
+        return f"{self.package} failed to load: {self.reason}"
 
 
 class Registry:
@@ -105,7 +108,7 @@ class Registry:
         if name in self._entries[role] or name in [entry.name for entry in self.entries(role)]:
             return self._entries[role][name]
         names = [*self._entries[role], *(["auto"] if role == "backend" else [])]
-        faults = "".join(f" ({f.package} failed to load: {f.reason})" for f in self._faults)
+        faults = "".join(f" ({fault})" for fault in self._faults)
         raise UnknownNameError(f"unknown {role} {name!r}; {suggestion(name, names)}{faults}")
 
     def entries(self, role: str) -> Iterator[Entry]:
@@ -114,6 +117,19 @@ class Registry:
         yield from loaded.values()
         self._load_outside()
         yield from [entry for name, entry in self._entries[role].items() if name not in loaded]
+
+    def usable(self, role: str) -> Iterator[Entry]:
+        """The components that can be imported. `bnframe plugins` names the faults of the others."""
+        for entry in self.entries(role):
+            try:
+                _ = entry.component
+            except PluginError:
+                continue
+            yield entry
+
+    def shut_out(self) -> None:
+        """Never load the outside plugins that are installed."""
+        self._outside.clear()
 
     def faults(self) -> list[Fault]:
         """The plugins that failed to load."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 
 from bnframe.documents import Source
 from bnframe.errors import FormatError, PluginError, listing
@@ -17,7 +16,7 @@ def importer_for(source: Source, path: PathLike, format: str | None) -> Entry:
         return registry().find("importer", format.lower())
     if entry := recognized(source, path):
         return entry
-    names = listing((entry.name for entry in _usable("importer")), 20)
+    names = listing((entry.name for entry in registry().usable("importer")), 20)
     raise FormatError(f"the content is in no known format; name one with --from: {names}")
 
 
@@ -25,7 +24,7 @@ def recognized(source: Source, path: PathLike) -> Entry | None:
     """The importer that the content or else the extension points to, if any."""
     suffix = extension(path)
     by_extension, others = [], []
-    for entry in _usable("importer"):
+    for entry in registry().usable("importer"):
         if suffix not in entry.component.extensions:
             others.append(entry)
         elif _recognizes(entry, source):
@@ -43,7 +42,7 @@ def exporter_for(path: PathLike, format: str | None) -> Entry:
     if format:
         return registry().find("exporter", format.lower())
     known = []
-    for entry in _usable("exporter"):
+    for entry in registry().usable("exporter"):
         if extension(path) in entry.component.extensions:
             return entry
         known += entry.component.extensions[:1]
@@ -59,12 +58,3 @@ def _recognizes(entry: Entry, source: Source) -> bool:
             return bool(entry.component().recognizes(source))
     except PluginError:
         return False  # someone else's broken format must not keep this file from being read
-
-
-def _usable(role: str) -> Iterator[Entry]:
-    for entry in registry().entries(role):
-        try:
-            _ = entry.component
-        except PluginError:
-            continue  # `bnframe plugins` names the fault
-        yield entry

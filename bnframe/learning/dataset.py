@@ -66,7 +66,7 @@ class Dataset:
         read = partial(read_share, variables, columns, budget)
         shares = runner.hold(read, runner.shares(list(enumerate(parts))))
         names, sizes = [v.name for v in variables], [len(v.states) for v in variables]
-        core = Settings(settings.seed, settings.max_memory)
+        core = Settings(*settings.core)
         dataset = cls(runner, shares, names, sizes, core, *_totals(runner, shares))
         if not dataset.size:
             raise DataError(f"{parts[0].origin} has no rows to learn from")

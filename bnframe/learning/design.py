@@ -12,7 +12,6 @@ from bnframe.learning.schema import Schema
 from bnframe.learning.survey import survey
 from bnframe.limits import MAX_HIDDEN_STATES
 from bnframe.network import Network
-
 from bnframe.rows.coding import Coder, match_columns
 from bnframe.rows.parts import Part
 from bnframe.rows.runners import Local

@@ -12,6 +12,7 @@ from bnframe.errors import listing, warn
 from bnframe.learning.binning import edges_at, mdl_cuts, quantile_cuts
 from bnframe.learning.survey import MAX_CLASSES, MAX_TEXTS, Profile
 from bnframe.rows.cells import Column, Reading, loose
+from bnframe.tables import Array
 from bnframe.variables import Variable, interval_names
 
 _FEW = 10  # a numeric column with more distinct values is binned
@@ -39,13 +40,13 @@ class Schema:
         )
         many = numeric and len(values) > _FEW and not profile.declared
         whole = bool((values == values.round()).all())
+        if len(values) > _FEW and not numeric and not profile.declared:
+            _warn_of_words(name, profile)
         if reason := _unusable(name, profile, values if numeric else None, is_class):
             self.left_out[name] = reason
             return None
         if many and not (is_class and whole and len(values) <= MAX_CLASSES):
             return self._binned(name, profile, values)
-        if len(values) > _FEW and not numeric and not profile.declared:
-            _warn_of_words(name, profile)
         texts = [*profile.declared, *sorted((profile.texts or set()) - profile.declared.keys())]
         states = _states(name, [text for text in texts if not (numeric and text.strip() == "NA")])
         if not profile.declared:
@@ -65,7 +66,7 @@ class Schema:
         method = "against the class (MDL)" if self.class_of else "at quantiles"
         return notes + ([f"binned {method}: {listing(self.binned)}"] if self.binned else [])
 
-    def _binned(self, name: str, profile: Profile, values: np.ndarray) -> Variable:  # type: ignore[type-arg]
+    def _binned(self, name: str, profile: Profile, values: Array) -> Variable:
         codes = {
             t: -1 if t is None or not self.class_of else self.class_of(t) for t in profile.numbers
         }
@@ -83,28 +84,22 @@ class Schema:
         return Variable(name, interval_names(edges), edges=edges)
 
 
-def _unusable(name: str, profile: Profile, values: np.ndarray | None, is_class: bool) -> str | None:  # type: ignore[type-arg]
-    if not profile.rows and not profile.declared:
+def _unusable(name: str, profile: Profile, values: Array | None, is_class: bool) -> str | None:
+    """Why a column, with these distinct values if it is numeric, is no variable."""
+    rows, named = profile.rows, bool(_IDENTIFIER.search(name))
+    if not rows and not profile.declared:
         return "it is empty"
     if values is not None:
         whole = bool((values == values.round()).all())
-        unique = (
-            (profile.lost_bits > 0 or len(values) == profile.rows) and whole and profile.rows > 4
-        )
-        serial = len(values) > _FEW and values[-1] - values[0] < profile.rows * (1 + 1e-9)
-        serial &= values[-1] - values[0] > 0.99 * (profile.rows - 1)
-        identifier = unique and (serial or bool(_IDENTIFIER.search(name)))
+        unique = whole and rows > 4 and (len(values) == rows or profile.lost_bits > 0)
+        serial = rows > _FEW and 0.99 * rows <= values[-1] - values[0] + 1 <= 1.1 * rows
+        identifier = unique and (named or (serial and not profile.floating))
         return "it numbers the rows" if identifier and not is_class else None
     if profile.texts is None:
-        if profile.numbers and len(profile.words) < 4:
-            _warn_of_words(name, profile)
         return f"it has over {MAX_TEXTS:,} different values, like an identifier or free text"
     distinct = len(profile.texts)
-    named = distinct == profile.rows > 4 and _IDENTIFIER.search(name)
-    if not is_class and (named or (distinct >= _FEW and 2 * distinct > profile.rows)):
-        if profile.numbers and len(profile.words) < 4:
-            _warn_of_words(name, profile)
-        return f"it has {distinct:,} different values in {profile.rows:,} rows, like an identifier or free text"
+    if not is_class and (_FEW <= distinct > rows / 2 or (named and distinct == rows > 4)):
+        return f"it has {distinct:,} values in {rows:,} rows, like an identifier or free text"
     return None
 
 

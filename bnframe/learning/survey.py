@@ -44,12 +44,15 @@ class Profile:
     numbers: dict[str | None, tuple[Array, Array]] = field(default_factory=dict)
     """For each text of the class column, the distinct numbers and their weights."""
     lost_bits: int = 0
+    floating: bool = False
+    """Whether the column's type is for measurements, and so not for numbering rows."""
 
     def merge(self, other: Profile) -> None:
         self.rows += other.rows
         texts = None if self.texts is None or other.texts is None else self.texts | other.texts
         self.texts = texts if texts is not None and len(texts) <= MAX_TEXTS else None
         self.declared |= other.declared
+        self.floating |= other.floating
         self.words = set(sorted(self.words | other.words)[:_MAX_WORDS])
         self.lost_bits = max(self.lost_bits, other.lost_bits)
         for label, theirs in other.numbers.items():
@@ -106,8 +109,9 @@ def _of_block(
     for name in columns.names:
         column = block.column(places[name])
         profiles[name] = _profile(column, columns.reading, classes, weights)
-        categorical = block.typed and pa.types.is_dictionary(block.batch.field(places[name]).type)
-        if categorical and len(column.values) <= MAX_TEXTS:
+        kind = block.batch.field(places[name]).type
+        profiles[name].floating = pa.types.is_floating(kind)
+        if block.typed and pa.types.is_dictionary(kind) and len(column.values) <= MAX_TEXTS:
             texts = (text for text in column.texts() if not columns.reading.is_blank(text))
             profiles[name].declared = dict.fromkeys(texts)
     return profiles

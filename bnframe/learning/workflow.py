@@ -215,16 +215,13 @@ class _Run:
         for number in range(samples):
             progress.report(f"bootstrap sample {number + 1} of {samples}")
             seed = self.task.seed * samples + number
-            quiet = progress.listener.set(None)
             try:
-                task = replace(
-                    self.task, rows=self.data.resampled(seed), monitor=Watch(), seed=seed
-                )
-                parents = self.method.graph(task).parents
+                with progress.heard_by(None):
+                    rows = self.data.resampled(seed)
+                    task = replace(self.task, rows=rows, monitor=Watch(), seed=seed)
+                    parents = self.method.graph(task).parents
             except KeyboardInterrupt:
                 raise Interrupted(self._network(self.fit)) from None
-            finally:
-                progress.listener.reset(quiet)
             links.update(frozenset((p, c)) for c, own in enumerate(parents) for p in own)
             if self.watch.expired and number + 1 < samples:
                 warn(f"the time limit allowed only {number + 1} bootstrap samples")

@@ -11,6 +11,7 @@ from bnframe.errors import DataError, listing, suggestion
 from bnframe.queries import MISSING, Codes, code_type
 from bnframe.rows.cells import Column, Reading, loose
 from bnframe.rows.parts import Block
+from bnframe.tables import Array
 from bnframe.variables import Variable
 
 _UNKNOWN = -2
@@ -109,3 +110,8 @@ def coded(block: Block, coders: Sequence[Coder], places: Sequence[int | None], d
     for row, coder, place in zip(codes, coders, places):
         row[:] = MISSING if place is None else coder.codes(block, place)
     return codes
+
+
+def likeliest(posterior: Array) -> Any:
+    """The best state in each row. Rounding must not decide a tie, lest backends disagree."""
+    return (posterior >= posterior.max(0) - 1e-12).argmax(0).astype(np.int32)

@@ -16,7 +16,7 @@ from bnframe.inference.reasoner import Reasoner
 from bnframe.network import Network
 from bnframe.queries import Batch, code_type
 from bnframe.rows.cells import Reading
-from bnframe.rows.coding import Coder, coded, match_columns
+from bnframe.rows.coding import Coder, coded, likeliest, match_columns
 from bnframe.rows.output import deliver
 from bnframe.rows.parts import Block, Part, parts_of, remarks
 from bnframe.rows.runners import runner
@@ -78,10 +78,8 @@ class _Scorer:
         mask, results = impossible if impossible.any() else None, {}
         for target in self.targets:
             variable, posterior = self.variables[target], beliefs.marginals[target]
-            # Rounding must not decide a tie, lest backends disagree.
-            likeliest = (posterior >= posterior.max(0) - 1e-12).argmax(0).astype(np.int32)
             results[f"predicted({variable.name})"] = pa.DictionaryArray.from_arrays(
-                likeliest, pa.array(variable.states), mask=mask, safe=False
+                likeliest(posterior), pa.array(variable.states), mask=mask, safe=False
             )
             for state, column in zip(variable.states, posterior):
                 results[f"P({variable.name}={state})"] = pa.array(np.minimum(column, 1), mask=mask)

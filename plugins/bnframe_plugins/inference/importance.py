@@ -12,15 +12,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnframe.plugin import Array, Cost, Model, Preparation, Query, option
+from bnframe.plugin import Array, Model, Query, option
 from bnframe_plugins.inference.factors import Factor, log, log_sum, peak
 from bnframe_plugins.inference.loopy import Loopy
 from bnframe_plugins.inference.messages import Messages, Region
 from bnframe_plugins.inference.weighting import (
-    DEFAULT_SAMPLES,
     Sampler,
     Samples,
-    bytes_per_sample,
     row_numbers,
 )
 
@@ -36,12 +34,6 @@ class Importance(Sampler):
         low=1e-12,
         high=1,
     )
-
-    def cost(self, request: Preparation) -> Cost:
-        model, samples = request.model, self.samples or DEFAULT_SAMPLES
-        each = len(model.ancestors(request.typical.variables)) * (5e-4 + 5e-8 * samples)
-        needed = min(8192 * bytes_per_sample(model), request.max_memory)
-        return Cost((request.queries + request.rows) * each, needed)
 
     def proposal(self, model: Model, query: Query) -> _Guided:
         messages = Messages(Region(model, query))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnframe import ImpossibleEvidenceError
-from bnframe.plugin import Array, Beliefs, Model, Preparation, Query, option
+from bnframe.plugin import Array, Beliefs, Cost, Model, Preparation, Query, option
 from bnframe_plugins.inference.factors import distribution, log
 from bnframe_plugins.inference.messages import Messages, Region, scaled
 
@@ -25,6 +25,11 @@ class Loopy:
     damping: float = option(0.2, "The share of each old message that is kept", low=0, high=0.99)
     max_iterations: int = option(100, "Rounds of messages before giving up", low=1)
     tolerance: float = option(1e-8, "Converged once no message changes by more", low=0)
+
+    def cost(self, request: Preparation) -> Cost:
+        region, rounds = Region(request.model, request.typical), min(self.max_iterations, 30)
+        each = rounds * (8e-5 * len(region.variables) + 1e-8 * region.work)
+        return Cost((request.queries + request.rows) * each, 16 * region.work)
 
     def prepare(self, request: Preparation) -> _Solver:
         return _Solver(self, request.model)

@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from bnframe import DeclinedError
-from bnframe.plugin import Array, Beliefs, Model, Preparation, Query, check_memory, option
+from bnframe.plugin import Array, Beliefs, Cost, Model, Preparation, Query, check_memory, option
 from bnframe_plugins.inference.factors import Factor
 
 Samples: TypeAlias = dict[int, npt.NDArray[np.int16]]
@@ -47,6 +47,12 @@ class Sampler:
     def proposal(self, model: Model, query: Query) -> Proposal:
         raise NotImplementedError
 
+    def cost(self, request: Preparation) -> Cost:
+        model, samples = request.model, self.samples or DEFAULT_SAMPLES
+        each = len(model.ancestors(request.typical.variables)) * (1e-4 + 2e-8 * samples)
+        needed = min(_BATCH * _bytes_per_sample(model), request.max_memory)
+        return Cost((request.queries + request.rows) * each, needed)
+
     def prepare(self, request: Preparation) -> _Solver:
         return _Solver(self, request)
 
@@ -63,7 +69,7 @@ class _Solver:
         )
         open_ended = sampler.standard_error is not None or sampler.time_limit is not None
         limit = sampler.samples or (_MAX_SAMPLES if open_ended else DEFAULT_SAMPLES)
-        each = bytes_per_sample(model)
+        each = _bytes_per_sample(model)
         check_memory("one sample", each, self.request.max_memory)
         batch = min(_BATCH, self.request.max_memory // each)
 
@@ -81,7 +87,7 @@ class _Solver:
         return tally.beliefs(sampler.standard_error)
 
 
-def bytes_per_sample(model: Model) -> int:
+def _bytes_per_sample(model: Model) -> int:
     return 2 * len(model) + 32 * max(model.cardinalities, default=1) + 64
 
 

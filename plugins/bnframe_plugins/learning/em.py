@@ -20,13 +20,14 @@ class ExpectationMaximisation(Climber):
             tables = self.tables(task, counts.tables)
             counts, objective = self.evaluate(task, tables)
             ascent.tables, ascent.trace = tables, [*ascent.trace, objective]
-            ascent.converged = _gain_to_come(ascent.trace) <= self.tolerance * abs(objective)
+            ascent.converged = _converged(ascent.trace, self.tolerance)
 
 
-def _gain_to_come(trace: Sequence[float]) -> float:
-    """Aitken's extrapolation. One small step proves nothing, as EM also crawls out of saddles."""
-    last = trace[-1] - trace[-2]
-    if last <= 1e-14 * abs(trace[-1]):
-        return 0
+def _converged(trace: Sequence[float], tolerance: float) -> bool:
+    """Judged by Aitken's extrapolation. One small step proves nothing: EM crawls out of saddles."""
+    last, size = trace[-1] - trace[-2], abs(trace[-1])
+    if last <= 1e-15 * size:
+        return True
     rate = last / max(trace[-2] - trace[-3], last) if len(trace) > 2 else 1
-    return last / (1 - rate) if rate < 1 else float("inf")
+    # While each step halves the gain, the last digits of the tables cost only a few more.
+    return last <= (1 - rate) * size * (tolerance**2 if rate < 0.5 else tolerance)

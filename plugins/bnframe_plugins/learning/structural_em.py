@@ -88,7 +88,7 @@ class _Run:
             search = replace(
                 task, rows=rows, parents=current.model.parents, constraints=limits, seed=seed
             )
-            graph = tuple(map(tuple, Boss(restarts=20).learn(search).parents))
+            graph = _as_causes(Boss(restarts=20).learn(search).parents, task)
             counts = rows.counts([(*own, child) for child, own in enumerate(graph)])
             try:
                 current = self.fitted(
@@ -122,6 +122,23 @@ class _Run:
         ascent = Ascent(tables or em.initial(task, 0))
         em.climb(task, ascent, lambda: len(ascent.trace) <= steps and not task.monitor.expired)
         return ascent
+
+
+def _as_causes(graph: Sequence[Sequence[int]], task: Task) -> _Parents:
+    """An equivalent graph in which arcs lead out of hidden variables wherever they can.
+
+    An arc whose ends have the same other parents can be reversed (Chickering, 1995).
+    """
+    parents = [set(own) for own in graph]
+    for hidden in task.hidden:
+        for other in sorted(parents[hidden].difference(task.hidden)):
+            if (
+                parents[hidden] == parents[other] | {other}
+                and task.constraints.allowed[hidden, other]
+            ):
+                parents[hidden].remove(other)
+                parents[other].add(hidden)
+    return tuple(tuple(sorted(own)) for own in parents)
 
 
 def _placings(model: Model, hidden: int, task: Task) -> Iterator[_Parents]:

@@ -1,0 +1,183 @@
+"""Arguments that several commands share, in groups that each know how to be used."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from typer import Argument, BadParameter, Option
+
+from bnframe.errors import QueryError
+from bnframe.files.transfer import load
+from bnframe.network import Network
+from bnframe.options import Settings
+
+Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+Seed = Annotated[int, Option(help="The seed of whatever is random.")]
+MaxMemory = Annotated[str, Option(metavar="SIZE", help="Refuse work that needs more.")]
+Options = Annotated[
+    list[str] | None,
+    Option(
+        "--option", "-o", metavar="KEY=VALUE", help="Set an option; `bnframe plugins` lists them."
+    ),
+]
+From = Annotated[str | None, Option("--from", metavar="FORMAT", help="Read as this format.")]
+To = Annotated[str | None, Option("--to", metavar="FORMAT", help="Write this format.")]
+Normalize = Annotated[bool, Option("--normalize", help="Scale rows that do not sum to 1.")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="The text's encoding, if not guessed.")
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
+Data = Annotated[
+    str, Argument(metavar="DATA", help="CSV, TSV, Parquet, xlsx, or a folder of them.")
+]
+
+
+def repeated(*flags: str, metavar: str, help: str) -> Any:
+    """An option that may be given several times."""
+    return Option(*flags, metavar=metavar, help=help, show_default=False)
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass as a parameter, which typer then sees as its fields."""
+    own = inspect.signature(function).parameters
+    groups = {
+        name: p.annotation for name, p in own.items() if dataclasses.is_dataclass(p.annotation)
+    }
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}  # type: ignore[arg-type]
+
+    @functools.wraps(function)
+    def run(**given: Any) -> None:
+        made = {
+            name: groups[name](**{key: given.pop(key) for key in fields[name]}) for name in groups
+        }  # type: ignore[operator]
+        function(**given, **made)
+
+    flat = [p for name in own for p in (fields[name].values() if name in groups else [own[name]])]
+    run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run
+
+
+def assignment(text: str, form: str, names: Collection[str] = ()) -> tuple[str, str]:
+    """Split at the first `=` that ends a known name, since names and states may hold one too."""
+    splits = [(text[:at], text[at + 1 :]) for at, mark in enumerate(text) if mark == "=" and at]
+    if not splits:
+        raise BadParameter(f"expected {form}, not {text!r}")
+    return next((split for split in splits if split[0] in names), tuple(map(str.strip, splits[0])))  # type: ignore[return-value]
+
+
+def listed(texts: Iterable[str] | None, names: Collection[str] = ()) -> list[str]:
+    """Names given one by one, or several at once with commas."""
+    parts = ([text] if text in names else map(str.strip, text.split(",")) for text in texts or ())
+    return [name for part in parts for name in part]
+
+
+def options_from(texts: Iterable[str] | None) -> dict[str, object]:
+    return dict(assignment(text, "-o KEY=VALUE") for text in texts or ())
+
+
+@dataclass
+class NetworkFile:
+    """The network that a command is about."""
+
+    path: Annotated[str, Argument(metavar="NET", help="A network file, in any format.")]
+    source_format: From = None
+    normalize: Normalize = False
+    encoding: Encoding = None
+
+    def load(self, options: dict[str, object] | None = None) -> Network:
+        """Read it, taking the importer's options out of `options`."""
+        keys = [key for key in options or () if key.startswith("importer.")]
+        own = {key: options.pop(key) for key in keys} if options else {}
+        return load(
+            self.path,
+            format=self.source_format,
+            options=own,
+            normalize=self.normalize,
+            encoding=self.encoding,
+        )
+
+
+@dataclass
+class FindingFlags:
+    """What is known."""
+
+    evidence: Annotated[
+        list[str] | None,
+        repeated("--evidence", "-e", metavar="VAR=STATE", help="VAR was observed."),
+    ] = None
+    likelihood: Annotated[
+        list[str] | None,
+        repeated(metavar="VAR=W,W", help="Weigh VAR's states (Pearl's virtual evidence)."),
+    ] = None
+    fixed: Annotated[
+        list[str] | None, repeated(metavar="VAR=P,P", help="Fix VAR's posterior (Jeffrey's rule).")
+    ] = None
+    do: Annotated[list[str] | None, repeated(metavar="VAR=STATE", help="Intervene on VAR.")] = None
+    case: Annotated[
+        str | None, Option(metavar="FILE", help="Findings, as JSON or UAI evidence.")
+    ] = None
+
+    def read(self, network: Network) -> Any:
+        """The findings, as keyword arguments."""
+        from bnframe.files.cases import KINDS, read_case
+
+        findings = read_case(self.case, network) if self.case else {}
+        for kind in KINDS:
+            states, own = kind in ("evidence", "do"), findings.setdefault(kind, {})
+            for text in getattr(self, kind) or ():
+                name, value = assignment(
+                    text, f"--{kind} VAR={'STATE' if states else '0.8,0.2'}", network
+                )
+                found = value if states else value.split(",")
+                if own.setdefault(name, found) != found:
+                    raise QueryError(f"{name} is given twice, as {own[name]} and as {found}")
+        return findings
+
+
+@dataclass
+class Tuning:
+    """Options, the seed and the memory budget."""
+
+    option: Options = None
+    seed: Seed = 0
+    max_memory: MaxMemory = "4GiB"
+
+    def open(self, file: NetworkFile) -> tuple[Network, Settings]:
+        """A network, and the settings that are left for the work on it."""
+        options = options_from(self.option)
+        return file.load(options), Settings.of(options, self.seed, self.max_memory)
+
+
+@dataclass
+class BackendFlags(Tuning):
+    """The same, with the choice of a backend."""
+
+    backend: Annotated[
+        str, Option("--backend", "-b", metavar="NAME", help="The inference backend.")
+    ] = "auto"
+
+    def engine(self, file: NetworkFile, queries: int = 1) -> Any:
+        from bnframe.engine import engine_for
+
+        network, settings = self.open(file)
+        return engine_for(network, self.backend, settings, queries)
+
+
+@dataclass
+class CellFlags:
+    """How to read cells."""
+
+    missing: Annotated[
+        list[str] | None,
+        repeated(metavar="TEXT", help="Cells that are missing, in place of ? and NA."),
+    ] = None
+    unknown: Annotated[
+        Literal["error", "missing"], Option(help="What a cell that is no state is.")
+    ] = "error"
+
+    def read(self) -> dict[str, Any]:
+        return {"missing": listed(self.missing) if self.missing else None, "unknown": self.unknown}

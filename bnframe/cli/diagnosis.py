@@ -1,0 +1,160 @@
+"""`explain`, `next-test`, `sensitivity` and `independent`."""
+
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from bnframe.cli import display
+from bnframe.cli.arguments import (
+    BackendFlags,
+    FindingFlags,
+    Json,
+    NetworkFile,
+    assignment,
+    command,
+    listed,
+    repeated,
+)
+from bnframe.diagnosis import separation
+
+Target = Annotated[str, Argument(metavar="VAR", help="The variable of interest.")]
+
+
+@command
+def explain(
+    file: NetworkFile,
+    target: Target,
+    findings: FindingFlags,
+    flags: BackendFlags,
+    json: Json = False,
+) -> None:
+    """Show how far each finding moved a variable, and whether they conflict.
+
+    \b
+    bnframe explain burglary.bif Burglary -e JohnCalls=yes -e Earthquake=yes
+    """
+    engine = flags.engine(file)
+    account = engine.explain(target, **findings.read(engine.network))
+    if json:
+        return display.as_json(account)
+    rows = (
+        (s, *map(display.probability, (account.prior[s], p))) for s, p in account.posterior.items()
+    )
+    display.table([target, "prior", "posterior"], rows, right=(1, 2))
+    if account.impacts:
+        display.line()
+        display.table(
+            ["finding", "moved it by", "towards"],
+            (
+                (i.finding, f"{i.change:.4f}", i.towards or ("" if i.relevant else "(irrelevant)"))
+                for i in account.impacts
+            ),
+            right=[1],
+        )
+    display.line()
+    for sentence in account.sentences:
+        display.line(sentence)
+    return None
+
+
+@command
+def next_test(
+    file: NetworkFile,
+    target: Target,
+    findings: FindingFlags,
+    *,
+    test: Annotated[
+        list[str] | None,
+        repeated(metavar="VAR", help="A variable that can be tested; by default, all."),
+    ] = None,
+    cost: Annotated[
+        list[str] | None, repeated(metavar="VAR=COST", help="A test's cost; by default, 1.")
+    ] = None,
+    flags: BackendFlags,
+    json: Json = False,
+) -> None:
+    """Rank what to observe next, by expected information per unit of cost.
+
+    \b
+    bnframe next-test burglary.bif Burglary -e JohnCalls=yes --cost Alarm=20
+    """
+    engine = flags.engine(file)
+    try:
+        costs = {
+            n: float(c)
+            for n, c in (assignment(t, "--cost VAR=COST", engine.network) for t in cost or ())
+        }
+    except ValueError as error:
+        raise BadParameter(f"a cost must be a number: {error}") from None
+    allowed = listed(test, engine.network) if test else None
+    tests = engine.next_test(target, tests=allowed, costs=costs, **findings.read(engine.network))
+    if json:
+        return display.as_json({"tests": tests})
+    useful, width = [each for each in tests if each.bits], 4 if costs else 2
+    rows = (
+        (t.variable, f"{t.bits:.4f}", f"{t.cost:g}", f"{t.bits_per_cost:.4g}")[:width]
+        for t in useful
+    )
+    display.table(["test", "bits", "cost", "bits per cost"][:width], rows, right=(1, 2, 3))
+    if len(useful) < len(tests):
+        display.line(f"{len(tests) - len(useful)} more would tell nothing about {target}.")
+    return None
+
+
+@command
+def sensitivity(
+    file: NetworkFile,
+    target: Annotated[str, Argument(metavar="VAR=STATE", help="The posterior of interest.")],
+    findings: FindingFlags,
+    *,
+    top: Annotated[int, Option(metavar="K", help="How many entries to list.")] = 10,
+    flags: BackendFlags,
+    json: Json = False,
+) -> None:
+    """Find the table entries that a posterior depends on most.
+
+    \b
+    bnframe sensitivity burglary.bif Burglary=yes -e JohnCalls=yes -e MaryCalls=yes
+    """
+    engine = flags.engine(file)
+    name, state = assignment(target, "VAR=STATE", engine.network)
+    result = engine.sensitivity(name, state, top=top, **findings.read(engine.network))
+    if json:
+        return display.as_json(result)
+    display.line(f"P({name}={state}) = {display.probability(result.probability)}")
+    display.line()
+    rows = (
+        (str(entry), f"{entry.value:.6g}", f"{entry.derivative:+.4g}") for entry in result.entries
+    )
+    display.table(["entry", "value", "derivative"], rows, right=(1, 2))
+    display.line()
+    if not (flip := result.flip):
+        return display.line(
+            f"No change to one entry makes any state likelier than {result.likeliest}."
+        )
+    return display.line(
+        f"The likeliest state turns from {result.likeliest} to {flip.to} if {flip.entry} "
+        f"goes from {flip.entry.value:.6g} past {flip.threshold:.6g}."
+    )
+
+
+@command
+def independent(
+    file: NetworkFile,
+    first: Annotated[str, Argument(metavar="A")],
+    second: Annotated[str, Argument(metavar="B")],
+    given: Annotated[
+        list[str] | None, repeated(metavar="VAR", help="A variable that is known.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Tell whether two variables are d-separated, or show an active path.
+
+    \b
+    bnframe independent burglary.bif Burglary Earthquake --given JohnCalls
+    """
+    network = file.load()
+    result = separation.independent(network, first, second, listed(given, network))
+    if json:
+        return display.as_json({"independent": bool(result), "path": result.path})
+    return display.line(result.description)

@@ -1,0 +1,214 @@
+"""`convert`, `info` and `diff`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Exit, Option
+
+from bnframe.cli import display
+from bnframe.cli.arguments import (
+    Encoding,
+    From,
+    Json,
+    NetworkFile,
+    Normalize,
+    Options,
+    To,
+    Tuning,
+    command,
+    options_from,
+)
+from bnframe.errors import BnframeError, FormatError, counted, file_problem
+from bnframe.files import transfer
+from bnframe.files.formats import exporter_for
+from bnframe.losses import Loss
+from bnframe.network import Network
+from bnframe.streams import writing
+
+
+def convert(
+    files: Annotated[
+        list[str], Argument(metavar="IN OUT", help="Or, with --out-dir, any number of inputs.")
+    ],
+    source_format: From = None,
+    target_format: To = None,
+    strict: Annotated[
+        bool, Option("--strict", help="Write nothing if anything would be lost.")
+    ] = False,
+    portable: Annotated[
+        bool, Option("--portable", help="Rename to what other tools accept.")
+    ] = False,
+    out_dir: Annotated[
+        str | None, Option(metavar="DIR", help="Convert every file into this folder.")
+    ] = None,
+    case: Annotated[
+        str | None, Option(metavar="FILE", help="With UAI, also write these findings as OUT.evid.")
+    ] = None,
+    option: Options = None,
+    normalize: Normalize = False,
+    encoding: Encoding = None,
+    json: Json = False,
+) -> None:
+    """Write a network in another format, reporting whatever is lost.
+
+    \b
+    bnframe convert model.xdsl model.bif
+    bnframe convert models/*.net --out-dir converted --to xmlbif
+    """
+    options = options_from(option)
+
+    def one(source: str, target: str) -> list[Loss]:
+        entry = exporter_for(target, target_format)
+        if case and (entry.name != "uai" or target == "-"):
+            raise BadParameter("--case writes a UAI evidence file, beside a UAI network file")
+        incoming = transfer.Incoming.open(source, source_format, normalize, encoding)
+        network, losses = transfer.convert(incoming, target, entry, options, strict, portable)
+        if case:
+            _write_evidence(case, network, f"{target}.evid")
+        return losses
+
+    if out_dir is None:
+        if len(files) != 2 or (json and files[1] == "-"):
+            raise BadParameter("give one input and one output file, or use --out-dir")
+        losses = one(*files)
+        return display.as_json({"losses": losses}) if json else None
+    if target_format is None:
+        raise BadParameter("with --out-dir, name the format with --to")
+    suffix, results = (
+        exporter_for("", target_format).component.extensions[0],
+        list[dict[str, Any]](),
+    )
+    try:
+        Path(out_dir).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FormatError(file_problem("make the folder", out_dir, error)) from None
+    taken = {os.path.realpath(source): source for source in files}
+    for source in dict.fromkeys(files):
+        target = str(Path(out_dir, Path(source.removesuffix(".gz")).stem + suffix))
+        results.append({"input": source, "output": target, "losses": [], "error": None})
+        try:
+            if (owner := taken.setdefault(os.path.realpath(target), source)) != source:
+                raise FormatError(f"{source} was not converted: {target} is taken by {owner}")
+            results[-1]["losses"] = one(source, target)
+        except BnframeError as error:
+            results[-1] |= {"output": None, "error": str(error)}
+            display.remark("error", str(error))
+    failures = sum(result["error"] is not None for result in results)
+    if json:
+        display.as_json(
+            {"losses": [loss for r in results for loss in r["losses"]], "files": results}
+        )
+    else:
+        display.line(f"converted {len(results) - failures} of {counted(len(results), 'file')}")
+    raise Exit(1 if failures else 0)
+
+
+def _write_evidence(case: str, network: Network, path: str) -> None:
+    from bnframe.files.cases import read_case, uai_evidence_text
+
+    text = uai_evidence_text(read_case(case, network), network)
+    with writing(path) as file:
+        file.write(text.encode())
+
+
+@command
+def info(
+    file: NetworkFile,
+    tuning: Tuning,
+    states: Annotated[
+        bool, Option("--states", help="List each variable's states and parents.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Check a network, and show its size and what each backend would cost.
+
+    \b
+    bnframe info alarm.bif --states
+    """
+    from bnframe.comparison import costs
+    from bnframe.limits import format_bytes
+
+    network, settings = tuning.open(file)
+    facts = {
+        "name": network.name,
+        "variables": len(network),
+        "arcs": len(network.arcs),
+        "parameters": network.parameters,
+        "polytree": _is_polytree(network),
+    }
+    estimates = costs(network, settings)
+    if json:
+        listing = {name: {"states": v.states, "parents": v.parents} for name, v in network.items()}
+        return display.as_json(
+            facts | {"backends": estimates} | ({"states": listing} if states else {})
+        )
+    sizes = (
+        counted(len(network), "variable"),
+        counted(len(network.arcs), "arc"),
+        counted(network.parameters, "parameter"),
+    )
+    shape = "a polytree" if facts["polytree"] else "not a polytree"
+    display.line(f"{network.name or file.path}: {', '.join(sizes)}; {shape}")
+    if states:
+        display.line()
+        rows = ((name, ", ".join(v.states), ", ".join(v.parents)) for name, v in network.items())
+        display.table(["variable", "states", "parents"], rows)
+    display.line()
+    display.line("Estimated cost of all marginals:")
+    return display.table(
+        ["backend", "time", "memory", ""],
+        (
+            (
+                e.backend,
+                display.duration(e.seconds),
+                "" if e.bytes is None else format_bytes(e.bytes),
+                e.reason or "",
+            )
+            for e in estimates
+        ),
+        right=(1, 2),
+    )
+
+
+def _is_polytree(network: Network) -> bool:
+    import networkx
+
+    return not network or networkx.is_forest(network.to_networkx())
+
+
+def diff(
+    first: Annotated[str, Argument(metavar="A")],
+    second: Annotated[str, Argument(metavar="B")],
+    tolerance: Annotated[float, Option(help="Ignore smaller differences in tables.")] = 1e-9,
+    normalize: Normalize = False,
+    encoding: Encoding = None,
+    json: Json = False,
+) -> None:
+    """Compare two networks by meaning. Exits 1 for a difference and 2 for trouble.
+
+    \b
+    bnframe diff expert.xdsl learnt.bif --tolerance 0.01
+    """
+    from bnframe import difference
+
+    try:
+        networks = [NetworkFile(path, None, normalize, encoding).load() for path in (first, second)]
+        result = difference.diff(*networks, tolerance=tolerance)
+    except BnframeError as error:
+        display.remark("error", str(error))
+        raise Exit(2) from None
+    if json:
+        display.as_json(result)
+    elif not result:
+        display.line("The networks are the same.")
+    else:
+        tables = [found for found in result.differences if found.kind == "table"]
+        for found in [found for found in result.differences if found.kind != "table"] + tables[:10]:
+            display.line(f"{found.kind}: {found.description}")
+        if tables[10:]:
+            display.line(f"and smaller differences in {counted(len(tables) - 10, 'more table')}")
+        display.line(
+            f"Structural Hamming distance of the equivalence classes: {result.structural_hamming_distance}"
+        )
+    raise Exit(1 if result else 0)

@@ -1,0 +1,128 @@
+"""`query`, `mpe` and `compare`."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from bnframe.cli import display
+from bnframe.cli.arguments import BackendFlags, FindingFlags, Json, NetworkFile, Tuning, command
+
+Variables = Annotated[list[str] | None, Argument(metavar="[VAR]...", help="By default, all.")]
+
+
+@command
+def query(
+    file: NetworkFile,
+    *,
+    variables: Variables = None,
+    findings: FindingFlags,
+    joint: Annotated[bool, Option("--joint", help="Give the variables' joint posterior.")] = False,
+    flags: BackendFlags,
+    json: Json = False,
+) -> None:
+    """Give posteriors, and the probability of the evidence.
+
+    \b
+    bnframe query burglary.bif Burglary -e JohnCalls=yes -e MaryCalls=yes
+    bnframe query burglary.bif --do Alarm=yes -b sampling -o samples=1e6
+    """
+    engine = flags.engine(file)
+    answer = engine.query(*variables or (), joint=joint, **findings.read(engine.network))
+    if json:
+        content: dict[str, Any] = {
+            key: getattr(answer, key) for key in ("backend", "exact", "log_evidence")
+        }
+        content |= {
+            "marginals": dict(answer),
+            "diagnostics": answer.diagnostics,
+            "warnings": answer.warnings,
+        }
+        if answer.standard_errors is not None:
+            content["standard_errors"] = answer.standard_errors
+        if joint:
+            cells = answer.joint.items()
+            content["joint"] = [
+                {"assignment": dict(zip(answer, s)), "probability": p} for s, p in cells
+            ]
+        return display.as_json(content)
+    if joint:
+        rows = ((*states, display.probability(p)) for states, p in answer.joint.items())
+        display.table([*answer, "probability"], rows, right=[len(answer)])
+    else:
+        display.posteriors(answer, answer.standard_errors)
+    facts = [f"{'exact' if answer.exact else 'approximate'}, by {answer.backend}"]
+    facts.append(f"log P(evidence) = {round(answer.log_evidence, 6) + 0:.6f}")
+    for key, value in answer.diagnostics.items():
+        shown = (
+            ("no", "yes")[value]
+            if isinstance(value, bool)
+            else f"{value:,.0f}"
+            if value >= 100
+            else f"{value:.3g}"
+        )
+        facts.append(f"{key.replace('_', ' ')} {shown}")
+    display.line()
+    return display.line("; ".join(facts))
+
+
+@command
+def mpe(
+    file: NetworkFile,
+    *,
+    variables: Variables = None,
+    findings: FindingFlags,
+    top: Annotated[int, Option(metavar="K", help="How many explanations to list.")] = 1,
+    flags: BackendFlags,
+    json: Json = False,
+) -> None:
+    """Find the most probable explanation, of all variables or of some.
+
+    \b
+    bnframe mpe burglary.bif -e JohnCalls=yes --top 3
+    bnframe mpe burglary.bif Burglary Earthquake -e Alarm=yes
+    """
+    engine = flags.engine(file)
+    found = engine.mpe(*variables or (), top=top, **findings.read(engine.network))
+    if json:
+        return display.as_json({"explanations": found})
+    rows = [(name, *(each.assignment[name] for each in found)) for name in found[0].assignment]
+    rows.append(("probability", *(display.probability(each.probability) for each in found)))
+    rows.append(("log joint", *(f"{each.log_joint:.6f}" for each in found)))
+    return display.table(["variable", *(f"#{rank}" for rank in range(1, len(found) + 1))], rows)
+
+
+@command
+def compare(
+    file: NetworkFile,
+    *,
+    variables: Variables = None,
+    findings: FindingFlags,
+    tuning: Tuning,
+    json: Json = False,
+) -> None:
+    """Run every backend, and show its time and error or why it declines.
+
+    \b
+    bnframe compare alarm.bif -e BP=LOW
+    """
+    from bnframe import comparison
+
+    network, settings = tuning.open(file)
+    with display.working():
+        trials = comparison.compare(network, variables or (), findings.read(network), settings)
+    if json:
+        return display.as_json({"backends": trials})
+    return display.table(
+        ["backend", "first query", "next query", "largest error", ""],
+        (
+            (
+                trial.backend,
+                display.duration(trial.first_seconds),
+                display.duration(trial.seconds),
+                "" if trial.reason else "unknown" if trial.error is None else f"{trial.error:.1e}",
+                trial.reason or ("exact" if trial.exact else "approximate"),
+            )
+            for trial in trials
+        ),
+        right=(1, 2, 3),
+    )

@@ -1,0 +1,76 @@
+"""`sample` and `predict`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import bnframe
+from bnframe.cli import display
+from bnframe.cli.arguments import (
+    BackendFlags,
+    CellFlags,
+    Data,
+    FindingFlags,
+    MaxMemory,
+    NetworkFile,
+    Scheduler,
+    Seed,
+    command,
+    listed,
+    repeated,
+)
+
+Out = Annotated[
+    str, Argument(metavar="OUT", help="A .csv, .tsv, .parquet or .xlsx file, or a folder.")
+]
+
+
+@command
+def sample(
+    file: NetworkFile,
+    out: Out,
+    rows: Annotated[int, Option("--rows", "-n", metavar="N", help="How many rows to draw.")],
+    findings: FindingFlags,
+    seed: Seed = 0,
+    max_memory: MaxMemory = "4GiB",
+    scheduler: Scheduler = None,
+) -> None:
+    """Write synthetic rows, from the prior or exactly from a posterior.
+
+    \b
+    bnframe sample burglary.bif rows.csv -n 10000 --seed 1
+    bnframe sample burglary.bif alarms.parquet -n 10000 -e Alarm=yes
+    """
+    network = file.load()
+    with display.working():
+        known = findings.read(network)
+        bnframe.sample(
+            network, rows, out=out, seed=seed, max_memory=max_memory, client=scheduler, **known
+        )
+
+
+@command
+def predict(
+    file: NetworkFile,
+    data: Data,
+    out: Out,
+    target: Annotated[
+        list[str], repeated("--target", "-t", metavar="VAR", help="A variable to predict.")
+    ],
+    cells: CellFlags,
+    flags: BackendFlags,
+    scheduler: Scheduler = None,
+) -> None:
+    """Add each row's posterior, likeliest state and log-probability.
+
+    \b
+    bnframe predict model.bif applicants.csv scored.csv -t Repays
+    """
+    from bnframe.engine import MANY
+
+    # --encoding is for the rows here, which need it far more often than a network does.
+    encoding, file.encoding = file.encoding, None
+    engine = flags.engine(file, MANY)
+    with display.working():
+        targets = listed(target, engine.network)
+        engine.predict(data, targets, out=out, encoding=encoding, client=scheduler, **cells.read())

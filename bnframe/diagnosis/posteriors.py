@@ -1,0 +1,34 @@
+"""Posteriors for an analysis that makes many queries and should warn only once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from bnframe.errors import QueryError, warn
+from bnframe.inference.situation import Situation
+from bnframe.queries import Beliefs
+
+
+class Posteriors:
+    """Asks situations for posteriors, and remembers whether any was approximate."""
+
+    def __init__(self) -> None:
+        self.exact = True
+
+    def __call__(self, situation: Situation, targets: Iterable[int]) -> Beliefs:
+        beliefs: Beliefs
+        beliefs, prepared = situation.ask(situation.reasoner.marginals, targets)
+        if self.exact and "exact" not in prepared.capabilities:
+            self.exact = False
+            warn(
+                "; ".join(
+                    [f"this analysis rests on estimates from {prepared.name}", *beliefs.warnings]
+                )
+            )
+        return beliefs
+
+
+def check_unobserved(situation: Situation, target: int) -> None:
+    if target in situation.case.evidence:
+        name = situation.reasoner.model.names[target]
+        raise QueryError(f"the target {name} is itself a finding; choose an unobserved variable")

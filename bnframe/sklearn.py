@@ -1,0 +1,106 @@
+"""A Bayesian network classifier for scikit-learn. It needs the `sklearn` extra."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from bnframe.engine import prepare
+from bnframe.errors import BnframeWarning, missing_extra
+from bnframe.learning.workflow import learn
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(str(missing_extra("sklearn", "bnframe.sklearn"))) from error
+
+__all__ = ["BayesianNetworkClassifier"]
+
+
+class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Learns a network with `bnframe.learn`, which is kept as `network_`.
+
+    Features may be numbers, which are binned, or text. NaN and None are missing, and so is a
+    value that was never seen in training.
+    """
+
+    def __init__(
+        self,
+        learner: str = "tan",
+        *,
+        options: Mapping[str, object] | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.learner, self.options, self.random_state = learner, options, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
+        """Learn the network."""
+        features, y = validate_data(self, _mixed(X), y, dtype=None, ensure_all_finite="allow-nan")
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        table, self._class = self._table(features), "class"
+        while self._class in table.column_names:
+            self._class += "_"
+        states = [str(label).strip() for label in self.classes_]
+        if len({state.casefold() for state in states} - {""}) < len(states):
+            states = [f"c{number}" for number in range(len(states))]
+        self.network_ = learn(
+            table.append_column(self._class, pa.DictionaryArray.from_arrays(codes, states)),
+            learner=self.learner,
+            options=self.options,
+            class_variable=self._class,
+            missing=[],
+            seed=self.random_state or 0,
+        ).network
+        return self
+
+    def predict_proba(self, X: Any) -> Any:  # noqa: N803
+        """Each row's posterior over `classes_`."""
+        check_is_fitted(self)
+        features = validate_data(
+            self, _mixed(X), dtype=None, ensure_all_finite="allow-nan", reset=False
+        )
+        table = self._table(features).append_column(self._class, pa.nulls(len(features)))
+        with warnings.catch_warnings(action="ignore", category=BnframeWarning):
+            scored = prepare(self.network_, "circuit").predict(
+                table, self._class, missing=[], unknown="missing"
+            )
+        if impossible := scored["log_evidence"].null_count:
+            raise ValueError(f"{impossible} rows have probability 0; use some smoothing")
+        states = self.network_[self._class].states
+        return np.column_stack([scored[f"P({self._class}={state})"] for state in states])
+
+    def predict(self, X: Any) -> Any:  # noqa: N803
+        """Each row's likeliest class."""
+        likeliest = self.predict_proba(X).argmax(1)
+        return self.classes_[likeliest]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _table(self, features: Any) -> Any:
+        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(features.shape[1])])
+        return pa.table({name.strip(): _column(cells) for name, cells in zip(names, features.T)})
+
+
+def _mixed(features: Any) -> Any:
+    """A pandas frame as plain objects, since scikit-learn would make its categories numbers."""
+    if not hasattr(features, "notna"):
+        return features
+    return features.astype(object).where(features.notna(), None)
+
+
+def _column(cells: Any) -> Any:
+    if cells.dtype.kind in "fiu":
+        return pa.array(cells.astype(np.float64))
+    return pa.array(
+        [None if cell is None or cell != cell else str(cell) for cell in cells], pa.string()
+    )
