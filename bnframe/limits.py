@@ -10,6 +10,7 @@ MAX_WORKBOOK_BYTES = 2**31  # unpacked
 MAX_CELLS = 2**26  # in all the tables of one network
 MAX_PARENTS = 60  # numpy arrays have at most 64 axes
 MAX_STATES = 2**15 - 1  # a state's code fits in two bytes
+MAX_DRAWN = 3000  # variables
 MAX_HIDDEN_STATES = 100
 MAX_SAMPLES = 10**11  # rows
 MAX_TOP = 10_000  # explanations

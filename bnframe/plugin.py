@@ -1,6 +1,7 @@
 """All that a plugin needs beyond `bnframe` itself. docs/plugin-reference.md describes each name."""
 
 from bnframe.documents import Export, Source
+from bnframe.drawing.graphviz import layout
 from bnframe.equivalence import Pattern
 from bnframe.errors import suggestion
 from bnframe.hooks import API_VERSION, Components, hookimpl
@@ -64,6 +65,7 @@ __all__ = [
     "hookimpl",
     "interval_names",
     "kernel",
+    "layout",
     "magnitude",
     "names",
     "option",

@@ -7,7 +7,7 @@ from typer import Argument, Option
 from bnframe.cli import display
 from bnframe.cli.arguments import BackendFlags, FindingFlags, Json, NetworkFile, Tuning, command
 
-Variables = Annotated[list[str] | None, Argument(metavar="[VAR]...", help="By default, all.")]
+Variables = Annotated[list[str] | None, Argument(metavar="VAR", help="By default, all.")]
 
 
 @command

@@ -33,6 +33,7 @@ class Method:
             registry().find("score", score),
         )
         self.searches = "structure" in self.entry.component.capabilities
+        self.classifies = "classifier" in self.entry.component.capabilities
         entries = [self.entry, self._scoring]
         if self.searches:
             entries.append(registry().find("learner", default_learner(True, complete, False)))
@@ -79,7 +80,7 @@ class Method:
         instead = "structural-em" if self.searches else "em"
         if task.parents is None and not self.searches:
             raise OptionError(f"{name} fits tables to a known structure; give one with --structure")
-        if task.class_variable is None and "classifier" in able:
+        if task.class_variable is None and self.classifies:
             raise OptionError(f"{name} is a classifier; name the class with --class")
         if task.hidden and "hidden" not in able:
             hidden = listing(task.names[variable] for variable in task.hidden)

@@ -191,7 +191,11 @@ class _Run:
         converged = fit.converged and not watch.cut_short
         arcs = [(parent, child) for child, own in enumerate(fit.parents) for parent in own]
         one_way = [(p, c) for p, c in arcs if not self.task.constraints.allowed[c, p]]
-        pattern = Pattern.of(fit.parents, one_way) if self.method.searches else None
+        pattern = (
+            Pattern.of(fit.parents, one_way)
+            if self.method.searches and not self.method.classifies
+            else None
+        )
         shares = self._confidence(bootstrap, arcs) if bootstrap else {}
         return Learnt(
             self._network(fit, shares),

@@ -1,0 +1,1 @@
+"""Pictures of networks, for files and for notebooks."""

@@ -1,0 +1,153 @@
+"""Small networks with findings, each built to expose one kind of fault, and how to shrink them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bnframe.errors import DeclinedError
+from bnframe.model import Model
+from bnframe.network import Network
+from bnframe.queries import Query
+from bnframe.tables import Array
+from bnframe.variables import Variable
+
+_NAMES = "ABCDEFGH"
+
+Parents = Sequence[tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    model: Model
+    evidence: dict[int, int] = field(default_factory=dict)
+    likelihood: dict[int, Array] = field(default_factory=dict)
+
+    @property
+    def query(self) -> Query:
+        targets = [variable for variable in range(len(self.model)) if variable not in self.evidence]
+        return Query(targets, self.evidence, self.likelihood)
+
+    def smaller(self) -> Iterator[Scenario]:
+        """The same with one childless variable, finding or arc fewer."""
+        model = self.model
+        for gone in [v for v in range(len(model)) if not model.children[v] and len(model) > 1]:
+            new = {v: v - (v > gone) for v in range(len(model)) if v != gone}
+            parents = [tuple(new[p] for p in model.parents[v]) for v in new]
+            yield Scenario(
+                Model([model.names[v] for v in new], parents, [model.tables[v] for v in new]),
+                {new[v]: state for v, state in self.evidence.items() if v != gone},
+                {new[v]: weights for v, weights in self.likelihood.items() if v != gone},
+            )
+        for gone in [*self.evidence, *self.likelihood]:
+            evidence = {v: state for v, state in self.evidence.items() if v != gone}
+            yield Scenario(model, evidence, {v: w for v, w in self.likelihood.items() if v != gone})
+        for child, own in enumerate(model.parents):
+            for axis in range(len(own)):
+                parents, tables = list(model.parents), list(model.tables)
+                parents[child], tables[child] = (
+                    own[:axis] + own[axis + 1 :],
+                    tables[child].take(0, axis),
+                )
+                yield replace(self, model=Model(model.names, parents, tables))
+
+    def __str__(self) -> str:
+        names = self.model.names
+        lines = [
+            f"{name} with parents {[names[p] for p in own]}: {table.tolist()}"
+            for name, own, table in zip(names, self.model.parents, self.model.tables)
+        ]
+        lines += [f"evidence: {names[v]} is in state {state}" for v, state in self.evidence.items()]
+        lines += [f"likelihood of {names[v]}: {w.tolist()}" for v, w in self.likelihood.items()]
+        return "\n".join(lines)
+
+
+def over(scenarios: Iterable[Scenario], test: Callable[[Scenario], None]) -> None:
+    """Run a test on each scenario that is not declined, and shrink the first that fails."""
+
+    def failure(scenario: Scenario) -> Exception | None:
+        try:
+            test(scenario)
+        except Exception as error:
+            return error
+        return None
+
+    refusals, count = [], 0
+    for count, scenario in enumerate(scenarios, 1):  # noqa: B007
+        if isinstance(error := failure(scenario), DeclinedError):
+            refusals.append(error)
+        while error and not isinstance(error, DeclinedError):
+            rivals = ((each, failure(each)) for each in scenario.smaller())
+            if not (
+                next_pair := next(
+                    (r for r in rivals if r[1] and not isinstance(r[1], DeclinedError)), None
+                )
+            ):
+                raise AssertionError(f"{error}\nThe smallest network that shows it:\n{scenario}")
+            scenario, error = next_pair
+    if len(refusals) == count:
+        raise refusals[0]
+
+
+def random_model(parents: Parents, sizes: Sequence[int], seed: int, zeros: float = 0) -> Model:
+    """Tables with no symmetry, in tenths or so, that a person can read."""
+    generator, tables = np.random.default_rng(seed), []
+    for child, own in enumerate(parents):
+        weights = generator.integers(1, 10, [sizes[v] for v in (*own, child)]).astype(float) ** 2
+        weights *= (generator.random(weights.shape) >= zeros) | (
+            weights == weights.max(-1, keepdims=True)
+        )
+        rows = np.round(weights / weights.sum(-1, keepdims=True) * 64).clip(weights > 0)
+        tables.append(rows / rows.sum(-1, keepdims=True))
+    return Model(_NAMES[: len(parents)], list(parents), tables)
+
+
+def network_of(model: Model) -> Network:
+    variables = [
+        Variable(name, [f"s{k}" for k in range(size)], [model.names[parent] for parent in own])
+        for name, size, own in zip(model.names, model.cardinalities, model.parents)
+    ]
+    return Network(variables, dict(zip(model.names, model.tables)))
+
+
+CHAIN: Parents = [(), (0,), (1,)]
+UNSORTED: Parents = [(), (3, 0, 2), (), ()]
+LOOPS: Parents = [(), (0,), (0,), (2, 1), (3, 0), (4, 2)]
+ISLANDS: Parents = [(), (0,), (), (2,), ()]
+
+
+def observed(parents: Parents, sizes: Sequence[int], zeros: float = 0) -> Iterator[Scenario]:
+    """One shape with no findings, with each variable observed in turn, and with two."""
+    for seed in range(2):
+        model, last = random_model(parents, sizes, seed, zeros), len(parents) - 1
+        yield Scenario(model)
+        yield from (Scenario(model, {v: (v + seed) % sizes[v]}) for v in range(len(parents)))
+        yield Scenario(model, {1: sizes[1] - 1, last: 0})
+
+
+def weighted() -> Iterator[Scenario]:
+    model = random_model(CHAIN, [2, 3, 2], 0)
+    yield Scenario(model, {}, {2: np.array([1, 0.2])})
+    yield Scenario(model, {2: 1}, {1: np.array([0.3, 0, 1]), 0: np.array([0.5, 1])})
+
+
+def impossible() -> Iterator[Scenario]:
+    copy, coin = np.eye(2), np.array([0.5, 0.5])
+    yield Scenario(Model("AB", [(), ()], [np.array([1.0, 0]), coin]), {0: 1})
+    chain = Model("ABCD", [(), (0,), (1,), ()], [coin, copy, copy, coin])
+    yield Scenario(chain, {0: 0, 1: 1})
+    yield Scenario(chain, {0: 0, 2: 1})
+    yield Scenario(chain, {2: 1}, {0: np.array([1.0, 0])})
+    yield Scenario(Model("AB", [(), (0,)], [coin, copy]), {0: 0, 1: 1})
+
+
+def improbable() -> Iterator[Scenario]:
+    """Evidence below the smallest double, and a state driven below it and back again."""
+    tiny, prior, star = 1e-200, np.array([0.25, 0.75]), [(), (0,), (0,), (0,), (0,)]
+    rare = np.array([[tiny, 1], [3 * tiny, 1]])
+    yield Scenario(Model("ABCDE", star, [prior, *[rare] * 4]), dict.fromkeys(range(1, 5), 0))
+    down = np.array([[tiny, 1], [0.5, 0.5]])
+    tables = [prior, down, down, down[::-1].copy(), down[::-1].copy()]
+    yield Scenario(Model("ABCDE", star, tables), dict.fromkeys(range(1, 5), 0))

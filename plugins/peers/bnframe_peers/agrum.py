@@ -1,0 +1,72 @@
+"""pyAgrum."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnframe import Network, Variable
+from bnframe.plugin import Beliefs, Model, Preparation, Query
+from bnframe_peers.numbered import check_mass, numbered
+
+
+def to_pyagrum(network: Network) -> Any:
+    """A `pyagrum.BayesNet` with the same variables, states, labels and tables."""
+    import pyagrum
+
+    result = pyagrum.BayesNet(network.name)
+    for name, variable in network.items():
+        node = pyagrum.LabelizedVariable(name, variable.label, 0)
+        for state in variable.states:  # one by one, since a list of numbers would be sorted
+            node.addLabel(state)
+        result.add(node)
+    for name, variable in network.items():
+        for parent in reversed(variable.parents):  # the first arc added is the fastest axis
+            result.addArc(parent, name)
+        result.cpt(name).fillWith(network.table(name).ravel().tolist())
+    return result
+
+
+def from_pyagrum(source: Any) -> Network:
+    """The network of a `pyagrum.BayesNet`."""
+    variables, tables = [], {}
+    for node in sorted(source.nodes()):
+        own, table = source.variable(node), source.cpt(node)
+        edges = list(own.ticks()) if hasattr(own, "ticks") else None
+        label = "" if own.description() == own.name() else own.description()
+        variables.append(Variable(own.name(), own.labels(), table.names[:0:-1], label, edges=edges))
+        tables[own.name()] = table.toarray()
+    return Network(variables, tables, name=source.propertyWithDefault("name", ""))
+
+
+@dataclass(frozen=True)
+class PyAgrum:
+    """Exact: pyAgrum's lazy propagation."""
+
+    capabilities = frozenset({"exact"})
+
+    def prepare(self, request: Preparation) -> "_Solver":
+        return _Solver(request.model, to_pyagrum(numbered(request.model)))
+
+
+@dataclass(frozen=True)
+class _Solver:
+    model: Model
+    network: Any
+
+    def marginals(self, query: Query) -> Beliefs:
+        import pyagrum
+
+        engine = pyagrum.LazyPropagation(self.network)  # a new one, as an engine keeps its evidence
+        for variable, state in query.evidence.items():
+            engine.addEvidence(variable, state)
+        for variable, weights in query.likelihood.items():
+            engine.addEvidence(variable, weights.tolist())
+        try:
+            mass = engine.evidenceProbability()
+        except pyagrum.GumException:
+            mass = 0.0
+        check_mass(mass, self.model, query, "pyAgrum")
+        marginals = {v: np.array(engine.posterior(v).toarray()) for v in query.targets}
+        return Beliefs(marginals, math.log(mass))

@@ -1,0 +1,80 @@
+"""pgmpy."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnframe import Network, NetworkError, Variable
+from bnframe.plugin import Array, Beliefs, Model, Preparation, Query
+from bnframe_peers.numbered import check_mass, numbered
+
+
+def to_pgmpy(network: Network) -> Any:
+    """A `DiscreteBayesianNetwork` with the same variables, states and tables."""
+    from pgmpy.factors.discrete import TabularCPD
+    from pgmpy.models import DiscreteBayesianNetwork
+
+    result = DiscreteBayesianNetwork()
+    result.add_nodes_from(network)
+    result.add_edges_from(network.arcs)
+    for name, variable in network.items():
+        table, parents = np.asarray(network.table(name)), list(variable.parents)
+        states = {member: list(network[member].states) for member in (name, *parents)}
+        columns = table.reshape(-1, table.shape[-1]).T
+        result.add_cpds(TabularCPD(name, len(columns), columns, parents, table.shape[:-1], states))
+    return result
+
+
+def from_pgmpy(source: Any) -> Network:
+    """The network of a `DiscreteBayesianNetwork`. Names and states become text."""
+    cpds = {cpd.variable: cpd for cpd in source.get_cpds()}
+    variables, tables = [], {}
+    for node in source.nodes():
+        if node not in cpds:
+            raise NetworkError(f"{node} has no table", str(node))
+        cpd, table = cpds[node], np.moveaxis(np.asarray(cpds[node].values), 0, -1)
+        for axis, parent in enumerate(cpd.variables[1:]):
+            # Each table lists its parents' states for itself, perhaps in another order.
+            own, listed = cpds[parent].state_names[parent], cpd.state_names[parent]
+            if set(own) == set(listed):
+                table = table.take([listed.index(state) for state in own], axis)
+        variables.append(Variable(str(node), cpd.state_names[node], cpd.variables[1:]))
+        tables[str(node)] = table
+    return Network(variables, tables)
+
+
+@dataclass(frozen=True)
+class Pgmpy:
+    """Exact: pgmpy's variable elimination."""
+
+    capabilities = frozenset({"exact"})
+
+    def prepare(self, request: Preparation) -> "_Solver":
+        return _Solver(request.model, numbered(request.model))
+
+
+@dataclass(frozen=True)
+class _Solver:
+    model: Model
+    network: Network
+
+    def marginals(self, query: Query) -> Beliefs:
+        from pgmpy.inference import VariableElimination
+
+        network, findings = self.network, list(query.evidence.items())
+        for v, weights in query.likelihood.items():  # as the observed child that Pearl describes
+            table = np.column_stack([weights, 1 - weights])
+            findings.append((len(network), 0))
+            network = network.add(f"v{len(network)}", ["s0", "s1"], table, parents=[f"v{v}"])
+        engine, evidence, mass = VariableElimination(to_pgmpy(network)), dict[str, str](), 1.0
+
+        def posterior(variable: int) -> Array:
+            return np.array(engine.query([f"v{variable}"], evidence, show_progress=False).values)
+
+        for variable, state in findings:  # pgmpy gives no P(findings), but the chain rule does
+            mass *= float(posterior(variable)[state])
+            check_mass(mass, self.model, query, "pgmpy")
+            evidence[f"v{variable}"] = f"s{state}"
+        return Beliefs({target: posterior(target) for target in query.targets}, math.log(mass))
