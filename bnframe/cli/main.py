@@ -26,7 +26,8 @@ class _Commands(TyperGroup):
     """Imports a subcommand only to run it or to list it."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return [entry.name for entry in registry().usable("command")]
+        entries = registry().usable("command")
+        return [e.name for e in sorted(entries, key=lambda e: "bnframe.cli." not in str(e.target))]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         entry = next((e for e in registry().entries("command") if e.name == cmd_name), None)

@@ -71,7 +71,7 @@ class Diagram:
         self._ids = {name: f"n{number}" for number, name in enumerate(nodes)}
         graph = self._graph = pygraphviz.AGraph(directed=True, name="network")
         graph.graph_attr.update(
-            nodesep=0.3, ranksep=0.5, pad=0.2, outputorder="edgesfirst", **settings
+            nodesep=0.3, ranksep=0.6, pad=0.2, outputorder="edgesfirst", **settings
         )
         graph.edge_attr.update(color="#6b7785", arrowsize=0.8)
         hurried = len(nodes) > _LARGE or len(self.arcs) > 2 * _LARGE
@@ -102,7 +102,7 @@ class Diagram:
     def render(self, format: str, dots_per_inch: float = _POINTS) -> bytes:
         with _LOCK, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             self._graph.graph_attr["dpi"] = dots_per_inch
-            return bytes(self._graph.draw(format=format, prog="nop2"))
+            return bytes(self._graph.draw(format=format))
 
     def _follow(self, positions: Any, splines: str) -> None:
         """Keep the stored arrangement, stretched along each axis just until the nodes are apart."""

@@ -2,6 +2,7 @@
 
 import re
 
+from bnframe import Loss
 from bnframe.plugin import Export
 from bnframe_formats.shared.diagrams import report_losses
 
@@ -14,6 +15,8 @@ class Writer:
     def write(self, export: Export) -> str:
         network = export.network
         report_losses(export, kept=("label",))
+        if network.name:
+            export.losses.append(Loss("dropped", "name"))
         # Numbered ids leave no name that could be taken for a keyword such as `end`.
         ids = {name: f"n{position}" for position, name in enumerate(network)}
         lines = [f'  {ids[name]}["{_escaped(v.label or name)}"]' for name, v in network.items()]

@@ -46,6 +46,10 @@ class PyAgrum:
 
     capabilities = frozenset({"exact"})
 
+    known_failures = {  # noqa: RUF012
+        "one-state variables": "pyAgrum gives a one-state parent a posterior over two variables"
+    }
+
     def prepare(self, request: Preparation) -> "_Solver":
         return _Solver(request.model, to_pyagrum(numbered(request.model)))
 

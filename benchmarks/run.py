@@ -1,0 +1,34 @@
+"""Times bnframe beside its peers, and prints Markdown tables. See docs/benchmarks.md."""
+
+import argparse
+import importlib
+import warnings
+from pathlib import Path
+
+SUITES = {
+    "queries": "speed_of_queries:prepared",
+    "compiled": "speed_of_queries:compiled",
+    "diagnosis": "speed_of_queries:diagnosis",
+    "samplers": "speed_of_queries:samplers",
+    "files": "speed_of_files:reading",
+    "startup": "speed_of_files:startup",
+    "growth": "speed_of_files:growth",
+    "predict": "speed_of_rows:predict",
+    "sample": "speed_of_rows:sample",
+    "memory": "speed_of_rows:memory",
+    "dask": "speed_of_rows:dask",
+    "structure": "speed_of_learning:structure",
+    "incomplete": "speed_of_learning:incomplete",
+    "explorer": "speed_of_explorer:clicks",
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="a folder of networks, such as alarm.bif.gz")
+    parser.add_argument("suites", nargs="*", help=f"some of {', '.join(SUITES)}; by default all")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for suite in arguments.suites or SUITES:
+        module, function = SUITES[suite].split(":")
+        print(f"\n## {suite}\n", flush=True)
+        getattr(importlib.import_module(module), function)(arguments.folder)
