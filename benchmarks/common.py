@@ -46,12 +46,21 @@ def measured(*command):
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
     )
-    seconds, peak = timed(lambda: subprocess.check_output([sys.executable, "-S", "-c", watch, *map(str, command)]))
+    seconds, peak = timed(
+        lambda: subprocess.check_output([sys.executable, "-S", "-c", watch, *map(str, command)])
+    )
     return seconds, float(peak)
 
 
 def row(*cells):
-    texts = (f"{c:,.0f}" if isinstance(c, float) and abs(c) >= 100 else f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells)
+    texts = (
+        f"{c:,.0f}"
+        if isinstance(c, float) and abs(c) >= 100
+        else f"{c:.3g}"
+        if isinstance(c, float)
+        else str(c)
+        for c in cells
+    )
     print(f"| {' | '.join(texts)} |", flush=True)
 
 
@@ -75,11 +84,21 @@ def with_blanks(table, share):
     for name in table.column_names:
         column = table[name].combine_chunks()
         blank = generator.random(len(column)) < share
-        columns[name] = pa.DictionaryArray.from_arrays(column.indices.to_numpy(), column.dictionary, mask=blank)
+        columns[name] = pa.DictionaryArray.from_arrays(
+            column.indices.to_numpy(), column.dictionary, mask=blank
+        )
     return pa.table(columns)
 
 
 def bnlearn(task, *arguments):
     """The words that bnlearn.R prints, line by line. RSCRIPT names R's program if not on PATH."""
-    command = [os.environ.get("RSCRIPT", "Rscript"), Path(__file__).with_name("bnlearn.R"), task, *arguments]
-    return [line.split() for line in subprocess.check_output(list(map(str, command)), text=True).splitlines()]
+    command = [
+        os.environ.get("RSCRIPT", "Rscript"),
+        Path(__file__).with_name("bnlearn.R"),
+        task,
+        *arguments,
+    ]
+    return [
+        line.split()
+        for line in subprocess.check_output(list(map(str, command)), text=True).splitlines()
+    ]

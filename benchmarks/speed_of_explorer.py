@@ -5,8 +5,9 @@ import shutil
 import statistics
 import subprocess
 
-from common import BNFRAME, cases, header, leaves, load, path_of, row, timed
 from playwright.sync_api import sync_playwright
+
+from common import BNFRAME, cases, header, leaves, load, path_of, row, timed
 
 CLICK = """async ([name, state]) => {
   const changed = new Promise((done) => new MutationObserver(done).observe(document.body, {attributes: true}));
@@ -24,11 +25,16 @@ def clicks(folder):
         network = load(folder, name)
         [evidence] = cases(network, leaves(network)[:11], 1)
         command = [BNFRAME, "explore", path_of(folder, name), "--no-browser"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as driver:
+        with (
+            subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
+            sync_playwright() as driver,
+        ):
             try:
                 address = re.search(r"http\S+", server.stdout.readline())[0]
                 page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-                opening, _ = timed(lambda p=page, a=address: p.goto(a) and p.wait_for_selector("[data-changes]"))
+                opening, _ = timed(
+                    lambda p=page, a=address: p.goto(a) and p.wait_for_selector("[data-changes]")
+                )
                 times = [page.evaluate(CLICK, list(finding)) for finding in evidence.items()]
             finally:
                 server.terminate()

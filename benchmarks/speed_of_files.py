@@ -9,14 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import pyagrum
-from common import BNFRAME, header, measured, median_time, path_of, row, timed
 
 import bnframe as bf
+from common import BNFRAME, header, measured, median_time, path_of, row, timed
 
 
 def plain_copy(path, folder):
     copy = Path(folder, path.name.removesuffix(".gz"))
-    copy.write_bytes(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
+    copy.write_bytes(
+        gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    )
     return copy
 
 
@@ -41,7 +43,10 @@ def startup(folder):
             "query": [BNFRAME, "query", alarm, "-e", "BP=LOW"],
             "convert": [BNFRAME, "convert", alarm, Path(work, "alarm.xml")],
         }
-        rounds = [[timed(lambda c=c: subprocess.check_output(c))[0] for c in commands.values()] for _ in range(21)]
+        rounds = [
+            [timed(lambda c=c: subprocess.check_output(c))[0] for c in commands.values()]
+            for _ in range(21)
+        ]
     times = [statistics.median(column) for column in zip(*rounds)]
     header("whole command, on alarm", "ms", "ratio")
     for title, seconds in zip(commands, times):
@@ -51,8 +56,12 @@ def startup(folder):
 def chain(length, states):
     names, generator = [f"X{number}" for number in range(length)], np.random.default_rng(0)
     labels = [f"s{state}" for state in range(states)]
-    variables = [bf.Variable(name, labels, names[n - 1 : n] if n else []) for n, name in enumerate(names)]
-    tables = {v.name: generator.dirichlet([1] * states, states if v.parents else None) for v in variables}
+    variables = [
+        bf.Variable(name, labels, names[n - 1 : n] if n else []) for n, name in enumerate(names)
+    ]
+    tables = {
+        v.name: generator.dirichlet([1] * states, states if v.parents else None) for v in variables
+    }
     return bf.Network(variables, tables)
 
 

@@ -8,23 +8,45 @@ import numpy as np
 import pyagrum
 import pyarrow.csv
 from bnframe_peers import to_pyagrum
-from common import bnlearn, header, load, median_time, row, timed, with_blanks
 
 import bnframe as bf
+from common import bnlearn, header, load, median_time, row, timed, with_blanks
 
-SETS = [("alarm", 5000), ("alarm", 100_000), ("insurance", 20_000), ("hepar2", 20_000), ("andes", 10_000)]
+SETS = [
+    ("alarm", 5000),
+    ("alarm", 100_000),
+    ("insurance", 20_000),
+    ("hepar2", 20_000),
+    ("andes", 10_000),
+]
 
 
 def shuffled_sample(network, size):
     """With only the states that occur, which is all that bnlearn can know of from a CSV file."""
     rows = bf.sample(network, size, seed=1)
     names = np.random.default_rng(1).permutation(rows.column_names).tolist()
-    columns = {name: rows[name].cast(pyarrow.string()).combine_chunks().dictionary_encode() for name in names}
-    return pyarrow.table({name: column for name, column in columns.items() if len(column.dictionary) > 1})
+    columns = {
+        name: rows[name].cast(pyarrow.string()).combine_chunks().dictionary_encode()
+        for name in names
+    }
+    return pyarrow.table(
+        {name: column for name, column in columns.items() if len(column.dictionary) > 1}
+    )
 
 
 def structure(folder):
-    header("rows", "`hc` s", "hill-climb s", "times faster", "`tabu` s", "boss s", "BIC over `tabu`", "BIC over truth", "SHD of `tabu`", "SHD of boss")
+    header(
+        "rows",
+        "`hc` s",
+        "hill-climb s",
+        "times faster",
+        "`tabu` s",
+        "boss s",
+        "BIC over `tabu`",
+        "BIC over truth",
+        "SHD of `tabu`",
+        "SHD of boss",
+    )
     ratios = []
     for name, size in SETS:
         network = load(folder, name)
@@ -32,21 +54,40 @@ def structure(folder):
         with tempfile.TemporaryDirectory() as work:
             pyarrow.csv.write_csv(rows, path := Path(work, "rows.csv"))
             (hc_time, *_), (tabu_time, tabu_score, *ends) = bnlearn("structure", path)
-        truth = bf.learn(rows, structure=[arc for arc in network.arcs if set(arc) <= set(rows.column_names)])
+        truth = bf.learn(
+            rows, structure=[arc for arc in network.arcs if set(arc) <= set(rows.column_names)]
+        )
         tabu = bf.learn(rows, structure=list(zip(ends[::2], ends[1::2])))
-        assert abs(tabu.score - float(tabu_score)) < 1e-4, "the two tools must agree on a graph's score"
+        assert abs(tabu.score - float(tabu_score)) < 1e-4, (
+            "the two tools must agree on a graph's score"
+        )
         climbing = median_time(lambda rows=rows: bf.learn(rows, learner="hill-climb"))
         seconds, best = timed(lambda rows=rows: bf.learn(rows))
         ratios.append(float(hc_time) / climbing)
         margins = (f"{(best.score - rival.score) / -rival.score:+.3%}" for rival in (tabu, truth))
-        distances = (bf.diff(each.network, truth.network).structural_hamming_distance for each in (tabu, best))
-        row(f"{name} {size:,}", float(hc_time), climbing, ratios[-1], float(tabu_time), seconds, *margins, *distances)
+        distances = (
+            bf.diff(each.network, truth.network).structural_hamming_distance
+            for each in (tabu, best)
+        )
+        row(
+            f"{name} {size:,}",
+            float(hc_time),
+            climbing,
+            ratios[-1],
+            float(tabu_time),
+            seconds,
+            *margins,
+            *distances,
+        )
     row("geometric mean", "", "", statistics.geometric_mean(ratios), *[""] * 6)
 
 
 def incomplete(folder):
     network, steps = load(folder, "alarm"), 20
-    rows, held_out = with_blanks(bf.sample(network, 5000, seed=1), 0.2), bf.sample(network, 20_000, seed=2)
+    rows, held_out = (
+        with_blanks(bf.sample(network, 5000, seed=1), 0.2),
+        bf.sample(network, 20_000, seed=2),
+    )
     options = {"max_iterations": steps, "tolerance": 0}
     ours = median_time(lambda: bf.learn(rows, structure=network, options=options)) / steps
     with tempfile.TemporaryDirectory() as work:

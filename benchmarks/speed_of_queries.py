@@ -6,9 +6,9 @@ import statistics
 import numpy as np
 import pyagrum
 from bnframe_peers import to_pgmpy, to_pyagrum
-from common import cases, header, leaves, load, median_time, row, timed
 
 import bnframe as bf
+from common import cases, header, leaves, load, median_time, row, timed
 
 NOT_TIMED = {"cancer", "earthquake", "survey", "sachs", "link", "munin1"}
 """Toys, and the two that pyAgrum does not finish quickly."""
@@ -44,19 +44,33 @@ def pgmpy_time(network, evidence):
 
     engine = VariableElimination(to_pgmpy(network))
     targets = [name for name in network if name not in evidence]
-    return median_time(lambda: [engine.query([name], evidence, show_progress=False) for name in targets], 0.3, 1)
+    return median_time(
+        lambda: [engine.query([name], evidence, show_progress=False) for name in targets], 0.3, 1
+    )
 
 
 def prepared(folder):
-    header("network", "pgmpy ms", "pyAgrum ms", "clustering ms", "times faster", "circuit ms", "times faster")
+    header(
+        "network",
+        "pgmpy ms",
+        "pyAgrum ms",
+        "clustering ms",
+        "times faster",
+        "circuit ms",
+        "times faster",
+    )
     names = {path.name.partition(".")[0] for path in folder.iterdir()} - NOT_TIMED
     ratios = []
-    for name, network in sorted(((n, load(folder, n)) for n in names), key=lambda pair: len(pair[1])):
+    for name, network in sorted(
+        ((n, load(folder, n)) for n in names), key=lambda pair: len(pair[1])
+    ):
         findings = cases(network, leaves(network)[::2], 3)
         peer, figures = pyagrum_time(network, findings), []
         for backend in ("clustering", "circuit"):
             engine = bf.prepare(network, backend)
-            ours = per_query(lambda evidence, engine=engine: all_marginals(engine, evidence), findings)
+            ours = per_query(
+                lambda evidence, engine=engine: all_marginals(engine, evidence), findings
+            )
             figures += [1e3 * ours, peer / ours]
         ratios.append(figures[1::2])
         slowest = 1e3 * pgmpy_time(network, findings[0]) if peer < 0.01 else "not run"
@@ -80,11 +94,15 @@ def compiled(folder):
             factor = model.new_factor(nodes[each], *(nodes[parent] for parent in variable.parents))
             factor.set_dense().set_iter(table.ravel().tolist())
         findings = cases(network, leaves(network)[::2], 3)
-        its_compile, program = timed(lambda model=model: MarginalsProgram(DEFAULT_PGM_COMPILER(model)))
+        its_compile, program = timed(
+            lambda model=model: MarginalsProgram(DEFAULT_PGM_COMPILER(model))
+        )
         our_compile, engine = timed(lambda network=network: bf.prepare(network, "circuit"))
 
         def ask(evidence, program=program, nodes=nodes):
-            return program.marginal_for_rvs(nodes.values(), [nodes[n](s) for n, s in evidence.items()])
+            return program.marginal_for_rvs(
+                nodes.values(), [nodes[n](s) for n, s in evidence.items()]
+            )
 
         ours = per_query(lambda evidence, engine=engine: all_marginals(engine, evidence), findings)
         row(name, 1e3 * its_compile, 1e3 * our_compile, 1e6 * per_query(ask, findings), 1e6 * ours)
@@ -99,7 +117,9 @@ def diagnosis(folder):
     for title, work in {
         "explain": lambda: engine.explain(target, evidence=evidence),
         "next-test": lambda: engine.next_test(target, evidence=evidence),
-        "sensitivity": lambda: engine.sensitivity(target, network[target].states[0], evidence=evidence),
+        "sensitivity": lambda: engine.sensitivity(
+            target, network[target].states[0], evidence=evidence
+        ),
     }.items():
         seconds = timed(work)[0]
         row(title, 1e3 * seconds, seconds / query)
@@ -115,10 +135,21 @@ def samplers(folder):
             truth = bf.query(network, hidden, evidence=evidence)
             for backend, own in errors.items():
                 try:
-                    answer = bf.query(network, hidden, evidence=evidence, backend=backend, options={"time_limit": 2})
+                    answer = bf.query(
+                        network,
+                        hidden,
+                        evidence=evidence,
+                        backend=backend,
+                        options={"time_limit": 2},
+                    )
                 except bf.DeclinedError:
                     continue
                 gaps = (np.subtract([*answer[n].values()], [*truth[n].values()]) for n in hidden)
                 own.append(statistics.mean(map(abs, itertools.chain(*gaps))))
-        means = [statistics.mean(own) if len(own) == len(findings) else f"no sample in {len(findings) - len(own)} of {len(findings)}" for own in errors.values()]
+        means = [
+            statistics.mean(own)
+            if len(own) == len(findings)
+            else f"no sample in {len(findings) - len(own)} of {len(findings)}"
+            for own in errors.values()
+        ]
         row(name, *means, "" if any(isinstance(m, str) for m in means) else means[1] / means[0])

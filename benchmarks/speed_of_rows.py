@@ -8,15 +8,33 @@ from unittest import mock
 
 import pyagrum
 from bnframe_peers import to_pyagrum
-from common import BNFRAME, bnlearn, header, load, measured, median_time, path_of, row, timed, with_blanks
 
 import bnframe as bf
+from common import (
+    BNFRAME,
+    bnlearn,
+    header,
+    load,
+    measured,
+    median_time,
+    path_of,
+    row,
+    timed,
+    with_blanks,
+)
 
 MILLION = 1_000_000
 
 
 def predict(folder):
-    header("million rows, half blank", "pyAgrum rows/s", "1 thread", "2 threads", "2 against 1", "against pyAgrum")
+    header(
+        "million rows, half blank",
+        "pyAgrum rows/s",
+        "1 thread",
+        "2 threads",
+        "2 against 1",
+        "against pyAgrum",
+    )
     for name, target in (("alarm", "HYPOVOLEMIA"), ("hepar2", "PBC")):
         network = load(folder, name)
         rows = with_blanks(bf.sample(network, MILLION), 0.5).drop_columns(target)
@@ -32,7 +50,9 @@ def predict(folder):
         theirs, ours, engine = len(few) / median_time(score), [], bf.prepare(network, "circuit")
         for threads in "12":
             with mock.patch.dict(os.environ, BNFRAME_THREADS=threads):
-                ours.append(MILLION / median_time(lambda e=engine, r=rows, t=target: e.predict(r, t), 4))
+                ours.append(
+                    MILLION / median_time(lambda e=engine, r=rows, t=target: e.predict(r, t), 4)
+                )
         row(name, theirs, *ours, ours[1] / ours[0], ours[1] / theirs)
 
 
@@ -53,9 +73,15 @@ def memory(folder):
         for millions, kind in ((1, "csv"), (10, "csv"), (10, "parquet")):
             bf.sample(bf.load(alarm), millions * MILLION, out=(rows := Path(work, f"rows.{kind}")))
             out = Path(work, f"out.{kind}")
-            row(f"predict, {millions} million rows of {kind}", *measured(BNFRAME, "predict", alarm, rows, out, "-t", "BP"))
+            row(
+                f"predict, {millions} million rows of {kind}",
+                *measured(BNFRAME, "predict", alarm, rows, out, "-t", "BP"),
+            )
         bf.sample(bf.load(alarm), 50 * MILLION, out=(rows := Path(work, "parts")))
-        row("learn --structure, 50 million rows", *measured(BNFRAME, "learn", rows, Path(work, "out.bif"), "--structure", alarm))
+        row(
+            "learn --structure, 50 million rows",
+            *measured(BNFRAME, "learn", rows, Path(work, "out.bif"), "--structure", alarm),
+        )
 
 
 def peak_mebibytes():
@@ -77,7 +103,9 @@ def dask(folder):
             with Client(n_workers=workers, threads_per_worker=1, dashboard_address=None) as client:
 
                 def em(options, client=client):
-                    return bf.learn(rows, structure=network, ignore=["HR"], options=options, client=client)
+                    return bf.learn(
+                        rows, structure=network, ignore=["HR"], options=options, client=client
+                    )
 
                 em(options | {"max_iterations": 1})  # so that the workers have loaded numba
                 times.append(timed(lambda: em(options))[0])
@@ -90,4 +118,7 @@ def dask(folder):
     row("times faster", times[0] / times[1])
     row("fitting 50 million rows, two workers, s", seconds)
     row("the larger worker's peak, MiB", peak)
-    row("alarm's tables, pickled, kB", len(pickle.dumps(network.model.with_tables(network.model.tables))) / 1e3)
+    row(
+        "alarm's tables, pickled, kB",
+        len(pickle.dumps(network.model.with_tables(network.model.tables))) / 1e3,
+    )

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from bnframe import BnframeWarning, FormatError, Network, Variable
 from bnframe.plugin import Export, Source, TableRule
@@ -130,8 +133,28 @@ def _read_probability(block: Block, draft: Draft) -> None:
     # As in JavaBayes, a table comes first, the default fills what is unset, and rows override.
     rule = whole.get("table") or whole.get("default")
     if rows or not rule:
-        rule = numbers.keyed(_keyed_rows(rows, len(parents)), rule)
+        rule = partial(_regular_rows, rows, numbers.keyed(_keyed_rows(rows, len(parents)), rule))
     return draft.define(child, parents, rule, block.start)
+
+
+def _regular_rows(
+    rows: list[str], otherwise: TableRule, child: Variable, parents: Sequence[Variable]
+) -> Any:
+    """Read all rows at once, if they are plain, whole and in one of the two usual orders."""
+    shape, width = [len(parent.states) for parent in parents], len(child.states)
+    words = " ".join(rows).replace(",", " ").replace("(", "( ").replace(")", " ) ").split()
+    keyed, stride = len(parents) + 2, len(parents) + 2 + width
+    if len(rows) == math.prod(shape) and len(words) == len(rows) * stride:
+        keys = list(zip(*(words[place::stride] for place in range(keyed))))
+        axes = [("(",), *(parent.states for parent in parents), (")",)]
+        for step in (-1, 1):
+            if keys == [key[::step] for key in itertools.product(*axes[::step])]:
+                for place in range(keyed):
+                    del words[:: stride - place]
+                return numbers.flat(words, "child-last" if step == 1 else "parents-reversed")(
+                    child, parents
+                )
+    return otherwise(child, parents)
 
 
 def _keyed_rows(rows: list[str], parents: int) -> Iterator[tuple[list[str], list[str]]]:

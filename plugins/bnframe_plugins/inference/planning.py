@@ -18,7 +18,7 @@ from bnframe import TooLargeError
 from bnframe.plugin import Model, check_memory
 
 _MAX_RUNS = 60
-_CELLS_PER_VISIT = 1500  # one visit to a vertex, against the time that a table cell takes
+_CELLS_PER_VISIT = 20_000  # one visit to a vertex, against the time that a table cell takes
 _HOPELESS = 2**44  # cells; no budget holds a table of this size
 _HUB = 48  # neighbours; eliminating such a vertex is hopeless, so its fill is never counted
 

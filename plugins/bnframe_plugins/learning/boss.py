@@ -11,13 +11,11 @@ from __future__ import annotations
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
-
-import numpy as np
 
 from bnframe.plugin import Fit, Task, option
+from bnframe_plugins.learning.grow_shrink import Family, GrowShrink
 from bnframe_plugins.learning.hill_climb import climb, fit_of
-from bnframe_plugins.learning.scoring import EPSILON, Scorer, mask_of, members
+from bnframe_plugins.learning.scoring import Scorer, mask_of, members
 
 
 @dataclass(frozen=True)
@@ -26,12 +24,12 @@ class Boss:
 
     capabilities = frozenset({"structure"})
 
-    restarts: int = option(100, "Times to disturb the best order and search again", low=0)
+    restarts: int = option(30, "Times to disturb the best order and search again", low=0)
 
     def learn(self, task: Task) -> Fit:
         scorer, chance = Scorer(task), random.Random(task.seed)
         climbed = climb(scorer, task.parents or ())
-        parents = _GrowShrink(scorer, climbed)
+        parents = GrowShrink(scorer, climbed)
         best = _Order(parents, _sorted(climbed, range(scorer.size)))
         best.settle(range(scorer.size), chance)
         for restart in range(self.restarts):
@@ -43,71 +41,19 @@ class Boss:
                 break
             rival = _Order(parents, _disturbed(best, scorer.required, chance))
             rival.settle(rival.differences(best.graph), chance)
-            if rival.score >= best.score - EPSILON:
+            if rival.score >= best.score - scorer.epsilon:
                 best = rival
         polished = climb(scorer, fit_of(best.graph).parents, report=False)
         return fit_of(max(polished, climbed, key=scorer.total))
 
 
-class _Family(NamedTuple):
-    score: float
-    parents: int
-    considered: int
-    """The variables whose presence among the earlier ones could change the result."""
-
-
-class _GrowShrink:
-    """Chooses a variable's parents among those before it, remembering every step."""
-
-    def __init__(self, scorer: Scorer, known: Sequence[int]) -> None:
-        self.scorer = scorer
-        self._helpers: list[dict[int, list[int]]] = [{} for _ in known]
-        self._shrunk: list[dict[int, tuple[float, int]]] = [{} for _ in known]
-        # Parents that help only together, as in an exclusive or, are never grown one by one.
-        self._known = [
-            _Family(score, own, own)
-            for score, own in zip(scorer.scores(list(enumerate(known))), known)
-        ]
-
-    def family(self, child: int, before: int) -> _Family:
-        helpers, known = self._helpers[child], self._known[child]
-        grown, considered = self.scorer.required[child], known.parents
-        while True:
-            if grown not in helpers:
-                [gains] = self.scorer.additions([(child, grown)])
-                ranked = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > EPSILON)]
-                helpers[grown] = [1 << variable for variable in ranked.tolist()]
-            for bit in helpers[grown]:
-                considered |= bit
-                if before & bit:
-                    grown |= bit
-                    break
-            else:
-                break
-        score, parents = self._shrunk[child].get(grown) or self._shrink(child, grown)
-        if known.score > score and not known.parents & ~before:
-            score, parents = known.score, known.parents
-        return _Family(score, parents, considered)
-
-    def _shrink(self, child: int, grown: int) -> tuple[float, int]:
-        parents = grown
-        while True:
-            options = [
-                parents,
-                *(parents ^ 1 << p for p in members(parents & ~self.scorer.required[child])),
-            ]
-            scores = self.scorer.scores([(child, option) for option in options])
-            if max(scores) <= scores[0] + EPSILON:
-                return self._shrunk[child].setdefault(grown, (scores[0], parents))
-            parents = options[scores.index(max(scores))]
-
-
 class _Order:
     """An order, with the family that it gives each variable."""
 
-    def __init__(self, parents: _GrowShrink, order: Sequence[int]) -> None:
+    def __init__(self, parents: GrowShrink, order: Sequence[int]) -> None:
         self.order, self._parents, before = list(order), parents, 0
-        self._families: dict[int, _Family] = {}
+        self._epsilon = parents.scorer.epsilon
+        self._families: dict[int, Family] = {}
         for variable in order:
             self._families[variable] = parents.family(variable, before)
             before |= 1 << variable
@@ -136,16 +82,16 @@ class _Order:
             for variable in pending:
                 if not monitor.expired:
                     self._relocate(variable)
-            pending = self.differences(graph) if self.score > score + EPSILON else []
+            pending = self.differences(graph) if self.score > score + self._epsilon else []
 
     def _relocate(self, variable: int) -> None:
         """Slide a variable both ways. Each swap changes at most the two families involved."""
         family_of, families, order = self._parents.family, self._families, self.order
         required, home, bit = self._parents.scorer.required, order.index(variable), 1 << variable
-        best_gain, best_place, best_changes = EPSILON, home, dict[int, _Family]()
+        best_gain, best_place, best_changes = self._epsilon, home, dict[int, Family]()
         for places in (range(home - 1, -1, -1), range(home + 1, len(order))):
             before, own = mask_of(order[:home]), families[variable]
-            others, changes = -own.score, dict[int, _Family]()
+            others, changes = -own.score, dict[int, Family]()
             for place in places:
                 other = order[place]
                 other_bit, theirs = 1 << other, families[other]
@@ -162,7 +108,7 @@ class _Order:
                     )
                     others += changes[other].score - theirs.score
                 if others + own.score > best_gain:
-                    best_gain, best_place = others + own.score + EPSILON, place
+                    best_gain, best_place = others + own.score + self._epsilon, place
                     best_changes = changes | {variable: own}
         order.insert(best_place, order.pop(home))
         families.update(best_changes)

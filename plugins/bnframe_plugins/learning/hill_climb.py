@@ -11,7 +11,7 @@ import numpy as np
 
 from bnframe.plugin import Fit, Task, option
 from bnframe_plugins.learning.graph import Graph
-from bnframe_plugins.learning.scoring import EPSILON, Scorer, mask_of, members
+from bnframe_plugins.learning.scoring import Scorer, mask_of, members
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class HillClimb:
                 parent, child = (child, parent) if (parent, child) in turned else (parent, child)
                 start[child].append(parent)
             rival = climb(scorer, start, self.tabu, report=False)
-            if scorer.total(rival) > scorer.total(best) + EPSILON:
+            if scorer.total(rival) > scorer.total(best) + scorer.epsilon:
                 best = rival
             task.monitor.report(fit_of(best), f"score {scorer.total(best):,.2f}")
         return fit_of(best)
@@ -55,7 +55,7 @@ def climb(
     recent: deque[tuple[int, int]] = deque(maxlen=tabu)
     while not monitor.expired:
         gain, parent, child, reverse = search.best_move(recent)
-        downhill = 0 if height + gain > best_height + EPSILON else downhill + 1
+        downhill = 0 if height + gain > best_height + scorer.epsilon else downhill + 1
         if gain == -np.inf or downhill > tabu:
             break
         search.move(parent, child, reverse)
@@ -82,13 +82,13 @@ class _Search:
         for a, b in forbidden:
             toggles[a, b] = toggles[b, a] = -np.inf
         # Of moves that tie, the first is taken, whatever the rounding.
-        place = int((toggles >= toggles.max() - EPSILON).argmax())
+        place = int((toggles >= toggles.max() - self._scorer.epsilon).argmax())
         best = (float(toggles.flat[place]), *divmod(place, len(toggles)), False)
         parents, children = np.nonzero(self._dag.arcs)
         reversals = toggles[parents, children] + self._gains[children, parents]
         for place in np.argsort(-reversals, kind="stable").tolist():
             parent, child = int(parents[place]), int(children[place])
-            if not reversals[place] > best[0] + EPSILON:
+            if not reversals[place] > best[0] + self._scorer.epsilon:
                 break
             if self._dag.is_only_path(parent, child):
                 return float(reversals[place]), parent, child, True

@@ -9,9 +9,6 @@ import numpy as np
 
 from bnframe.plugin import Array, Counts, Families, Task
 
-EPSILON = 1e-7
-"""A gain must be larger than this, lest rounding choose between equivalent graphs."""
-
 _MAX_FAMILY = 2**16  # cells in one table that a search considers
 _MAX_REQUEST = 2**21  # cells in the counts of one request
 
@@ -34,6 +31,8 @@ class Scorer:
     def __init__(self, task: Task) -> None:
         self.task, self.size = task, len(task.names)
         self.required = [mask_of(np.flatnonzero(own)) for own in task.constraints.required.T]
+        self.epsilon = 1e-11 * max(task.rows.size, 10_000)
+        """A gain must be larger than this, lest rounding choose between equivalent graphs."""
         self._sizes = np.array(task.cardinalities)
         self._scores: dict[tuple[int, int], float] = {}
 

@@ -18,7 +18,6 @@ from bnframe_plugins.learning.climbing import Ascent
 from bnframe_plugins.learning.em import ExpectationMaximisation
 from bnframe_plugins.learning.frequencies import Smoothed
 from bnframe_plugins.learning.graph import Graph
-from bnframe_plugins.learning.scoring import EPSILON
 
 _COMPLETED_ROWS = 20_000  # aimed for, so that the noise of drawing stays below that of the data
 _PATIENCE = 2  # rounds without a gain
@@ -97,7 +96,7 @@ class _Run:
             except TooLargeError:
                 break
             misses = (
-                0 if current.score > best.score + 1e-5 * abs(best.score) + EPSILON else misses + 1
+                0 if current.score > best.score + 1e-5 * abs(best.score) else misses + 1
             )
             best = max(best, current, key=lambda candidate: candidate.score)
         return best

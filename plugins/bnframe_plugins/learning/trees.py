@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bnframe.plugin import Array, Fit, Task
+from bnframe.plugin import Array, Fit, Task, option
+from bnframe_plugins.learning.em import ExpectationMaximisation
+from bnframe_plugins.learning.frequencies import Frequencies, Smoothed
 
 _BATCH = 10_000  # pairs counted at a time
 
@@ -24,16 +26,25 @@ class NaiveBayes:
 
 
 @dataclass(frozen=True)
-class TreeAugmented:
-    """Naive Bayes, plus a tree over the other variables (Friedman, Geiger and Goldszmidt, 1997)."""
+class TreeAugmented(Smoothed):
+    """Naive Bayes, plus a tree over the other variables (Friedman, Geiger and Goldszmidt, 1997).
+
+    A second parent spreads a class's rows thin, so each table is drawn towards naive Bayes's.
+    """
 
     capabilities = frozenset({"structure", "classifier", "missing"})
+
+    shrinkage: float = option(3.0, "Rows' worth of pull towards naive Bayes, if smoothing", low=0)
 
     def learn(self, task: Task) -> Fit:
         assert task.class_variable is not None
         features = [v for v in range(len(task.names)) if v != task.class_variable]
-        tree = _tree(task, features, [task.class_variable])
-        return Fit([own + tree.get(child, []) for child, own in enumerate(_class_arcs(task))])
+        tree, naive = _tree(task, features, [task.class_variable]), _class_arcs(task)
+        parents = [(*own, *tree.get(child, ())) for child, own in enumerate(naive)]
+        simpler = self.tables(task, task.rows.counts([(*own, v) for v, own in enumerate(naive)]))
+        prior = {v: self.shrinkage * simpler[v][..., None, :] for v in tree if self.smoothing}
+        estimator = Frequencies if task.rows.complete else ExpectationMaximisation
+        return estimator(self.smoothing).learn(replace(task, parents=parents, prior=prior))
 
 
 @dataclass(frozen=True)
