@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyagrum
 import pyarrow.csv
-from bnframe_peers import to_pyagrum
 
 import bnframe as bf
+from bnframe_peers import to_pyagrum
 from common import bnlearn, header, load, median_time, row, timed, with_blanks
 
 SETS = [

@@ -5,9 +5,9 @@ import statistics
 
 import numpy as np
 import pyagrum
-from bnframe_peers import to_pgmpy, to_pyagrum
 
 import bnframe as bf
+from bnframe_peers import to_pgmpy, to_pyagrum
 from common import cases, header, leaves, load, median_time, row, timed
 
 NOT_TIMED = {"cancer", "earthquake", "survey", "sachs", "link", "munin1"}

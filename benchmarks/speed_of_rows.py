@@ -7,9 +7,9 @@ from pathlib import Path
 from unittest import mock
 
 import pyagrum
-from bnframe_peers import to_pyagrum
 
 import bnframe as bf
+from bnframe_peers import to_pyagrum
 from common import (
     BNFRAME,
     bnlearn,

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from bnframe.files.transfer import load, save
     from bnframe.learning.evaluation import evaluate
     from bnframe.learning.workflow import learn
-    from bnframe.rows.synthesis import sample
+    from bnframe.sampling import sample
 
 __all__ = [
     "Answer",
@@ -85,7 +85,7 @@ _HOMES = {
     "load": "files.transfer",
     "prepare": "engine",
     "query": "engine",
-    "sample": "rows.synthesis",
+    "sample": "sampling",
     "save": "files.transfer",
 }
 

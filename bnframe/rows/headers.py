@@ -5,12 +5,13 @@ from __future__ import annotations
 import csv
 import io
 import itertools
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bnframe.errors import DataError
-from bnframe.rows.cells import loose
+from bnframe.rows.cells import NUMBER, loose
 
 SAMPLE = 200
 """The rows that are looked at."""
@@ -31,12 +32,10 @@ class Header:
 def sniff(text: str, expected: Collection[str]) -> Header:
     """The header of delimited text, given its first lines."""
     readings = {separator: _parsed(text, separator) for separator in _SEPARATORS + " "}
-    separator = max(_SEPARATORS, key=lambda each: _merit(readings[each][0], expected))
-    if _merit(readings[separator][0], ()) < (0, 0.5) and _merit(readings[" "][0], expected)[:2] >= (
-        _merit(readings[separator][0], expected)[0],
-        1,
-    ):
-        separator = " "
+    merits = {separator: _merit(rows, expected) for separator, (rows, _) in readings.items()}
+    separator = max(_SEPARATORS, key=merits.__getitem__)
+    if merits[separator][1] < 0.5 and merits[" "][:2] >= (merits[separator][0], 1):
+        separator = " "  # which is common inside cells, so it must fit every row
     rows, lines = readings[separator]
     header = find_header(rows, expected)
     return Header(header.names, lines[header.lines - 1], header.title, separator)
@@ -54,22 +53,38 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Hea
     if any(named.values()):
         place = max(named, key=named.__getitem__)
     else:
-        titles = {p for p, row in first.items() if _is_title(row, width, used, rows[p + 1 : p + 2])}
-        place = min(first.keys() - titles, default=min(first))
+        headers = (p for p, row in first.items() if not _is_title(row, width, used, rows[p + 1 :]))
+        place = next(headers, min(first))
     if len(rows[place]) != width:
         raise DataError(f"the header has {len(rows[place])} columns and the rows have {width}")
     title = next((" ".join(row).strip() for p, row in filled.items() if p < place), "")
     return Header(list(rows[place]), place + 1, title)
 
 
-def _is_title(
-    row: Sequence[str], width: int, used: int, following: Sequence[Sequence[str]]
-) -> bool:
-    if width == 1:
-        return len(row) > 1 or (bool(following) and not "".join(following[0]).strip())
-    cells = sum(bool(cell.strip()) for cell in row)
-    short = len(row) < width and (len(row) == 1 or len(row) < width - 1 or not any(following))
-    return short or (2 * cells <= used and _last_filled(row) < used)
+def _is_title(row: Sequence[str], width: int, used: int, below: Sequence[Sequence[str]]) -> bool:
+    rest = [each for each in below if "".join(each).strip()]
+    if rest and rest[0] is not below[0] and _stands_out(rest[0], rest[1:]):
+        return True
+    if len(row) != width:  # though one column short is more likely a header that lacks a name
+        return width == 1 or len(row) == 1 or len(row) < width - 1
+    return 2 * sum(bool(cell.strip()) for cell in row) <= used and _last_filled(row) < used
+
+
+def _stands_out(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row is all words that never recur, above columns of numbers or of repeats."""
+    columns = [{each[place] for each in below if place < len(each)} for place in range(len(row))]
+    words = [(cell, column) for cell, column in zip(row, columns) if cell.strip()]
+    if any(cell in column or _is_number(cell) for cell, column in words):
+        return False
+    return any(
+        2 * len(column) <= len(below) or any(map(_is_number, column))
+        for _, column in words
+        if column
+    )
+
+
+def _is_number(cell: str) -> bool:
+    return re.fullmatch(NUMBER, loose(cell)) is not None
 
 
 def _parsed(text: str, separator: str) -> tuple[list[list[str]], list[int]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from dataclasses import replace
 
 from bnframe import FormatError, Network
 from bnframe.plugin import Export, Source
@@ -90,7 +91,9 @@ _FULL = Capacity(
     network_name=Spelling(LINE),
     whole_positions=True,
 )
-_PORTABLE = Capacity(PORTABLE_NAME, PORTABLE_STATE, network_name=PORTABLE_NAME)
+# bnlearn takes any line that holds this word for the start of a table.
+_NAME, _STATE = (replace(each, shunned="probability") for each in (PORTABLE_NAME, PORTABLE_STATE))
+_PORTABLE = Capacity(_NAME, _STATE, network_name=_NAME)
 
 
 class Writer:
@@ -113,7 +116,7 @@ class Writer:
         for variable, table in network:
             given = f" | {', '.join(variable.parents)}" if variable.parents else ""
             lines.append(f"probability ( {variable.name}{given} ) {{")
-            # bnlearn takes rows by their place, first parent fastest, whatever their keys say.
+            # The first parent changes fastest, as in the files that bnlearn writes.
             keys = itertools.product(*map(range, reversed(table.shape[:-1])))
             for key, row in zip(keys, numbers.row_texts(table, ", ", "parents-reversed")):
                 prefix = f"({', '.join(map(str, reversed(key)))}) :" if key else ""

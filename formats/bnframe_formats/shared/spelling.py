@@ -15,18 +15,21 @@ _SYMBOLS = {"<=": "le_", ">=": "ge_", "<": "lt_", ">": "gt_", "+": "_plus", "ß"
 class Spelling:
     """Names that match `pattern` and are not `reserved`, in any letter case.
 
+    No name may hold the word `shunned`, even inside another.
     With `ascending`, a list of nothing but numbers is allowed only if it is in order.
     """
 
     pattern: str
     reserved: frozenset[str] = frozenset()
     longest: int = 2**31
+    shunned: str = ""
     ascending: bool = False
 
     def allows(self, name: str) -> bool:
         return (
             re.fullmatch(self.pattern, name) is not None
             and name.lower() not in self.reserved
+            and (self.shunned == "" or self.shunned not in name)
             and len(name) <= self.longest
         )
 
@@ -41,6 +44,8 @@ class Spelling:
         for name in names:
             if name not in allowed:
                 stem = _identifier(name)[: self.longest - 8]
+                while self.shunned and self.shunned in stem:
+                    stem = stem.replace(self.shunned, self.shunned[:4])
                 name = stem = stem if self.allows(stem) else prefix + stem
                 while name in taken or not self.allows(name):
                     name = f"{stem}_{next(counters.setdefault(stem, itertools.count(2)))}"

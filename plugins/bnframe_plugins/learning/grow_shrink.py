@@ -65,7 +65,9 @@ class GrowShrink:
         for (_, parents), gains, score in zip(
             new, self.scorer.additions(new), self.scorer.scores(new)
         ):
-            ranked = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > self.scorer.epsilon)]
+            ranked = np.argsort(-gains, kind="stable")[
+                : np.count_nonzero(gains > self.scorer.epsilon)
+            ]
             pairs = zip(gains[ranked].tolist(), ranked.tolist())
             additions[parents] = [(score + gain, parents | 1 << v, 1 << v) for gain, v in pairs]
         return [additions[parents] for parents in sets]
@@ -75,5 +77,7 @@ class GrowShrink:
         moves = [move for own in self._grow(child, fewer) for move in own]
         now, *scores = self.scorer.scores([(child, each) for each in (parents, *fewer)])
         moves += [(score, each, 0) for score, each in zip(scores, fewer)]
-        better = sorted((move for move in moves if move[0] > now + self.scorer.epsilon), reverse=True)
+        better = sorted(
+            (move for move in moves if move[0] > now + self.scorer.epsilon), reverse=True
+        )
         return self._exchanges[child].setdefault(parents, better)

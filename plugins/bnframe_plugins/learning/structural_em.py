@@ -95,9 +95,7 @@ class _Run:
                 )
             except TooLargeError:
                 break
-            misses = (
-                0 if current.score > best.score + 1e-5 * abs(best.score) else misses + 1
-            )
+            misses = 0 if current.score > best.score + 1e-5 * abs(best.score) else misses + 1
             best = max(best, current, key=lambda candidate: candidate.score)
         return best
 

@@ -30,10 +30,12 @@ def to_pyagrum(network: Network) -> Any:
 
 def from_pyagrum(source: Any) -> Network:
     """The network of a `pyagrum.BayesNet`."""
+    import pyagrum
+
     variables, tables = [], {}
     for node in sorted(source.nodes()):
         own, table = source.variable(node), source.cpt(node)
-        edges = list(own.ticks()) if hasattr(own, "ticks") else None
+        edges = list(own.ticks()) if own.varType() == pyagrum.VarType_DISCRETIZED else None
         label = "" if own.description() == own.name() else own.description()
         variables.append(Variable(own.name(), own.labels(), table.names[:0:-1], label, edges=edges))
         tables[own.name()] = table.toarray()

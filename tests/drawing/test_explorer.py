@@ -1,0 +1,177 @@
+import re
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+import bnframe as bf
+from support import BNFRAME, BURGLARY, corpus
+
+pytest.importorskip("starlette")
+pytestmark = pytest.mark.xdist_group("browser")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no Chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+class Explorer:
+    def __init__(self, page, path):
+        self.page, self.network = page, bf.load(path)
+
+    @contextmanager
+    def change(self):
+        count = int(self.page.get_attribute("body", "data-changes"))
+        yield
+        self.page.wait_for_selector(f'body[data-changes="{count + 1}"]')
+
+    def click(self, name, state=None, **how):
+        with self.change():
+            self.page.click(
+                f'[data-name="{name}"] ' + (f'[data-state="{state}"]' if state else ".name"), **how
+            )
+
+    def assert_shows(self, **findings):
+        expected = [
+            100 * p for own in bf.query(self.network, **findings).values() for p in own.values()
+        ]
+        shown = [
+            float(text.strip("<>%")) for text in self.page.locator(".number").all_text_contents()
+        ]
+        assert shown == pytest.approx(expected, abs=0.1)
+
+
+@contextmanager
+def exploring(browser, path):
+    with subprocess.Popen(
+        [*BNFRAME, "explore", path, "--no-browser", "-b", "clustering"],
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as server:
+        try:
+            address, page, trouble = (
+                re.search(r"http\S+", server.stdout.readline())[0],
+                browser.new_page(),
+                [],
+            )
+            page.on("pageerror", lambda error: trouble.append(error))
+            page.on(
+                "request",
+                lambda request: address[:-1] in request.url or trouble.append(request.url),
+            )
+            page.goto(address)
+            page.wait_for_selector("body[data-changes]")
+            yield Explorer(page, path)
+            assert trouble == []
+        finally:
+            server.terminate()
+
+
+def test_clicking_through_burglary(browser):
+    calls = {"JohnCalls": "yes", "MaryCalls": "yes"}
+    with exploring(browser, BURGLARY) as explorer:
+        page = explorer.page
+        for name in calls:
+            explorer.click(name, "yes")
+        assert page.inner_text('[data-name="Burglary"] [data-state="yes"]').split() == [
+            "yes",
+            "28.4%",
+            "▲28.3",
+        ]
+        explorer.click("Earthquake", "yes", modifiers=["Shift"])
+        page.reload()
+        page.wait_for_selector("body[data-changes]")
+        explorer.assert_shows(evidence=calls, do={"Earthquake": "yes"})
+        explorer.click("Earthquake", "yes")
+        explorer.assert_shows(evidence=calls)
+
+        explorer.click("Burglary")
+        page.wait_for_selector("#why >> text=What to test next")
+        assert "from 0.001 to 0.284" in page.inner_text("#why")
+        assert page.inner_text("#table").split()[-2:] == ["0.001", "0.999"]
+        with explorer.change():
+            page.check("#best")
+        assert page.locator(".state:has-text('★')").evaluate_all(
+            "all => all.map(e => e.dataset.state)"
+        ) == ["no", "no", "yes"]
+        with explorer.change():
+            page.select_option("#backend", "circuit")
+        assert "by circuit" in page.inner_text("#status")
+        for format in ("xdsl", "svg"):
+            page.select_option("#format", format)
+            with page.expect_download() as download:
+                page.click("#download")
+            download.value.save_as(format)
+        assert not bf.diff(bf.load("xdsl"), explorer.network)
+        assert "28.4%" in download.value.path().read_text()
+
+
+def test_alarm_from_the_keyboard(browser):
+    with exploring(browser, corpus("networks/alarm.bif.gz")) as explorer:
+        keyboard, evidence = explorer.page.keyboard, {"BP": "LOW", "HISTORY": "TRUE"}
+        for name in evidence:
+            keyboard.type(f"/{name.lower()}\n")
+            keyboard.press("Tab")
+            with explorer.change():
+                keyboard.press("Enter")
+        explorer.assert_shows(evidence=evidence)
+        before = explorer.page.get_attribute("#board", "style")
+        keyboard.press("ArrowLeft")
+        assert explorer.page.get_attribute("#board", "style") != before
+        assert not explorer.page.evaluate(
+            "[...document.querySelectorAll('.card')].some(c => c.scrollHeight > c.clientHeight || c.scrollWidth > c.clientWidth)"
+        )
+
+
+def test_impossible_evidence_keeps_the_view_and_names_stay_text(browser):
+    name, states = "<script>alert('x')</script>\\[bold]", ['"q"', "__proto__"]
+    network = (
+        bf.Network()
+        .add("A", ["a", "b"], [0.5, 0.5])
+        .add("B", ["a", "b"], [[1, 0], [0, 1]], parents=["A"])
+    )
+    bf.save(network.add(name, states, [0.5, 0.5]), "twins.json")
+    with exploring(browser, "twins.json") as explorer:
+        assert explorer.page.locator(".text").all_text_contents()[-3:] == [name, *states]
+        explorer.click("A", "a")
+        explorer.click("B", "b")
+        assert "A=a, B=b cannot hold together" in explorer.page.inner_text("#problem")
+        assert (
+            explorer.page.locator(".conflict").count(),
+            explorer.page.url.endswith("?evidence.A=a"),
+        ) == (2, True)
+        explorer.assert_shows(evidence={"A": "a"})
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "settings", "status"),
+    [
+        ("GET", "/", {}, 200),
+        ("POST", "/api/query", {"json": {}, "headers": {"origin": "http://127.0.0.1"}}, 200),
+        ("GET", "/", {"headers": {"host": "other.example"}}, 400),
+        ("POST", "/api/query", {"json": {}, "headers": {"origin": "http://other.example"}}, 403),
+        ("POST", "/api/query", {"content": b" " * (2**20 + 1)}, 413),
+        ("POST", "/api/query", {"content": b"7"}, 400),
+        ("POST", "/api/query", {"json": {"evidence": ["Alarm"]}}, 422),
+        ("POST", "/api/layout", {"json": {"sizes": [1]}}, 422),
+        ("POST", "/api/_engine", {"json": {}}, 404),
+        ("GET", "/server.py", {}, 404),
+        ("GET", "/%2e%2e/server.py", {}, 404),
+    ],
+)
+def test_the_server_answers_only_its_own_page(burglary, method, path, settings, status):
+    from starlette.testclient import TestClient
+
+    from bnframe_plugins.explorer.server import application
+    from bnframe_plugins.explorer.session import Session
+
+    client = TestClient(
+        application(Session(burglary, "burglary", "polytree", "1GiB")), "http://127.0.0.1"
+    )
+    assert client.request(method, path, **settings).status_code == status

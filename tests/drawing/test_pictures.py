@@ -1,0 +1,80 @@
+import itertools
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from lxml import etree, html
+
+import bnframe as bf
+from bnframe.plugin import layout
+from support import corpus, quietly, standard
+
+pygraphviz = pytest.importorskip("pygraphviz")
+
+NAMES = ["<script>x</script>", 'say "no"', "back\\Nslash\\", "[bold]", "a&amp;b", "it's]]>"]
+ODD = bf.Network(
+    [bf.Variable(name, NAMES[:2], NAMES[k - 1 : k]) for k, name in enumerate(NAMES)],
+    {name: [0.5] * (4 if k else 2) for k, name in enumerate(NAMES)},
+)
+
+
+def texts(svg):
+    return [element.text for element in etree.fromstring(svg).iter("{*}text")]
+
+
+def test_cards_show_the_posteriors_and_mark_the_findings(burglary):
+    shown = texts(bf.draw(burglary, evidence={"JohnCalls": "yes", "MaryCalls": "yes"}).render())
+    assert shown[:3] == ["Burglary", "yes", "28.4%"]
+    assert shown.count("observed") == 2
+    cut = bf.draw(burglary, do={"Alarm": "yes"}).render()
+    assert ("do" in texts(cut), cut.count(b"stroke-dasharray")) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    ("path", "magic"), [("p.png", b"\x89PNG"), ("p.pdf", b"%PDF"), ("p.svg", b"<?xml")]
+)
+def test_formats(burglary, path, magic):
+    bf.draw(burglary, path)
+    assert Path(path).read_bytes().startswith(magic)
+
+
+@pytest.mark.parametrize("style", ["cards", "plain"])
+def test_names_stay_text_in_svg(style):
+    assert set(NAMES) <= set(texts(bf.draw(ODD, style=style).render()))
+
+
+def test_names_stay_text_in_dot_and_notebooks():
+    quietly(bf.save, ODD, "odd.dot")
+    assert texts(pygraphviz.AGraph("odd.dot").draw(format="svg", prog="dot")) == NAMES
+    assert set(NAMES) <= set(html.fromstring(bf.query(ODD)._repr_html_()).itertext())
+    assert NAMES[0] in html.fromstring(ODD.table(NAMES[1])._repr_html_()).itertext()
+    assert set(NAMES) <= set(texts(ODD._repr_svg_().encode()))
+
+
+def test_a_neighbourhood_and_confidence(burglary):
+    assert texts(bf.draw(burglary, around="JohnCalls", style="plain").render()) == [
+        "Alarm",
+        "JohnCalls",
+    ]
+    sure = [
+        replace(v, properties={"confidence:Alarm": "1"}) if v.name == "MaryCalls" else v
+        for v in burglary.values()
+    ]
+    assert b'stroke-width="4"' in bf.draw(burglary.replace(variables=sure)).render()
+
+
+@pytest.mark.parametrize(
+    "source", ["child", "alarm", "hepar2", "xdsl/genie-landuse.xdsl", "xdsl/genie-asia.xdsl"]
+)
+def test_cards_do_not_overlap_and_stored_positions_keep_their_order(source):
+    network = quietly(bf.load, corpus(f"dialects/{source}")) if "/" in source else standard(source)
+    sizes = {name: (150 + 7 * len(name), 24 + 18 * len(v.states)) for name, v in network.items()}
+    centres = layout(network, sizes).centres
+    for a, b in itertools.combinations(network, 2):
+        assert any(
+            abs(centres[a][i] - centres[b][i]) >= (sizes[a][i] + sizes[b][i]) / 2 for i in (0, 1)
+        )
+        for i in (0, 1) if "/" in source else ():
+            assert (network[a].position[i] - network[b].position[i]) * (
+                centres[a][i] - centres[b][i]
+            ) >= 0

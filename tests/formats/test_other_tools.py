@@ -1,0 +1,160 @@
+"""Files exchanged with the real programs. R's bnlearn and Weka are used where they are installed."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bnframe as bf
+from support import quietly, random_network
+
+PLAIN = random_network(
+    {"A": [], "B": [], "C": [], "D": ["C", "A", "B"], "E": ["D", "A"]},
+    {"A": 2, "B": 2, "C": 3, "D": 2, "E": 3},
+)
+NAMES = {
+    "A": "blood pressure",
+    "B": "table",
+    "C": "1st",
+    "D": "Größe (cm)",
+    "E": "probability of node",
+}
+STATES = {
+    "A": ["<5", ">=5"],
+    "B": ["default", "a,b"],
+    "C": ["2", "0", "1"],
+    "D": ["1.5", "-1"],
+    "E": ["None", "x y", "水"],
+}
+AWKWARD = bf.Network(
+    [
+        replace(
+            v,
+            name=NAMES[n],
+            states=STATES[n],
+            parents=[NAMES[p] for p in v.parents],
+            label="A (label); 5%",
+            position=(1, 2),
+        )
+        for n, v in PLAIN.items()
+    ],
+    {NAMES[name]: PLAIN.table(name) for name in PLAIN},
+    name="my net",
+)
+BOTH = pytest.mark.parametrize("network", [PLAIN, AWKWARD], ids=["plain", "awkward"])
+
+
+def written(network, path):
+    """Write a portable file, and return the network under the names that the file gives it."""
+    losses = quietly(bf.save, network, path, portable=True)
+    new = {
+        (loss.what, loss.variable, loss.old): loss.new for loss in losses if loss.kind == "renamed"
+    }
+    names = {name: new.get(("name", name, name), name) for name in network}
+    variables = [
+        bf.Variable(
+            names[n],
+            [new.get(("states", n, s), s) for s in v.states],
+            [names[p] for p in v.parents],
+        )
+        for n, v in network.items()
+    ]
+    return bf.Network(variables, {names[name]: network.table(name) for name in network})
+
+
+def assert_same(first, second, tolerance=1e-6):
+    assert bf.diff(first, second, tolerance=tolerance).differences == []
+
+
+@BOTH
+@pytest.mark.parametrize("path", ["n.bif", "n.bifxml", "n.net", "n.jgum"])
+def test_pyagrum_reads_portable_files(network, path):
+    peers, pyagrum = pytest.importorskip("bnframe_peers"), pytest.importorskip("pyagrum")
+    expected = written(network, path)
+    assert_same(peers.from_pyagrum(pyagrum.loadBN(path)), expected)
+
+
+@pytest.mark.parametrize("path", ["n.bif", "n.bifxml", "n.net", "n.jgum", "n.xdsl"])
+def test_pyagrum_files_are_read(path):
+    peers, pyagrum = pytest.importorskip("bnframe_peers"), pytest.importorskip("pyagrum")
+    pyagrum.saveBN(peers.to_pyagrum(PLAIN), path)
+    options = {"order": "agrum"} if path == "n.xdsl" else {}
+    assert_same(quietly(bf.load, path, options=options), PLAIN)
+
+
+@pytest.mark.parametrize("path", ["n.xdsl", "n.uai"])
+def test_pyagrums_parent_order_is_suspected_and_can_be_written(path):
+    peers, pyagrum = pytest.importorskip("bnframe_peers"), pytest.importorskip("pyagrum")
+    pyagrum.saveBN(peers.to_pyagrum(PLAIN), path)
+    with pytest.warns(bf.BnframeWarning) as caught:
+        bf.load(path)
+    assert any("written by pyAgrum" in str(warning.message) for warning in caught)
+    quietly(bf.save, PLAIN, path, options={"order": "agrum"})
+    for network in (
+        peers.from_pyagrum(pyagrum.loadBN(path)),
+        quietly(bf.load, path, options={"order": "agrum"}),
+    ):
+        found = [list(posterior.values()) for posterior in quietly(bf.query, network).values()]
+        assert np.concatenate(found) == pytest.approx(
+            [p for own in bf.query(PLAIN).values() for p in own.values()], abs=1e-5
+        )
+
+
+PGMPY = {"n.bif": "BIF", "n.xml": "XMLBIF", "n.net": "NET", "n.xdsl": "XDSL"}
+
+
+@BOTH
+@pytest.mark.parametrize("path", PGMPY)
+def test_pgmpy_reads_portable_files(network, path):
+    peers, readwrite = pytest.importorskip("bnframe_peers"), pytest.importorskip("pgmpy.readwrite")
+    expected = written(network, path)
+    assert_same(
+        peers.from_pgmpy(getattr(readwrite, f"{PGMPY[path]}Reader")(path).get_model()), expected
+    )
+
+
+@pytest.mark.parametrize("path", PGMPY)
+def test_pgmpy_files_are_read(path):
+    peers, readwrite = pytest.importorskip("bnframe_peers"), pytest.importorskip("pgmpy.readwrite")
+    getattr(readwrite, f"{PGMPY[path]}Writer")(peers.to_pgmpy(PLAIN)).write(path)
+    assert_same(quietly(bf.load, path), PLAIN, 2e-4)  # its NET has four decimals
+
+
+def run_r(script):
+    if not (rscript := shutil.which(os.environ.get("RSCRIPT", "Rscript"))):
+        pytest.skip("R is not installed")
+    return subprocess.check_output(
+        [rscript, "-e", f"suppressMessages(library(bnlearn)); {script}"], text=True
+    )
+
+
+@BOTH
+@pytest.mark.parametrize("format", ["bif", "net", "dsc"])
+def test_files_go_to_bnlearn_and_back(network, format):
+    expected = written(network, f"n.{format}")
+    run_r(
+        f"n <- read.{format}('n.{format}'); write.bif('r.bif', n); write.net('r.net', n); write.dsc('r.dsc', n)"
+    )
+    for path in ("r.bif", "r.net", "r.dsc"):
+        assert_same(quietly(bf.load, path), expected)
+
+
+@BOTH
+def test_files_go_to_weka_and_back(network):
+    if not (Path("/usr/share/java/weka.jar").exists() and shutil.which("java")):
+        pytest.skip("Debian's weka is not installed")
+    expected = written(network, "n.xml")
+    Path("Echo.java").write_text(
+        "public class Echo { public static void main(String[] a) throws Exception { System.out.print("
+        'new weka.classifiers.bayes.net.BIFReader().processFile("n.xml").toXMLBIF03()); } }'
+    )
+    Path("weka.xml").write_bytes(
+        subprocess.check_output(
+            ["java", "-Dfile.encoding=UTF-8", "-cp", "/usr/share/java/weka.jar", "Echo.java"]
+        )
+    )
+    assert_same(quietly(bf.load, "weka.xml"), expected)

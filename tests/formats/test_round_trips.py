@@ -1,0 +1,192 @@
+import json
+import re
+from dataclasses import replace
+from importlib import resources
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bnframe as bf
+from support import FORMATS, ROOT, networks, quietly
+
+AWKWARD = [
+    "a b",
+    "a,b",
+    'q"q',
+    "it's",
+    "(x)",
+    "[y]",
+    "{z}",
+    "table",
+    "node",
+    "None",
+    "1",
+    "0",
+    "1.5",
+    "-1",
+    "é",
+    "水",
+    "<5",
+    "a;b",
+    "a|b",
+    "//",
+    "/*",
+    "%",
+    "#",
+    "\\",
+    " x",
+    "a\nb",
+    "a_b",
+    "=",
+    "&amp;",
+]
+TEXTS = st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8"), min_size=1, max_size=6)
+VERSION_1 = ROOT / "tests/fixtures/version1.json"
+
+
+@st.composite
+def awkward_networks(draw):
+    network = draw(networks(most=4))
+    names = dict(zip(network, draw(st.lists(TEXTS, min_size=4, max_size=4, unique=True))))
+    variables = [
+        bf.Variable(
+            names[name],
+            draw(st.lists(TEXTS, min_size=len(v.states), max_size=len(v.states), unique=True)),
+            [names[parent] for parent in v.parents],
+            label=draw(st.just("") | TEXTS),
+            description=draw(st.just("") | TEXTS),
+            position=draw(st.sampled_from([None, (10, 20), (-3.5, 0)])),
+            edges=draw(st.sampled_from([None, [-np.inf, *range(1, len(v.states)), 9.5]])),
+            properties=draw(st.dictionaries(TEXTS, TEXTS, max_size=1)),
+        )
+        for name, v in network.items()
+    ]
+    return bf.Network(
+        variables, {names[n]: network.table(n) for n in network}, name=draw(st.just("") | TEXTS)
+    )
+
+
+@pytest.mark.parametrize("portable", [False, True])
+@pytest.mark.parametrize("format", FORMATS)
+@given(network=awkward_networks())
+def test_everything_survives_or_is_reported(format, portable, network):
+    losses = quietly(bf.save, network, "copy", format=format, portable=portable)
+    copy = quietly(bf.load, "copy")
+    assert sorted(copy.table(n).tobytes() for n in copy) == sorted(
+        network.table(n).tobytes() for n in network
+    )
+    for name, variable in network.items():
+        lost = {loss.what for loss in losses if loss.variable in (name, None)}
+        if not any(loss.what == "name" and loss.variable for loss in losses):
+            for field in {"states", "description", "edges"} - lost:
+                assert getattr(copy[name], field) == getattr(variable, field)
+    if format == "json":
+        assert (copy, losses) == (network, [])
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@given(data=st.data())
+def test_damaged_files_give_a_bnframe_error_or_a_valid_network(format, data):
+    quietly(bf.save, bf.load(VERSION_1), "whole", format=format)
+    content = Path("whole").read_bytes()
+    start = data.draw(st.integers(0, len(content)))
+    patch = data.draw(
+        st.sampled_from(
+            [b"", b"{", b"}", b"(", b'"', b"<", b"-1", b"1e999", b";", b"\xff", b"[]", b"null"]
+        )
+    )
+    Path("damaged").write_bytes(
+        content[:start] + patch + content[start + data.draw(st.sampled_from([0, 1, 9, 10**6])) :]
+    )
+    try:
+        network = quietly(bf.load, "damaged", format=format)
+    except bf.BnframeError as error:
+        assert "damaged" in str(error)  # noqa: PT017
+    else:
+        assert all(np.allclose(network.table(name).sum(-1), 1, atol=0.021) for name in network)
+
+
+SAVINGS = {
+    "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.replace("UTF-8", "UTF-16").encode("utf-16"),
+    "Windows-1252": lambda text: text.replace("UTF-8", "windows-1252").encode("cp1252"),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "tabs": lambda text: re.sub(r"(?m)^ +", "\t", text).encode(),
+    "no final newline": lambda text: text.rstrip().encode(),
+    "blank lines": lambda text: text.replace("\n", "\n\n").encode(),
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_way_a_file_was_saved_makes_no_difference(format, saving, burglary):
+    network = burglary.add("Größe", ["klein", "groß"], [0.25, 0.75])
+    quietly(bf.save, network, "clean", format=format)
+    Path("saved").write_bytes(SAVINGS[saving](Path("clean").read_text("utf-8")))
+    assert quietly(bf.load, "saved") == quietly(bf.load, "clean")
+
+
+@pytest.mark.parametrize("format", ["bif", "net", "dne", "dsc"])
+def test_keywords_may_be_in_upper_case(format, burglary):
+    quietly(bf.save, burglary.replace(description=""), "clean", format=format)
+    keywords = r"\b(belief|network|variable|type|discrete|probability|table|net|node|states|potential|data|bnet|kind|parents|probs)\b"
+    Path("loud").write_text(
+        re.sub(keywords, lambda match: match[0].upper(), Path("clean").read_text())
+    )
+    assert not bf.diff(bf.load("loud"), burglary)
+
+
+def test_a_version_1_file_opens_whole():
+    network = bf.load(VERSION_1)
+    assert (network.name, network.description, dict(network.properties)) == (
+        "every field",
+        "Two\nlines",
+        {"source": "a test"},
+    )
+    assert network["Größe"] == bf.Variable(
+        "Größe",
+        ["small", "large"],
+        (),
+        "Size",
+        "In metres",
+        (10.5, -20),
+        (-np.inf, 1.5, np.inf),
+        {"unit": "m"},
+    )
+    assert network["Fits"].parents == ("Größe", "Kind")
+    assert network.table("Fits")[1, 0].tolist() == [0.4, 0.6]
+
+
+def test_the_json_follows_its_schema():
+    schema = json.loads(
+        resources.files("bnframe_formats").joinpath("network.schema.json").read_text()
+    )
+    bf.save(bf.load(VERSION_1), "copy.json")
+    jsonschema.validate(content := json.loads(Path("copy.json").read_text("utf-8")), schema)
+    assert content == json.loads(VERSION_1.read_text("utf-8"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [('"version": 1', '"version": 2', "version"), ('"dense"', '"noisy"', "kind")],
+)
+def test_json_from_a_later_release_is_refused(old, new, message):
+    Path("later.json").write_text(VERSION_1.read_text("utf-8").replace(old, new), "utf-8")
+    with pytest.raises(bf.FormatError, match=message):
+        bf.load("later.json")
+
+
+def test_a_layout_keeps_its_orientation(burglary):
+    placed = [
+        replace(v, position=(100, 50 * number)) for number, v in enumerate(burglary.values(), 1)
+    ]
+    bf.save(burglary.replace(variables=placed, description=""), "hugin.net")
+    heights = [
+        float(y) for y in re.findall(r"position = \(\S+ (\S+)\)", Path("hugin.net").read_text())
+    ]
+    assert heights == sorted(heights, reverse=True)  # Hugin's y points up
+    assert [v.position for v in bf.load("hugin.net").values()] == [v.position for v in placed]

@@ -1,0 +1,105 @@
+"""A real scheduler and two worker processes, on loopback."""
+
+import os
+import signal
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bnframe as bf
+from bnframe import progress
+from support import BURGLARY, quietly
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.xdist_group("dask")
+EM = {"restarts": 0, "max_iterations": 12}
+
+
+@pytest.fixture(scope="module")
+def client():
+    with distributed.Client(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        set_as_default=False,
+    ) as own:
+        yield own
+
+
+@pytest.fixture(scope="module")
+def parts(tmp_path_factory, credit):
+    """Parts that differ in format, in the states that they show, and in their range of numbers."""
+    folder, generator = tmp_path_factory.mktemp("parts"), np.random.default_rng(0)
+    for number in range(4):
+        frame = (
+            bf.sample(credit, 3000, seed=number, evidence={"Age": credit["Age"].states[number % 3]})
+            .to_pandas()
+            .astype(str)
+        )
+        frame["Amount"] = generator.normal(100 * number, 50, len(frame))
+        frame.to_csv(folder / f"{number}.csv", index=False) if number % 2 else frame.to_parquet(
+            folder / f"{number}.parquet"
+        )
+    return folder
+
+
+def test_counts_states_edges_and_structure_are_exactly_the_local_ones(client, parts):
+    settings = {"learner": "hill-climb", "bootstrap": 1}
+    assert bf.learn(parts, client=client, **settings).network == bf.learn(parts, **settings).network
+
+
+def test_em_gives_the_local_result_even_if_a_worker_is_killed(client, parts, credit):
+    settings = {"structure": credit, "ignore": ["RemainsEmployed"], "options": EM}
+    local, victims = quietly(bf.learn, parts, **settings), []
+
+    def kill_one(status):
+        if "iteration 4:" in status and not victims:
+            holder = next(address for address, keys in client.has_what().items() if keys)
+            victims.append(client.run(os.getpid, workers=[holder])[holder])
+            os.kill(victims[0], signal.SIGKILL)
+
+    with progress.heard_by(kill_one):
+        remote = quietly(bf.learn, parts, client=client, **settings)
+    assert victims
+    assert remote.trace == pytest.approx(local.trace, rel=1e-12)
+    assert not bf.diff(remote.network, local.network, tolerance=1e-9)
+    client.wait_for_workers(2, timeout=60)
+
+
+def test_samples_and_predictions_are_the_local_ones(client, cli):
+    address = client.scheduler.address
+    for name, where in (("local", []), ("remote", ["--scheduler", address])):
+        assert cli("sample", BURGLARY, name, "-n", 2**20 + 9, "--seed", 3, *where).status == 0
+        assert cli("predict", BURGLARY, name, f"{name}.parquet", "-t", "Alarm", *where).status == 0
+    for path in ("{}/part-00000.parquet", "{}/part-00001.parquet", "{}.parquet"):
+        assert Path(path.format("local")).read_bytes() == Path(path.format("remote")).read_bytes()
+
+
+def test_a_corrupt_part_is_named(client, burglary):
+    bf.sample(burglary, 1000, out="rows")
+    whole = Path("rows/part-00000.parquet").read_bytes()
+    Path("rows/part-00001.parquet").write_bytes(whole[:4] + b"\xff" * 200 + whole[204:])
+    with pytest.raises(bf.DataError, match=r"part-00001\.parquet"):
+        bf.learn("rows", structure=burglary, client=client)
+
+
+def test_an_unreachable_scheduler_is_an_error(cli):
+    with socket.socket() as reserved:  # bound, so that nobody else is there, but not listening
+        reserved.bind(("127.0.0.1", 0))
+        run = cli(
+            "sample",
+            BURGLARY,
+            "rows.csv",
+            "-n",
+            5,
+            "--scheduler",
+            f"tcp://127.0.0.1:{reserved.getsockname()[1]}",
+        )
+    assert (run.status, run.err.count("\n"), "cannot reach a Dask scheduler" in run.err) == (
+        1,
+        1,
+        True,
+    )

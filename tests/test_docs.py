@@ -1,0 +1,58 @@
+"""The examples in the README and the docs are run, in order, and their output is compared."""
+
+import doctest
+import re
+import shlex
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+import bnframe.plugin
+from support import EXAMPLES, ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def blocks(page):
+    return re.findall(r"(?ms)^```(console|pycon|python)\n(.*?)^```", page.read_text("utf-8"))
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
+def test_examples(page, cli, monkeypatch):
+    Path("examples").symlink_to(EXAMPLES)
+    monkeypatch.setitem(sys.modules, "__main__", module := types.ModuleType("__main__"))
+    for language, text in blocks(page):
+        if language == "python":
+            exec(text, vars(module))
+        elif language == "pycon":
+            test, report = (
+                doctest.DocTestParser().get_doctest(text, vars(module), page.name, None, 0),
+                [],
+            )
+            doctest.DocTestRunner(optionflags=LOOSELY).run(
+                test, out=report.append, clear_globs=False
+            )
+            vars(module).update(test.globs)
+            assert not report, "".join(report)
+        else:
+            for command, expected in re.findall(r"(?m)^\$ bnframe (.*)\n((?:(?!\$ ).*\n)*)", text):
+                run = cli(*shlex.split(command))
+                assert doctest.OutputChecker().check_output(expected, run.err + run.out, LOOSELY), (
+                    f"$ {command}\n{run.err}{run.out}"
+                )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_covers_the_plugin_interface():
+    reference = (ROOT / "docs/plugin-reference.md").read_text("utf-8")
+    assert [name for name in bnframe.plugin.__all__ if f"`{name}" not in reference] == []
