@@ -53,15 +53,13 @@ def measured(*command):
 
 
 def row(*cells):
-    texts = (
-        f"{c:,.0f}"
-        if isinstance(c, float) and abs(c) >= 100
-        else f"{c:.3g}"
-        if isinstance(c, float)
-        else str(c)
-        for c in cells
-    )
-    print(f"| {' | '.join(texts)} |", flush=True)
+    print(f"| {' | '.join(map(shown, cells))} |", flush=True)
+
+
+def shown(cell):
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
 
 
 def header(*titles):

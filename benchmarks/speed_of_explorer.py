@@ -10,7 +10,8 @@ from playwright.sync_api import sync_playwright
 from common import BNFRAME, cases, header, leaves, load, path_of, row, timed
 
 CLICK = """async ([name, state]) => {
-  const changed = new Promise((done) => new MutationObserver(done).observe(document.body, {attributes: true}));
+  const changed = new Promise((done) =>
+    new MutationObserver(done).observe(document.body, {attributes: true}));
   const start = performance.now();
   document.querySelector(`[data-name="${name}"] [data-state="${state}"]`).click();
   await changed;

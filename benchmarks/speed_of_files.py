@@ -30,7 +30,8 @@ def reading(folder):
                 theirs += median_time(lambda path=path: pyagrum.loadBN(str(path)), 0)
             except pyagrum.GumException:
                 continue
-            ours, count = ours + median_time(lambda path=path: bf.load(path), 0), count + 1
+            ours = ours + median_time(lambda path=path: bf.load(path), 0)
+            count = count + 1
     header("BIF files that both read", "pyAgrum s", "bnframe s", "ratio")
     row(count, theirs, ours, ours / theirs)
 
@@ -54,7 +55,8 @@ def startup(folder):
 
 
 def chain(length, states):
-    names, generator = [f"X{number}" for number in range(length)], np.random.default_rng(0)
+    names = [f"X{number}" for number in range(length)]
+    generator = np.random.default_rng(0)
     labels = [f"s{state}" for state in range(states)]
     variables = [
         bf.Variable(name, labels, names[n - 1 : n] if n else []) for n, name in enumerate(names)

@@ -84,10 +84,8 @@ def structure(folder):
 
 def incomplete(folder):
     network, steps = load(folder, "alarm"), 20
-    rows, held_out = (
-        with_blanks(bf.sample(network, 5000, seed=1), 0.2),
-        bf.sample(network, 20_000, seed=2),
-    )
+    rows = with_blanks(bf.sample(network, 5000, seed=1), 0.2)
+    held_out = bf.sample(network, 20_000, seed=2)
     options = {"max_iterations": steps, "tolerance": 0}
     ours = median_time(lambda: bf.learn(rows, structure=network, options=options)) / steps
     with tempfile.TemporaryDirectory() as work:

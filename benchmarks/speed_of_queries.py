@@ -128,7 +128,8 @@ def diagnosis(folder):
 def samplers(folder):
     header("all leaves observed, 2 s", "sampling's mean error", "importance's", "ratio")
     for name in ("andes", "pigs", "munin1"):
-        network, errors = load(folder, name), {"sampling": [], "importance": []}
+        network = load(folder, name)
+        errors = {"sampling": [], "importance": []}
         findings = cases(network, leaves(network), 5)
         for evidence in findings:
             hidden = [each for each in network if each not in evidence]

@@ -47,7 +47,9 @@ def predict(folder):
                 peer.setEvidence(evidence)
                 peer.posterior(target)
 
-        theirs, ours, engine = len(few) / median_time(score), [], bf.prepare(network, "circuit")
+        theirs = len(few) / median_time(score)
+        ours = []
+        engine = bf.prepare(network, "circuit")
         for threads in "12":
             with mock.patch.dict(os.environ, BNFRAME_THREADS=threads):
                 ours.append(
@@ -85,7 +87,7 @@ def memory(folder):
 
 
 def peak_mebibytes():
-    """Linux's own figure, since getrusage carries over the peak of the process that started this one."""
+    """Linux's own figure, since getrusage carries over the peak of the parent process."""
     status = Path("/proc/self/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 

@@ -64,7 +64,8 @@ def compare(
                 answer = engine.query(targets or network, **findings)
                 middle = time.perf_counter()
                 engine.query(targets or network, **findings)
-                first, again = middle - start, time.perf_counter() - middle
+                first = middle - start
+                again = time.perf_counter() - middle
             except BnframeError as refusal:
                 trials.append(Trial(entry.name, reason=str(refusal)))
             else:
@@ -93,7 +94,8 @@ class Estimate:
 
 def costs(network: Network, settings: Settings) -> list[Estimate]:
     """Ask every backend, and run none."""
-    usable, estimates = list(registry().usable("backend")), []
+    usable = list(registry().usable("backend"))
+    estimates = []
     request = Preparation(network.model, 1, 0, Query(range(len(network))), *settings.core)
     for entry, backend in zip(usable, settings.configure(entry.part for entry in usable)):
         try:

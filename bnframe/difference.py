@@ -67,7 +67,8 @@ def _variables(first: Network, second: Network) -> Iterator[Difference]:
 
 
 def _arcs(first: Network, second: Network) -> Iterator[Difference]:
-    ours, theirs = dict.fromkeys(first.arcs), dict.fromkeys(second.arcs)
+    ours = dict.fromkeys(first.arcs)
+    theirs = dict.fromkeys(second.arcs)
     for parent, child in (arc for arc in ours if arc not in theirs):
         how = "is reversed in the second" if (child, parent) in theirs else "is only in the first"
         yield Difference("arc", child, f"{parent} -> {child} {how}")
@@ -91,7 +92,7 @@ def _tables(first: Network, second: Network, tolerance: float) -> Iterator[Diffe
         gaps = np.abs(ours - theirs)
         # Rows are scaled by sums taken in another order, which may differ in the last bit.
         if gaps.max() > max(tolerance, 1e-15):
-            cell = np.unravel_index(gaps.argmax(), gaps.shape)
+            cell = tuple(map(int, np.unravel_index(gaps.argmax(), gaps.shape)))
             *given, own = (f"{member.name}={member.states[k]}" for member, k in zip(family, cell))
             entry = f"P({own}{' | ' if given else ''}{', '.join(given)})"
             description = f"{entry} is {ours[cell]:.10g} and {theirs[cell]:.10g}"
@@ -104,7 +105,7 @@ def _scaled(network: Network, name: str) -> Array:
 
 
 def _links(network: Network) -> dict[frozenset[str], str]:
-    """Each linked pair, with the end that its arc must point to, or "" if it may point to either."""
+    """Each linked pair, with the end that its arc must point to, or "" if either will do."""
     names, parents = list(network), network.model.parents
     pattern = Pattern.of(parents)
     return {

@@ -38,7 +38,9 @@ class Engine:
     """
 
     def __init__(self, network: Network, reasoner: Reasoner) -> None:
-        self._network, self._index, self._reasoner = network, Index(network), reasoner
+        self._network = network
+        self._index = Index(network)
+        self._reasoner = reasoner
         self._intervened = lru_cache(maxsize=4)(
             lambda variables: reasoner.with_model(mutilated(reasoner.model, variables))
         )
@@ -55,7 +57,7 @@ class Engine:
         return prepared.name if prepared else AUTO
 
     def query(self, *targets: Targets, joint: bool = False, **findings: Unpack[Findings]) -> Answer:
-        """The posterior of each target, or of every variable; with `joint`, also of them together."""
+        """The posterior of each target, or of every variable; with `joint`, of them together."""
         named = self._index.targets(targets) if targets else self._index.positions
         situation = self._situation(findings)
         beliefs, prepared = situation.ask(situation.reasoner.marginals, named.values())
@@ -78,12 +80,14 @@ class Engine:
         """The `top` likeliest joint states of the targets, or of every unobserved variable."""
         if not 1 <= top <= MAX_TOP:
             raise OptionError(f"top must be from 1 to {MAX_TOP:,}, not {top}")
-        named, situation = self._index.targets(targets), self._situation(findings)
+        named = self._index.targets(targets)
+        situation = self._situation(findings)
         reasoner, case = situation.reasoner, situation.case
         named = named or {n: v for n, v in self._index.positions.items() if v not in case.evidence}
         best, _ = situation.ask(partial(reasoner.ask, "mpe"), named.values(), top)
         total = situation.ask(partial(reasoner.exact_marginals, purpose="mpe")).log_evidence
-        free, explanations = [v for v in named.values() if v not in case.evidence], []
+        free = [v for v in named.values() if v not in case.evidence]
+        explanations = []
         for found in best:
             states = case.evidence | dict(zip(free, found.states))
             assignment = {name: self._network[name].states[states[v]] for name, v in named.items()}
@@ -94,7 +98,7 @@ class Engine:
         return explanations
 
     def explain(self, target: str, **findings: Unpack[Findings]) -> Account:
-        """How far each finding moved the target, which are irrelevant, and whether they conflict."""
+        """How far each finding moved the target, which are irrelevant, and any conflict."""
         from bnframe.diagnosis.impact import account
 
         return account(self._situation, self._index.position(target), findings)
@@ -117,14 +121,15 @@ class Engine:
     def sensitivity(
         self, target: str, state: str, *, top: int = 10, **findings: Unpack[Findings]
     ) -> Sensitivity:
-        """The table entries that P(target = state) depends on most, and the least change to flip it."""
+        """The entries that P(target = state) depends on most, and the least change to flip it."""
         from bnframe.diagnosis.sensitivity import analyse
 
         if findings.get("fixed"):
             raise QueryError(
                 "sensitivity cannot take a fixed distribution, whose fit depends on the tables"
             )
-        variable, position = self._index.position(target), self._network[target].index(state)
+        variable = self._index.position(target)
+        position = self._network[target].index(state)
         return analyse(self._situation(findings), variable, position, top)
 
     def predict(
@@ -160,10 +165,8 @@ class Engine:
         self, situation: Situation, named: Mapping[str, int]
     ) -> dict[tuple[str, ...], float]:
         """An observed target appears in its observed state alone."""
-        table, evidence = (
-            situation.ask(situation.reasoner.joint, named.values()),
-            situation.case.evidence,
-        )
+        table = situation.ask(situation.reasoner.joint, named.values())
+        evidence = situation.case.evidence
         states = {v: self._network[name].states for name, v in named.items()}
         axes = [[own[evidence[v]]] if v in evidence else own for v, own in states.items()]
         return dict(zip(itertools.product(*axes), table.ravel().tolist()))
@@ -193,7 +196,7 @@ def query(
     max_memory: int | str = DEFAULT_MEMORY,
     **findings: Unpack[Findings],
 ) -> Answer:
-    """Answer one query, as `Engine.query` does, working on only the part of the network it needs."""
+    """Answer one query, as `Engine.query` does, from only the part of the network it needs."""
     engine = engine_for(network, backend, Settings.of(options, seed, max_memory), 1)
     return engine.query(*targets, joint=joint, **findings)
 

@@ -78,8 +78,10 @@ def children_of(parents: Sequence[Iterable[int]]) -> tuple[tuple[int, ...], ...]
 
 def topological_order(parents: Sequence[Sequence[int]]) -> tuple[int, ...]:
     """Kahn's algorithm. A sorted list keeps its order; whatever follows a cycle is left out."""
-    children, waiting = children_of(parents), [len(own) for own in parents]
-    ready, order = [variable for variable, count in enumerate(waiting) if not count], []
+    children = children_of(parents)
+    waiting = [len(own) for own in parents]
+    ready = [variable for variable, count in enumerate(waiting) if not count]
+    order = []
     while ready:
         order.append(heapq.heappop(ready))
         for child in children[order[-1]]:

@@ -36,7 +36,8 @@ class Network(Mapping[str, Variable]):
         properties: Mapping[str, str] | None = None,
         normalize: bool = False,
     ) -> None:
-        self._name, self._description = str(name), str(description)
+        self._name = str(name)
+        self._description = str(description)
         self._properties = frozen_properties(properties)
         self._variables = by_name(variables)
         self._parents = parent_indices(self._variables)
@@ -93,7 +94,7 @@ class Network(Mapping[str, Variable]):
         return table
 
     def markov_blanket(self, name: str) -> list[str]:
-        """A variable's parents, children and children's parents: given them, nothing else counts."""
+        """Its parents, children and children's parents: given them, nothing else counts."""
         blanket = set(self[name].parents)
         for child in self.values():
             if name in child.parents:

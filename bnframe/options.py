@@ -82,7 +82,8 @@ def _value(component: Any, field: dataclasses.Field[Any], given: object) -> Any:
 
 
 def _convert(name: str, value: Any, kind: Any) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    origin = typing.get_origin(kind)
+    arguments = typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         optional = type(None) in arguments and str(value).lower() == "none"
         return None if optional else _convert(name, value, arguments[0])

@@ -67,7 +67,10 @@ class _Sampler:
     """Each block has a random stream of its own, so the rows are the same wherever it is drawn."""
 
     def __init__(self, model: Model, states: Sequence[Sequence[str]], seed: int, size: int) -> None:
-        self._names, self._states, self._seed, self._size = list(model.names), states, seed, size
+        self._names = list(model.names)
+        self._states = states
+        self._seed = seed
+        self._size = size
         self._sizes = np.array(model.cardinalities)
         self._steps = [
             (np.array(model.family(v)), thresholds(model.tables[v])) for v in model.order

@@ -37,7 +37,9 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
         options: Mapping[str, object] | None = None,
         random_state: int | None = 0,
     ) -> None:
-        self.learner, self.options, self.random_state = learner, options, random_state
+        self.learner = learner
+        self.options = options
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         """Learn the network."""

@@ -88,9 +88,11 @@ def _array(numbers: Any, child: Variable) -> Array:
 
 def _from_rows(rows: Mapping[Any, Any], child: Variable, parents: Sequence[Variable]) -> Array:
     shape = tuple(len(parent.states) for parent in parents)
-    table, given = np.zeros((*shape, len(child.states))), np.zeros(shape, bool)
+    table = np.zeros((*shape, len(child.states)))
+    given = np.zeros(shape, bool)
     for key, numbers in rows.items():
-        states, row = key if isinstance(key, tuple) else (key,), _array(numbers, child)
+        states = key if isinstance(key, tuple) else (key,)
+        row = _array(numbers, child)
         if len(states) != len(parents) or row.shape != table.shape[-1:]:
             raise NetworkError(
                 f"row {key!r} of {child.name} needs a state for each of {len(parents)} parents "

@@ -57,10 +57,8 @@ def assert_marginals(answer, expected, tolerance=1e-9):
 
 def worlds(network, evidence=None, likelihood=None, do=None):
     """Each possible assignment, with its probability together with the findings."""
-    known, tables = (
-        (evidence or {}) | (do or {}),
-        {name: np.asarray(network.table(name)) for name in network},
-    )
+    known = (evidence or {}) | (do or {})
+    tables = {name: np.asarray(network.table(name)) for name in network}
     for states in itertools.product(
         *([known[n]] if n in known else v.states for n, v in network.items())
     ):
@@ -90,7 +88,9 @@ def posterior(network, name, **findings):
 
 
 def random_network(parents, sizes, seed=0, zeros=0.0):
-    generator, variables, tables = np.random.default_rng(seed), [], {}
+    generator = np.random.default_rng(seed)
+    variables = []
+    tables = {}
     for name, own in parents.items():
         variables.append(bf.Variable(name, [f"s{k}" for k in range(sizes[name])], own))
         weights = generator.random([sizes[member] for member in (*own, name)]) + 0.02

@@ -30,10 +30,8 @@ def test_examples(page, cli, monkeypatch):
         if language == "python":
             exec(text, vars(module))
         elif language == "pycon":
-            test, report = (
-                doctest.DocTestParser().get_doctest(text, vars(module), page.name, None, 0),
-                [],
-            )
+            test = doctest.DocTestParser().get_doctest(text, vars(module), page.name, None, 0)
+            report = []
             doctest.DocTestRunner(optionflags=LOOSELY).run(
                 test, out=report.append, clear_globs=False
             )

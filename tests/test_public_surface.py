@@ -164,7 +164,8 @@ def surface():
 
 
 def test_the_surface_is_the_one_pinned():
-    pinned, found = set(PINNED.read_text("utf-8").splitlines()), set(surface())
+    pinned = set(PINNED.read_text("utf-8").splitlines())
+    found = set(surface())
     assert sorted(pinned - found) == [], "this breaks programs written against a release"
     assert sorted(found - pinned) == [], "if this is to be public for good, pin it"
 

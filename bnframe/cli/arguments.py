@@ -43,16 +43,16 @@ def repeated(*flags: str, metavar: str, help: str) -> Any:
 def command(function: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a dataclass as a parameter, which typer then sees as its fields."""
     own = inspect.signature(function).parameters
-    groups = {
+    groups: dict[str, Any] = {
         name: p.annotation for name, p in own.items() if dataclasses.is_dataclass(p.annotation)
     }
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}  # type: ignore[arg-type]
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(function)
     def run(**given: Any) -> None:
         made = {
             name: groups[name](**{key: given.pop(key) for key in fields[name]}) for name in groups
-        }  # type: ignore[operator]
+        }
         function(**given, **made)
 
     flat = [p for name in own for p in (fields[name].values() if name in groups else [own[name]])]
@@ -127,7 +127,8 @@ class FindingFlags:
 
         findings = read_case(self.case, network) if self.case else {}
         for kind in KINDS:
-            states, own = kind in ("evidence", "do"), findings.setdefault(kind, {})
+            states = kind in ("evidence", "do")
+            own = findings.setdefault(kind, {})
             for text in getattr(self, kind) or ():
                 name, value = assignment(
                     text, f"--{kind} VAR={'STATE' if states else '0.8,0.2'}", network

@@ -90,7 +90,8 @@ def next_test(
     tests = engine.next_test(target, tests=allowed, costs=costs, **findings.read(engine.network))
     if json:
         return display.as_json({"tests": tests})
-    useful, width = [each for each in tests if each.bits], 4 if costs else 2
+    useful = [each for each in tests if each.bits]
+    width = 4 if costs else 2
     rows = (
         (t.variable, f"{t.bits:.4f}", f"{t.cost:g}", f"{t.bits_per_cost:.4g}")[:width]
         for t in useful

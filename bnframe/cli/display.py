@@ -39,22 +39,19 @@ def as_json(content: Any) -> None:
     print(json.dumps(_plain(content), indent=2, allow_nan=False))
 
 
-def table(
-    header: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = ()
-) -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]], right: Iterable[int] = ()) -> None:
     """Columns of text, of which those at the places `right` are numbers."""
     from rich.table import Table
     from rich.text import Text
 
-    grid, numeric = Table(box=None, pad_edge=False, show_header=any(header)), set(right)
+    grid = Table(box=None, pad_edge=False, show_header=any(header))
+    numeric = set(right)
     for place, title in enumerate(header):
         grid.add_column(
             Text(literal(title)), justify="right" if place in numeric else "left", overflow="fold"
         )
     for row in rows:
-        grid.add_row(
-            *(Text(literal(cell)) if isinstance(cell, str | int) else cell for cell in row)
-        )  # type: ignore[arg-type]
+        grid.add_row(*(Text(literal(c)) if isinstance(c, str | int) else c for c in row))
     console = _console()
     with console.capture() as captured:
         console.print(grid)

@@ -75,10 +75,8 @@ def convert(
         return display.as_json({"losses": losses}) if json else None
     if target_format is None:
         raise BadParameter("with --out-dir, name the format with --to")
-    suffix, results = (
-        exporter_for("", target_format).component.extensions[0],
-        list[dict[str, Any]](),
-    )
+    suffix = exporter_for("", target_format).component.extensions[0]
+    results = list[dict[str, Any]]()
     try:
         Path(out_dir).mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -208,7 +206,6 @@ def diff(
             display.line(f"{found.kind}: {found.description}")
         if tables[10:]:
             display.line(f"and smaller differences in {counted(len(tables) - 10, 'more table')}")
-        display.line(
-            f"Structural Hamming distance of the equivalence classes: {result.structural_hamming_distance}"
-        )
+        distance = result.structural_hamming_distance
+        display.line(f"Structural Hamming distance of the equivalence classes: {distance}")
     raise Exit(1 if result else 0)

@@ -33,9 +33,8 @@ class _Commands(TyperGroup):
         entry = next((e for e in registry().entries("command") if e.name == cmd_name), None)
         if entry is None:
             faults = "".join(f" ({fault})" for fault in registry().faults())
-            ctx.fail(
-                f"unknown command {cmd_name!r}; {suggestion(cmd_name, self.list_commands(ctx))}{faults}"
-            )
+            hint = suggestion(cmd_name, self.list_commands(ctx))
+            ctx.fail(f"unknown command {cmd_name!r}; {hint}{faults}")
             return None
         app = entry.component
         if not isinstance(app, typer.Typer):
@@ -97,7 +96,7 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command, and exit with 0, with 1 for bad input or a refusal, or with 2 for wrong usage."""
+    """Run a command. Exit with 0, with 1 for bad input or a refusal, or with 2 for wrong usage."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(

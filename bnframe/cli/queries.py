@@ -52,17 +52,15 @@ def query(
         display.posteriors(answer, answer.standard_errors)
     facts = [f"{'exact' if answer.exact else 'approximate'}, by {answer.backend}"]
     facts.append(f"log P(evidence) = {round(answer.log_evidence, 6) + 0:.6f}")
-    for key, value in answer.diagnostics.items():
-        shown = (
-            ("no", "yes")[value]
-            if isinstance(value, bool)
-            else f"{value:,.0f}"
-            if value >= 100
-            else f"{value:.3g}"
-        )
-        facts.append(f"{key.replace('_', ' ')} {shown}")
+    facts += [f"{key.replace('_', ' ')} {_figure(x)}" for key, x in answer.diagnostics.items()]
     display.line()
     return display.line("; ".join(facts))
+
+
+def _figure(value: float) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 @command

@@ -1,4 +1,4 @@
-"""Why a posterior is what it is: each finding's effect, found by leaving it out (Suermondt, 1992)."""
+"""Why a posterior moved: each finding's effect, found by leaving it out (Suermondt, 1992)."""
 
 from __future__ import annotations
 
@@ -53,10 +53,13 @@ class Account:
 def account(situate: Callable[[Findings], Situation], target: int, findings: Findings) -> Account:
     situation, ask = situate(findings), Posteriors()
     check_unobserved(situation, target)
-    model, case, network = situation.reasoner.model, situation.case, situation.network
+    model = situation.reasoner.model
+    case = situation.case
+    network = situation.network
     name = model.names[target]
     given: dict[str, Any] = {kind: own for kind, own in findings.items() if own}
-    states, position = network[name].states, {n: v for v, n in enumerate(model.names)}
+    states = network[name].states
+    position = {n: v for v, n in enumerate(model.names)}
     beliefs = ask(situation, [target])
     posterior = beliefs.marginals[target]
     connected = {v for v, _ in reachable(model, target, case.evidence, case.likelihood)}
@@ -109,13 +112,14 @@ def _sentences(
         yield f"There are no findings, so {target} is at its prior."
         return
     if posterior[state] - prior[state] > _NEGLIGIBLE:
-        yield f"The findings raise P({target}={state}) from {prior[state]:.3g} to {posterior[state]:.3g}."
+        rise = f"from {prior[state]:.3g} to {posterior[state]:.3g}"
+        yield f"The findings raise P({target}={state}) {rise}."
     else:
         yield f"The observations leave {target} where it was."
     moving = [impact for impact in impacts if impact.towards]
     if moving:
-        first = moving[0]
-        yield f"Most telling is {first.finding}: without it, that would be {first.without[state]:.3g}."
+        finding, without = moving[0].finding, moving[0].without[state]
+        yield f"Most telling is {finding}: without it, that would be {without:.3g}."
     against = [i.finding for i in moving if i.without[state] > posterior[state] + _NEGLIGIBLE]
     if against:
         yield f"Against {target}={state}: {listing(against, 4)}."

@@ -30,7 +30,9 @@ def ranked_tests(
 ) -> list[Test]:
     """One query for each state of the target serves every test, as I(X; T) = E KL(X | T ‖ X)."""
     check_unobserved(situation, target)
-    case, names, ask = situation.case, situation.reasoner.model.names, Posteriors()
+    case = situation.case
+    names = situation.reasoner.model.names
+    ask = Posteriors()
     for name, cost in costs.items():
         if not 0 < cost < math.inf:
             raise OptionError(

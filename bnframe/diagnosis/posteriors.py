@@ -16,15 +16,11 @@ class Posteriors:
         self.exact = True
 
     def __call__(self, situation: Situation, targets: Iterable[int]) -> Beliefs:
-        beliefs: Beliefs
         beliefs, prepared = situation.ask(situation.reasoner.marginals, targets)
         if self.exact and "exact" not in prepared.capabilities:
             self.exact = False
-            warn(
-                "; ".join(
-                    [f"this analysis rests on estimates from {prepared.name}", *beliefs.warnings]
-                )
-            )
+            basis = f"this analysis rests on estimates from {prepared.name}"
+            warn("; ".join([basis, *beliefs.warnings]))
         return beliefs
 
 

@@ -107,7 +107,8 @@ def _gradients(situation: Situation, target: int) -> tuple[Array, dict[int, Arra
     """The posterior, and for each table ∂P(target = s, findings) / P(findings), by s and entry."""
     reasoner, case = situation.reasoner, situation.case
     beliefs = situation.ask(partial(reasoner.exact_marginals, purpose="sensitivity"), [target])
-    posterior, prior_weights = beliefs.marginals[target], case.likelihood.get(target, 1.0)
+    posterior = beliefs.marginals[target]
+    prior_weights = case.likelihood.get(target, 1.0)
 
     def weighted(weights: Array) -> tuple[float, dict[int, Array]]:
         likelihood = case.likelihood | {target: weights * prior_weights}

@@ -29,7 +29,9 @@ class Independence:
 def independent(network: Network, a: str, b: str, given: Iterable[str] = ()) -> Independence:
     """Whether `a` and `b` are d-separated by `given`, and so independent whatever the tables."""
     index = Index(network)
-    start, end, known = index.position(a), index.position(b), index.targets([given])
+    start = index.position(a)
+    end = index.position(b)
+    known = index.targets([given])
     if a == b or a in known or b in known:
         raise QueryError("the two variables must differ, and neither may be among those given")
     trail = reachable(network.model, start, set(known.values()))

@@ -49,7 +49,8 @@ def card(variable: Variable, posterior: Mapping[str, float], kind: str | None) -
     label = (
         f'<<table border="{2 if kind else 1}" color="{look.bar if kind else "#8a97a5"}" '
         'bgcolor="white" cellborder="0" cellspacing="0" cellpadding="3"><tr><td colspan="3" '
-        f'bgcolor="{look.tint}"><b>{_text(variable.label or variable.name)}</b>{tag}</td></tr>{cells}</table>>'
+        f'bgcolor="{look.tint}"><b>{_text(variable.label or variable.name)}</b>{tag}</td></tr>'
+        f"{cells}</table>>"
     )
     return {"shape": "plain", "label": label, "fontname": FONT, "fontsize": 10, "tooltip": " "}
 

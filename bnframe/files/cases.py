@@ -41,7 +41,8 @@ def uai_evidence_text(case: Mapping[str, Mapping[str, Any]], network: Network) -
     for kind in KINDS[1:]:
         if case.get(kind):
             raise FormatError(f"a UAI evidence file holds only observed states, not {kind!r}")
-    evidence, names = case.get("evidence", {}), list(network)
+    evidence = case.get("evidence", {})
+    names = list(network)
     states = {name: network[name].index(state) for name, state in evidence.items()}
     pairs = "".join(f" {names.index(name)} {state}" for name, state in states.items())
     return f"{len(states)}{pairs}\n"

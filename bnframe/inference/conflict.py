@@ -34,7 +34,8 @@ def impossibility(
         culprits = _quick_xplain([], query.variables[len(query.targets) :], impossible)
     except DeclinedError:
         return ImpossibleEvidenceError()
-    names, shown = [reasoner.model.names[variable] for variable in culprits], []
+    names = [reasoner.model.names[variable] for variable in culprits]
+    shown = []
     for variable, name in zip(culprits, names):
         if variable in query.evidence:
             finding = f"{name}={network[name].states[query.evidence[variable]]}"
@@ -53,7 +54,8 @@ def _quick_xplain(
     """Junker's QuickXplain (2004). `kept` is possible alone, and impossible with all suspects."""
     if len(suspects) <= 1:
         return suspects
-    first, second = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+    first = suspects[: len(suspects) // 2]
+    second = suspects[len(suspects) // 2 :]
     if impossible(kept + first):
         return _quick_xplain(kept, first, impossible)
     late = _quick_xplain(kept + first, second, impossible)

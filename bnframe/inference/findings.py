@@ -92,7 +92,8 @@ class Index:
         except (KeyError, TypeError):
             found = {}
             for name, value in states.items():
-                variable, state = self.position(name), self.network[name].index(value)
+                variable = self.position(name)
+                state = self.network[name].index(value)
                 self._states[name, self.network[name].states[state]] = variable, state
                 found[variable] = state
             return found

@@ -21,7 +21,8 @@ _MAX_SWEEPS = 20_000
 
 def fitted(reasoner: Reasoner, case: Case) -> Case:
     """The case with its fixed distributions as likelihoods that leave P(findings) as it was."""
-    weights, purpose = dict(case.likelihood), "a fixed distribution"
+    weights = dict(case.likelihood)
+    purpose = "a fixed distribution"
     before = reasoner.exact_marginals(Query((), case.evidence, weights), purpose).log_evidence
     gap = math.inf
     for _ in range(_MAX_SWEEPS):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from bnframe.inference.reasoner import Reasoner
 from bnframe.model import Model
 from bnframe.network import Network
 from bnframe.queries import Query
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -42,7 +44,7 @@ class Situation:
             situation.case = situation.ask(lambda _: fitted(reasoner, case))
         return situation
 
-    def ask(self, method: Callable[[Query], Any], targets: Iterable[int] = (), top: int = 1) -> Any:
+    def ask(self, method: Callable[[Query], T], targets: Iterable[int] = (), top: int = 1) -> T:
         """Put the unobserved targets to a method; if the findings are impossible, say which."""
         evidence = self.case.evidence
         query = Query(
@@ -56,8 +58,10 @@ class Situation:
 
 def mutilated(model: Model, intervened: Iterable[int]) -> Model:
     """The model with these variables made roots, each with a uniform table."""
-    parents, tables = list(model.parents), list(model.tables)
+    parents = list(model.parents)
+    tables = list(model.tables)
     for variable in intervened:
         size = model.cardinalities[variable]
-        parents[variable], tables[variable] = (), np.full(size, 1 / size)
+        parents[variable] = ()
+        tables[variable] = np.full(size, 1 / size)
     return Model(model.names, tuple(parents), tuple(tables))

@@ -96,7 +96,8 @@ def constraints(
             raise unknown("variable", name, names)
         return positions[name]
 
-    allowed, needed = ~np.eye(len(names), dtype=bool), np.zeros((len(names),) * 2, bool)
+    allowed = ~np.eye(len(names), dtype=bool)
+    needed = np.zeros((len(names),) * 2, bool)
     for parent, child in parse_arcs(forbidden):
         allowed[at(parent), at(child)] = False
     earlier: list[int] = []

@@ -34,7 +34,8 @@ def mdl_cuts(counts: Array) -> list[int]:
         remaining = (lefts.sum(1) * _entropy(lefts) + rights.sum(1) * _entropy(rights)) / size
         best = int(remaining.argmin())
         sides = np.stack([whole, lefts[best], rights[best]])
-        classes, entropy = np.count_nonzero(sides, 1), _entropy(sides)
+        classes = np.count_nonzero(sides, 1)
+        entropy = _entropy(sides)
         delta = math.log2(3 ** int(classes[0]) - 2) - (classes * entropy) @ [1, -1, -1]
         if entropy[0] - remaining[best] > (math.log2(size - 1) + delta) / size:
             cuts.append(start + best + 1)

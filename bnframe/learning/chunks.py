@@ -44,7 +44,8 @@ class Chunk:
     def bits(self) -> Any:
         """For each state of each variable, which rows have it, 64 to a word."""
         rows = self.codes.shape[1]
-        bits, start = np.zeros((sum(self.sizes), -(-rows // 64) * 8), np.uint8), 0
+        bits = np.zeros((sum(self.sizes), -(-rows // 64) * 8), np.uint8)
+        start = 0
         for cells, size in zip(self.codes, self.sizes):
             states = np.arange(size, dtype=cells.dtype)[:, None]
             bits[start : start + size, : -(-rows // 8)] = np.packbits(cells == states, 1)
@@ -104,7 +105,8 @@ def read_share(
     parts: Sequence[tuple[int, Part]],
 ) -> Share:
     """Code these numbered parts, keeping at most `budget` bytes of each in memory."""
-    share, sizes = Share(), [len(variable.states) for variable in variables]
+    share = Share()
+    sizes = [len(variable.states) for variable in variables]
     coders = [Coder(variable, columns.reading) for variable in variables]
     names = [variable.name if variable.name in columns.names else "" for variable in variables]
 
@@ -130,7 +132,8 @@ def _regrouped(
     weights = UNWEIGHTED
     for more_codes, more_weights, own in pieces:
         tally.update(own)
-        codes, weights = [*codes, more_codes], np.append(weights, more_weights)
+        codes = [*codes, more_codes]
+        weights = np.append(weights, more_weights)
         while sum(piece.shape[1] for piece in codes) >= size:
             whole = np.concatenate(codes, 1)
             yield np.ascontiguousarray(whole[:, :size]), weights[:size].copy()

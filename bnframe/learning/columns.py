@@ -24,7 +24,8 @@ class Columns:
 
     def blocks(self, part: Part) -> Iterator[tuple[Block, dict[str, int]]]:
         """A part's blocks, each with the place of every column in it."""
-        wanted, places = [*self.names, *([self.weight] if self.weight else [])], None
+        wanted = [*self.names, *([self.weight] if self.weight else [])]
+        places = None
         for block in part.blocks():
             places = places or match_columns(wanted, block.batch.schema.names, part.origin)
             for name in [name for name in wanted if name not in places]:

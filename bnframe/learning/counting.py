@@ -16,7 +16,8 @@ def _cells(codes: Any, sizes: Any, scope: Any) -> Any:
     """Each row's cell in the table over a scope, or a negative number if it lacks a member."""
     cells = np.zeros(codes.shape[1], np.int32)
     for variable in scope:
-        size, states = np.int32(sizes[variable]), codes[variable]
+        size = np.int32(sizes[variable])
+        states = codes[variable]
         for n in range(len(cells)):
             cells[n] = cells[n] * size + states[n] if (cells[n] | states[n]) >= 0 else -1
     return cells
@@ -43,9 +44,11 @@ def extend(codes: Any, weights: Any, sizes: Any, family: Any, candidates: Any, t
                 table[np.uint32(state), np.uint32(cells[n])] += weights[n] if len(weights) else 1.0
 
 
-@intrinsic
-def _popcount(_: Any, word: Any) -> Any:
+def _ctpop(_: Any, word: Any) -> Any:
     return types.int64(word), lambda context, builder, signature, words: builder.ctpop(words[0])
+
+
+_popcount: Any = intrinsic(_ctpop)  # the processor's own count of the bits that are set
 
 
 @kernel

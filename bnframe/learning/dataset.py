@@ -65,7 +65,8 @@ class Dataset:
         budget = (settings.max_memory if resident else RESIDENT_BYTES) / len(parts)
         read = partial(read_share, variables, columns, budget)
         shares = runner.hold(read, runner.shares(list(enumerate(parts))))
-        names, sizes = [v.name for v in variables], [len(v.states) for v in variables]
+        names = [v.name for v in variables]
+        sizes = [len(v.states) for v in variables]
         core = Settings(*settings.core)
         dataset = cls(runner, shares, names, sizes, core, *_totals(runner, shares))
         if not dataset.size:
@@ -230,7 +231,8 @@ def _completed(model: Model, settings: Settings, draws: int, seed: int, share: S
 
     def complete(stored: Any) -> Chunk:
         chunk = stored.load()
-        generator, codes = np.random.default_rng([seed, *chunk.key]), np.tile(chunk.codes, draws)
+        generator = np.random.default_rng([seed, *chunk.key])
+        codes = np.tile(chunk.codes, draws)
         for variable, cells in enumerate(codes):
             if len(gaps := np.flatnonzero(cells < 0)):
                 beliefs, _ = reasoner.batch(Batch(codes.take(gaps, 1), [variable]))

@@ -20,7 +20,7 @@ from bnframe.variables import Variable
 
 @dataclass(frozen=True)
 class Design:
-    """The variables, with their parents if a structure was given, and the columns that they read."""
+    """The variables, with their parents if a structure was given, and their columns."""
 
     variables: list[Variable]
     columns: Columns
@@ -64,7 +64,8 @@ def design(
             raise unknown("column", name, names)
         return names[found[name]]
 
-    class_name, weight = class_name and column(class_name), weight and column(weight)
+    class_name = class_name and column(class_name)
+    weight = weight and column(weight)
     skipped = {"", weight, *map(column, ignore)}
     kept = [name for name in names if name not in skipped]
     if "" in names:
@@ -118,7 +119,8 @@ def design(
 def _surveyed(
     parts: Sequence[Part], columns: Columns, class_name: str | None, schema: Schema, runner: Local
 ) -> list[Variable]:
-    profiles, found = survey(parts, columns, class_name, runner), dict[str, Variable | None]()
+    profiles = survey(parts, columns, class_name, runner)
+    found = dict[str, Variable | None]()
     if class_name in profiles:
         found[class_name] = target = schema.variable(
             class_name, profiles[class_name], is_class=True

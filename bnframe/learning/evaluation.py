@@ -70,7 +70,8 @@ def evaluate(
 ) -> Evaluation:
     """Score `network` on the rows or, with no network, cross-validate `learn` on them."""
     settings = Settings(*Settings.of(options, seed, max_memory).core)
-    reading, judge = Reading.of(missing, unknown, encoding), _Judge(settings)
+    reading = Reading.of(missing, unknown, encoding)
+    judge = _Judge(settings)
     if network is not None:
         if learner or structure is not None:
             raise OptionError("give either a network to score or a learner to cross-validate")
@@ -149,9 +150,11 @@ class _Judge:
 
     def __init__(self, settings: Settings) -> None:
         self.tally = Counter[str]()
-        self._choice, self._parameters = Choice(AUTO, settings), list[int]()
+        self._choice = Choice(AUTO, settings)
+        self._parameters = list[int]()
         self._rows, self._log_likelihood, self._loss = 0, 0.0, 0.0
-        self._outcomes, self._states = Counter[tuple[str, str | None]](), list[str]()
+        self._outcomes = Counter[tuple[str, str | None]]()
+        self._states = list[str]()
 
     def add(
         self,
@@ -161,7 +164,8 @@ class _Judge:
         reading: Reading,
         note_absent: bool = True,
     ) -> None:
-        reasoner, names = Reasoner(network.model, self._choice, 0, PART_ROWS), list(network)
+        reasoner = Reasoner(network.model, self._choice, 0, PART_ROWS)
+        names = list(network)
         coders = [Coder(variable, reading) for variable in network.values()]
         self._parameters.append(network.parameters)
         for part in parts:
@@ -188,7 +192,8 @@ class _Judge:
             warn(remark)
         if self._log_likelihood == -math.inf:
             warn("some held-out rows have probability 0, so the log-likelihood is infinite")
-        parameters, outcomes = float(np.mean(self._parameters)), self._outcomes
+        parameters = float(np.mean(self._parameters))
+        outcomes = self._outcomes
         result = Evaluation(learner, self._rows, self._log_likelihood / self._rows, parameters)
         if not self._states:
             return result
@@ -207,7 +212,8 @@ class _Judge:
         codes = codes[:, codes[target] >= 0]
         truth, codes[target] = codes[target].copy(), MISSING
         beliefs, _ = reasoner.batch(Batch(codes, [target]))
-        posterior, possible = beliefs.marginals[target], beliefs.log_evidence > -np.inf
+        posterior = beliefs.marginals[target]
+        possible = beliefs.log_evidence > -np.inf
         with np.errstate(divide="ignore"):
             self._loss -= float(
                 np.log(np.where(possible, posterior[truth, range(len(truth))], 0)).sum()

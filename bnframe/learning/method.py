@@ -28,10 +28,8 @@ class Method:
     """A learner and a score, with the user's options."""
 
     def __init__(self, learner: str, score: str, complete: bool, settings: Settings) -> None:
-        self.entry, self._scoring = (
-            registry().find("learner", learner),
-            registry().find("score", score),
-        )
+        self.entry = registry().find("learner", learner)
+        self._scoring = registry().find("score", score)
         self.searches = "structure" in self.entry.component.capabilities
         self.classifies = "classifier" in self.entry.component.capabilities
         entries = [self.entry, self._scoring]
@@ -55,7 +53,7 @@ class Method:
         """The learner's own result, checked."""
         self._check_able(task)
         with self.entry.blamed():
-            fit = self.learner.learn(task)
+            fit: Fit = self.learner.learn(task)
         _check_graph(fit, task, self.entry)
         if problem := violation(task.constraints, fit.parents, task.names):
             whose = f"the graph from {self.entry.name}" if self.searches else "the structure"
@@ -72,7 +70,8 @@ class Method:
         tables: Fit = self._estimator.learn(
             replace(task, parents=[tuple(own) for own in fit.parents])
         )
-        notes, converged = [*fit.notes, *tables.notes], fit.converged and tables.converged
+        notes = [*fit.notes, *tables.notes]
+        converged = fit.converged and tables.converged
         return Fit(fit.parents, tables.tables, fit.trace or tables.trace, converged, notes)
 
     def _check_able(self, task: Task) -> None:

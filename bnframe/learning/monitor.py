@@ -24,7 +24,7 @@ class Watch:
     def __init__(self, time_limit: float | None = None, checkpoint: PathLike | None = None) -> None:
         self.best: Fit | None = None
         self.fingerprint = ""
-        self.cut_short = self.resumed = False
+        self.cut_short = self.resumed = self.consulted = False
         self.checkpoint = checkpoint
         self._deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
         self._saved = -math.inf
@@ -47,6 +47,7 @@ class Watch:
             self._saved = time.monotonic()
 
     def restore(self) -> Mapping[str, Any] | None:
+        self.consulted = True
         if self.checkpoint is None or not Path(self.checkpoint).exists():
             return None
         try:

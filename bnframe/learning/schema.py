@@ -31,7 +31,7 @@ class Schema:
     class_of: Callable[[str], int] | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     binned: list[str] = field(default_factory=list)
-    na_states: list[str] = field(default_factory=list)
+    marked: list[str] = field(default_factory=list)
 
     def variable(self, name: str, profile: Profile, is_class: bool = False) -> Variable | None:
         values = np.unique(np.concatenate([[], *(own for own, _ in profile.numbers.values())]))
@@ -52,19 +52,24 @@ class Schema:
         if not profile.declared:
             numbers = np.nan_to_num(Column.of_texts(states).numbers(), nan=np.inf)
             states = [state for _, state in sorted(zip(numbers.tolist(), states))]
-        if "NA" in states and self.reading.missing is None:
-            self.na_states.append(name)
+        if self._doubtful_mark in states:
+            self.marked.append(name)
         return Variable(name, states)
 
     def notes(self) -> list[str]:
         """What was decided, for the report."""
-        if self.na_states:
-            warn(
-                f"NA is a state of {listing(self.na_states)}; if it means missing, use --missing NA"
-            )
+        if self.marked:
+            mark, names = self._doubtful_mark, listing(self.marked)
+            flag = "--missing NA" if mark == "NA" else "--missing '?' as well"
+            warn(f"{mark} is a state of {names}; if it means missing, use {flag}")
         notes = [f"left out {name or 'a column'}: {why}" for name, why in self.left_out.items()]
         method = "against the class (MDL)" if self.class_of else "at quantiles"
         return notes + ([f"binned {method}: {listing(self.binned)}"] if self.binned else [])
+
+    @property
+    def _doubtful_mark(self) -> str | None:
+        """The text that is taken for a state here, though it often means a missing cell."""
+        return "NA" if self.reading.missing is None else "?" if self.reading.missing else None
 
     def _binned(self, name: str, profile: Profile, values: Array) -> Variable:
         codes = {
@@ -73,10 +78,9 @@ class Schema:
         counts = np.zeros((len(values), max(*codes.values(), 0) + 2))
         for label, (own, weights) in profile.numbers.items():
             counts[np.searchsorted(values, own), max(codes[label], -1)] += weights
-        if counts[
-            :, :-1
-        ].any():  # with no cut that tells the class, the median still says something
-            cuts = mdl_cuts(counts[:, :-1]) or quantile_cuts(counts.sum(1), 2)
+        if (classified := counts[:, :-1]).any():
+            # With no cut that tells the class, the median still says something.
+            cuts = mdl_cuts(classified) or quantile_cuts(counts.sum(1), 2)
         else:
             cuts = quantile_cuts(counts.sum(1), self.bins)
         edges = edges_at(values, cuts)
@@ -86,7 +90,8 @@ class Schema:
 
 def _unusable(name: str, profile: Profile, values: Array | None, is_class: bool) -> str | None:
     """Why a column, with these distinct values if it is numeric, is no variable."""
-    rows, named = profile.rows, bool(_IDENTIFIER.search(name))
+    rows = profile.rows
+    named = bool(_IDENTIFIER.search(name))
     if not rows and not profile.declared:
         return "it is empty"
     if values is not None:
@@ -106,7 +111,8 @@ def _unusable(name: str, profile: Profile, values: Array | None, is_class: bool)
 def _warn_of_words(name: str, profile: Profile) -> None:
     words = listing(map(repr, sorted(profile.words)), 3)
     warn(
-        f"{name} is not binned, since among its numbers it has {words}; if that means missing, use --missing"
+        f"{name} is not binned, since among its numbers it has {words}; "
+        "if that means missing, use --missing"
     )
 
 
@@ -118,11 +124,13 @@ def _states(name: str, texts: Sequence[str]) -> list[str]:
     cased = [own for own in groups.values() if len({text.casefold() for text in own}) < len(own)]
     if cased and len(groups) == 1:  # such as the genotypes AA, Aa and aa
         warn(
-            f"the values of {name} differ only in letter case, and were kept apart: {listing(cased[0])}"
+            f"the values of {name} differ only in letter case, and were kept apart: "
+            f"{listing(cased[0])}"
         )
         return list(cased[0])
     if cased:
         warn(
-            f"values of {name} that differ only in letter case were taken as one: {listing(cased[0])}"
+            f"values of {name} that differ only in letter case were taken as one: "
+            f"{listing(cased[0])}"
         )
     return [min(reversed(own), key=len) for own in groups.values()]

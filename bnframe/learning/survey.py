@@ -87,7 +87,8 @@ def _of_parts(
 
 
 def _merged(columns: Columns, results: Any) -> dict[str, Profile]:
-    profiles, rows = {name: Profile() for name in columns.names}, Counter[str]()
+    profiles = {name: Profile() for name in columns.names}
+    rows = Counter[str]()
     for result in results:
         for name, profile in result.items():
             profiles[name].merge(profile)
@@ -101,7 +102,7 @@ def _of_block(
 ) -> dict[str, Profile]:
     weights = columns.weights(block, places)
     classes: dict[str | None, Any] = {None: slice(None)}
-    if class_name in columns.names:
+    if class_name and class_name in columns.names:
         labels = block.column(places[class_name])
         if len(labels.values) <= MAX_CLASSES:
             classes = {text: labels.places == at for at, text in enumerate([*labels.texts(), ""])}
@@ -132,7 +133,8 @@ def _profile(
             counts[place] = 0
         else:
             words.append(text.strip())
-    seen, profile = np.flatnonzero(counts), Profile(int(counts.sum()), None)
+    seen = np.flatnonzero(counts)
+    profile = Profile(int(counts.sum()), None)
     profile.words = set(sorted(set(words))[:_MAX_WORDS])
     if len(seen) <= MAX_TEXTS:
         profile.texts = set(column.texts(seen))
@@ -140,5 +142,6 @@ def _profile(
     for label, rows in classes.items() if numeric.any() else ():
         own = None if weights is None else weights[rows]
         sums = np.bincount(column.places[rows], own, size + 1)[:size]
-        profile.numbers[label] = numbers[numeric & (sums > 0)], sums[numeric & (sums > 0)] * 1.0
+        present = numeric & (sums > 0)
+        profile.numbers[label] = numbers[present], sums[present].astype(np.float64)
     return profile

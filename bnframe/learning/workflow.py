@@ -70,11 +70,10 @@ def learn(
     """
     _check_least(update=(update, 0), max_parents=(max_parents, 0), bootstrap=(bootstrap, 0))
     _check_least(bins=(bins, 2), time_limit=(time_limit, 0))
-    settings, hidden = Settings.of(options, seed, max_memory), dict(hidden or {})
-    watch, schema = (
-        Watch(time_limit, checkpoint),
-        Schema(Reading.of(missing, unknown, encoding), bins),
-    )
+    settings = Settings.of(options, seed, max_memory)
+    hidden = dict(hidden or {})
+    watch = Watch(time_limit, checkpoint)
+    schema = Schema(Reading.of(missing, unknown, encoding), bins)
     given = None if structure is None else read_structure(structure, encoding)
     known = given if isinstance(given, Network) else None
     if (update is not None or freeze) and known is None:
@@ -175,19 +174,20 @@ class _Run:
 
     def report(self, bootstrap: int) -> Learnt:
         fit, plan, names, watch = self.fit, self.plan, self.task.names, self.watch
+        learner = self.method.entry.name
         notes = [*remarks(self.data.tally), *plan.notes, *fit.notes]
         if plan.hidden:
             notes.append(f"hidden, having no column: {listing(plan.hidden)}")
         if self.method.searches and self.task.parents is not None:
-            notes.append(
-                f"{self.method.entry.name} learns its own arcs, and may not keep those of the structure"
-            )
+            notes.append(f"{learner} learns its own arcs, and may not keep those of the structure")
         if watch.resumed:
             notes.append(f"resumed from {watch.checkpoint}")
+        elif watch.checkpoint is not None and not watch.consulted:
+            warn(f"{learner} keeps no checkpoint, so {watch.checkpoint} was not written")
         if watch.cut_short:
             warn("the time limit ended the search; this is the best network found by then")
         elif not fit.converged:
-            warn(f"{self.method.entry.name} had not converged; raise -o max_iterations")
+            warn(f"{learner} had not converged; raise -o max_iterations")
         converged = fit.converged and not watch.cut_short
         arcs = [(parent, child) for child, own in enumerate(fit.parents) for parent in own]
         one_way = [(p, c) for p, c in arcs if not self.task.constraints.allowed[c, p]]
@@ -199,7 +199,7 @@ class _Run:
         shares = self._confidence(bootstrap, arcs) if bootstrap else {}
         return Learnt(
             self._network(fit, shares),
-            self.method.entry.name,
+            learner,
             self.score,
             self.log_likelihood,
             self.data.rows,
@@ -261,12 +261,16 @@ class _Run:
             *self.data.counts([*pairs, *([v] for v in range(len(pairs)))]),
             *task.prior.values(),
             *task.frozen.values(),
+            *(
+                [task.constraints.allowed, task.constraints.required]
+                if self.method.searches
+                else []
+            ),
         ]
         facts = (self.plan.variables, task.seed, self.method.entry.name, sorted(task.frozen))
         settings = getattr(self.method.learner, "smoothing", None)
-        numbers = [
-            np.float32(array).tolist() for array in arrays
-        ]  # as sums differ in their last bits
+        # In single precision, as sums differ in their last bits.
+        numbers = [np.float32(array).tolist() for array in arrays]
         return hashlib.sha256(repr((facts, settings, numbers)).encode()).hexdigest()
 
 

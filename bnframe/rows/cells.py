@@ -43,7 +43,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Column:
-    """A column as its distinct values, and each cell's place among them; a null's is past the end."""
+    """A column's distinct values, and each cell's place among them; a null's is past the end."""
 
     values: Any
     places: npt.NDArray[np.integer[Any]]
@@ -97,7 +97,7 @@ class Column:
 
 
 def loose(text: str) -> str:
-    """A form shared by spellings that differ in spaces, letter case or the way a number is written."""
+    """A form shared by spellings that differ in spaces, letter case or a number's notation."""
     text = unicodedata.normalize("NFC", text.strip())
     dotted = text if re.fullmatch(_THOUSANDS, text) else text.replace(",", ".")
     if len(text) <= 16 and re.fullmatch(NUMBER, dotted):

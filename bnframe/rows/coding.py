@@ -93,7 +93,8 @@ class Coder:
         return lookup
 
     def _error(self, block: Block, place: int, column: Column, row: int) -> DataError:
-        variable, [text] = self._variable, column.texts([int(column.places[row])])
+        variable = self._variable
+        [text] = column.texts([int(column.places[row])])
         if variable.edges is None:
             problem = f"is not a state of {variable.name}; {suggestion(text, variable.states)}"
         else:

@@ -32,7 +32,8 @@ class DelimitedFile:
             head = file.read(_BLOCK)
         self._whole = len(head) < _BLOCK
         head = head if self._whole else head[: max(head.rfind(b"\n"), 2)]
-        self._path, self._encoding = path, encoding or detect_encoding(head)
+        self._path = path
+        self._encoding = encoding or detect_encoding(head)
         try:
             text = head.decode(self._encoding).removeprefix("\ufeff")
         except UnicodeError as error:
@@ -50,7 +51,8 @@ class DelimitedFile:
         if self._empty:
             yield pa.record_batch([pa.array([], _TEXT)] * len(self.names), self.names)
             return
-        places, ragged = [str(place) for place in range(len(self.names))], []
+        places = [str(place) for place in range(len(self.names))]
+        ragged = []
 
         def judge(row: Any) -> str:
             if not row.text.replace(self.header.separator, "").strip():

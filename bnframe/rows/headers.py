@@ -31,12 +31,19 @@ class Header:
 
 def sniff(text: str, expected: Collection[str]) -> Header:
     """The header of delimited text, given its first lines."""
+    if declared := re.match(r'"?sep=([^\r\n])"?(?=[\r\n])', text, re.IGNORECASE):  # Excel's hint
+        return _header(declared[1], *_parsed(text[declared.end() :], declared[1]), expected)
     readings = {separator: _parsed(text, separator) for separator in _SEPARATORS + " "}
     merits = {separator: _merit(rows, expected) for separator, (rows, _) in readings.items()}
     separator = max(_SEPARATORS, key=merits.__getitem__)
     if merits[separator][1] < 0.5 and merits[" "][:2] >= (merits[separator][0], 1):
         separator = " "  # which is common inside cells, so it must fit every row
-    rows, lines = readings[separator]
+    return _header(separator, *readings[separator], expected)
+
+
+def _header(
+    separator: str, rows: Sequence[Sequence[str]], lines: Sequence[int], expected: Collection[str]
+) -> Header:
     header = find_header(rows, expected)
     return Header(header.names, lines[header.lines - 1], header.title, separator)
 
@@ -46,7 +53,8 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Hea
     filled = {place: row for place, row in enumerate(rows) if "".join(row).strip()}
     if not filled:
         raise DataError("there is no header and no rows")
-    width, known = _usual_width(list(filled.values())), {loose(name) for name in expected}
+    width = _usual_width(list(filled.values()))
+    known = {loose(name) for name in expected}
     used = max(_last_filled(row) for row in filled.values() if len(row) == width)
     first = dict(itertools.islice(filled.items(), 30))
     named = {place: len(known.intersection(map(loose, row))) for place, row in first.items()}
@@ -63,7 +71,8 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Hea
 
 def _is_title(row: Sequence[str], width: int, used: int, below: Sequence[Sequence[str]]) -> bool:
     rest = [each for each in below if "".join(each).strip()]
-    if rest and rest[0] is not below[0] and _stands_out(rest[0], rest[1:]):
+    set_apart = rest and (rest[0] is not below[0] or len(row) != width)
+    if set_apart and _stands_out(rest[0], rest[1:]):
         return True
     if len(row) != width:  # though one column short is more likely a header that lacks a name
         return width == 1 or len(row) == 1 or len(row) < width - 1
@@ -89,7 +98,9 @@ def _is_number(cell: str) -> bool:
 
 def _parsed(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the line on which each ends."""
-    reader, rows, lines = csv.reader(io.StringIO(text, newline=""), delimiter=separator), [], []
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    rows = []
+    lines = []
     try:
         for row in itertools.islice(reader, SAMPLE):
             rows.append(row)
@@ -102,7 +113,8 @@ def _parsed(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
 def _merit(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, float, int]:
     """How many expected columns a separator reveals, and how evenly and finely it splits rows."""
     filled = [row for row in rows if "".join(row).strip()]
-    width, known = _usual_width(filled), {loose(name) for name in expected}
+    width = _usual_width(filled)
+    known = {loose(name) for name in expected}
     named = max((len(known.intersection(map(loose, row))) for row in filled[:30]), default=0)
     even = sum(len(row) == width for row in filled) / len(filled) if width > 1 else 0
     return named, even, width

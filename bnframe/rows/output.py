@@ -112,7 +112,8 @@ def _write_folder(
         )
     suffix = extension(folder) if extension(folder) in EXTENSIONS else ".parquet"
     suffix += ".gz" if folder.name.endswith(".gz") else ""
-    staging, tally = Path(tempfile.mkdtemp(prefix=STAGING, dir=folder)), Counter[str]()
+    staging = Path(tempfile.mkdtemp(prefix=STAGING, dir=folder))
+    tally = Counter[str]()
     shutil.copymode(folder, staging)
     try:
         jobs = [(staging / f"part-{number:05}{suffix}", part) for number, part in enumerate(parts)]

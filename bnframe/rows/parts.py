@@ -84,13 +84,16 @@ class Part:
 
     def blocks(self) -> Iterator[Block]:
         """At least one block, so that even a part with no rows has columns."""
-        tally, row, decimal_comma = Counter[str](), self.first_row, False
+        tally = Counter[str]()
+        row = self.first_row
+        decimal_comma = False
         with self._blamed():
             if self.typed:
                 batches = self._typed_batches()
             else:
                 text = self._text()
-                batches, decimal_comma = text.batches(tally), text.header.separator == ";"
+                batches = text.batches(tally)
+                decimal_comma = text.header.separator == ";"
                 if text.header.title:
                     tally[
                         f"the title {text.header.title!r:.50} above the header was passed over"
@@ -102,13 +105,15 @@ class Part:
 
     def _typed_batches(self) -> Iterator[Any]:
         if self.kind == "table":
-            schema, size = self.source.schema, block_rows(self.source.num_columns)
+            schema = self.source.schema
+            size = block_rows(self.source.num_columns)
             starts = range(0, self.source.num_rows, size)
             pieces = (self.source.slice(start, size).combine_chunks() for start in starts)
             batches = (batch for piece in pieces for batch in piece.to_batches())
         else:
             file = _parquet(self.source)
-            schema, size = file.schema_arrow, block_rows(len(file.schema_arrow))
+            schema = file.schema_arrow
+            size = block_rows(len(file.schema_arrow))
             groups = ([group] for group in self.groups or ())
             batches = (b for g in groups for b in file.iter_batches(size, g, use_threads=False))
         yield next(batches, None) or pa.RecordBatch.from_pylist([], schema)

@@ -51,7 +51,8 @@ class _Scorer:
     reading: Reading
 
     def __call__(self, part: Part) -> Iterator[tuple[Any, Counter[str]]]:
-        names, columns = [variable.name for variable in self.variables], part.columns()
+        names = [variable.name for variable in self.variables]
+        columns = part.columns()
         found = match_columns(names, columns, part.origin)
         if not found:
             raise DataError(
@@ -75,7 +76,8 @@ class _Scorer:
         beliefs, warnings = self.reasoner.batch(Batch(codes, self.targets))
         impossible = beliefs.log_evidence == -np.inf
         block.tally.update(warnings, impossible=int(impossible.sum()))
-        mask, results = impossible if impossible.any() else None, {}
+        mask = impossible if impossible.any() else None
+        results = {}
         for target in self.targets:
             variable, posterior = self.variables[target], beliefs.marginals[target]
             results[f"predicted({variable.name})"] = pa.DictionaryArray.from_arrays(

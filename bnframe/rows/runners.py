@@ -40,7 +40,7 @@ class Local:
 
 
 class Cluster(Local):
-    """Each part is a task. Tasks are repeatable, so Dask makes again whatever a lost worker held."""
+    """Each part is a task. Tasks are repeatable, so Dask remakes whatever a lost worker held."""
 
     def __init__(self, client: Any) -> None:
         self._client = client

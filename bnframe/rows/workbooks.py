@@ -109,7 +109,8 @@ def write_workbook(batches: Iterable[Any], file: IO[bytes]) -> None:
             count += batch.num_rows
             if count >= _MAX_ROWS or batch.num_columns > _MAX_COLUMNS:
                 raise TooLargeError(
-                    f"a sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns; write CSV or Parquet"
+                    f"a sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns; "
+                    "write CSV or Parquet"
                 )
             rows = zip(*(column.to_pylist() for column in batch.columns))
             for row in itertools.chain([] if place else [batch.schema.names], rows):

@@ -27,7 +27,7 @@ _SUITES = {
 
 @dataclass(frozen=True)
 class Outcome:
-    """The result of one check. `known` is a failure that the component declares, with its reason."""
+    """The result of one check. `known` is a failure that the component declares and explains."""
 
     role: str
     check: str

@@ -78,11 +78,9 @@ class _Subject:
         self._compare(self.solver(scenario.model), scenario.model, replace(query, targets=[]))
 
     def forgets(self, scenario: Scenario) -> None:
-        model, solver, nothing = (
-            scenario.model,
-            self.solver(scenario.model),
-            Scenario(scenario.model).query,
-        )
+        model = scenario.model
+        solver = self.solver(scenario.model)
+        nothing = Scenario(scenario.model).query
         first = solver.marginals(scenario.query)
         kept = {v: np.array(first.marginals[v]) for v in scenario.query.targets}
         try:
@@ -105,7 +103,8 @@ class _Subject:
     def follows_tables(self, scenario: Scenario) -> None:
         model = scenario.model
         other = scenarios.random_model(model.parents, model.cardinalities, seed=9)
-        other, first = model.with_tables(other.tables), self.solver(model)
+        other = model.with_tables(other.tables)
+        first = self.solver(model)
         solvers = [self.solver(other)]
         if "with_tables" in self.candidate.capabilities:
             solvers.append(first.with_tables(other))
@@ -129,7 +128,8 @@ class _Subject:
         spread = float(np.sqrt(np.mean(np.square(scores))))
         expect(
             0.5 < spread < 1.5,
-            f"over {_SEEDS} seeds, its errors are {spread:.3g} times its standard errors on\n{scenario}",
+            f"over {_SEEDS} seeds, its errors are {spread:.3g} times its standard errors on\n"
+            f"{scenario}",
         )
 
     def joint(self, scenario: Scenario) -> None:
@@ -155,10 +155,8 @@ class _Subject:
             )
 
     def posterior(self, scenario: Scenario) -> None:
-        found, everything = (
-            self.solver(scenario.model).posterior(scenario.query),
-            range(len(scenario.model)),
-        )
+        found = self.solver(scenario.model).posterior(scenario.query)
+        everything = range(len(scenario.model))
         expected = Enumeration(scenario.model, scenario.query).posterior(everything)
         expect_close(
             "the joint of the posterior network",
@@ -197,9 +195,10 @@ class _Subject:
 
     def derivatives(self, scenario: Scenario) -> None:
         model, query = scenario.model, scenario.query
-        found, whole = self.solver(model).derivatives(query), Enumeration(model, query).log_evidence
+        found = self.solver(model).derivatives(query)
+        whole = Enumeration(model, query).log_evidence
         for variable, table in enumerate(model.tables):
-            # P(findings) is linear in a table, so with 1 in every entry the terms are its derivatives.
+            # P(findings) is linear in a table, so with every entry 1 its terms are the derivatives.
             ones = model.with_tables([np.ones_like(t) if t is table else t for t in model.tables])
             expected = np.exp(Enumeration(ones, query).log_joint(model.family(variable)) - whole)
             expect_close(

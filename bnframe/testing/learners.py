@@ -43,7 +43,8 @@ def learner_checks(entry: Entry) -> Checks:
 def _rows(gaps: bool = False) -> Any:
     import pyarrow.compute as pc
 
-    rows, generator = bnframe.sample(_TRUTH, _ROWS), np.random.default_rng(0)
+    rows = bnframe.sample(_TRUTH, _ROWS)
+    generator = np.random.default_rng(0)
     for place, name in enumerate(_TRUTH if gaps else ()):
         rows = rows.set_column(
             place, name, pc.if_else(generator.random(_ROWS) < 0.2, None, rows[name])
@@ -57,7 +58,8 @@ def _expect_near_truth(network: Network, rows: Any) -> None:
     )
     expect(
         found > best - 0.05,
-        f"on {_ROWS:,} rows from A -> B, C, D, its log-likelihood a row is {found:.3f}, and the truth's {best:.3f}; it learnt the arcs {network.arcs}",
+        f"on {_ROWS:,} rows from A -> B, C, D, its log-likelihood a row is {found:.3f}, "
+        f"and the truth's {best:.3f}; it learnt the arcs {network.arcs}",
     )
 
 
@@ -84,7 +86,8 @@ def _constrained(settings: dict[str, Any]) -> None:
 
 def _finds_hidden(settings: dict[str, Any]) -> None:
     rows = _rows().drop_columns("A")
-    network = bnframe.learn(rows, hidden={"A": 2}, **(settings | {"class_variable": "B"})).network
+    settings = settings | {"class_variable": "B"}
+    network = bnframe.learn(rows, hidden={"A": 2}, **settings).network
     _expect_near_truth(network, rows)
 
 
@@ -109,7 +112,9 @@ def score_checks(entry: Entry) -> Checks:
         )
         return scores
 
-    alone, linked, unseen = [[100, 100]], [[90, 10], [10, 90]], [[100, 0], [0, 0], [0, 100]]
+    alone = [[100, 100]]
+    linked = [[90, 10], [10, 90]]
+    unseen = [[100, 0], [0, 0], [0, 100]]
     yield "zeros and fractions", partial(score, unseen, [[199.5, 0.5]])
     yield (
         "batches",

@@ -46,11 +46,10 @@ class Scenario:
             yield Scenario(model, evidence, {v: w for v, w in self.likelihood.items() if v != gone})
         for child, own in enumerate(model.parents):
             for axis in range(len(own)):
-                parents, tables = list(model.parents), list(model.tables)
-                parents[child], tables[child] = (
-                    own[:axis] + own[axis + 1 :],
-                    tables[child].take(0, axis),
-                )
+                parents = list(model.parents)
+                tables = list(model.tables)
+                parents[child] = own[:axis] + own[axis + 1 :]
+                tables[child] = np.moveaxis(tables[child], axis, 0)[0]
                 yield replace(self, model=Model(model.names, parents, tables))
 
     def __str__(self) -> str:
@@ -80,13 +79,10 @@ def over(scenarios: Iterable[Scenario], test: Callable[[Scenario], None]) -> Non
             refusals.append(error)
         while error and not isinstance(error, DeclinedError):
             rivals = ((each, failure(each)) for each in scenario.smaller())
-            if not (
-                next_pair := next(
-                    (r for r in rivals if r[1] and not isinstance(r[1], DeclinedError)), None
-                )
-            ):
+            failing = ((s, e) for s, e in rivals if e and not isinstance(e, DeclinedError))
+            if not (smaller := next(failing, None)):
                 raise AssertionError(f"{error}\nThe smallest network that shows it:\n{scenario}")
-            scenario, error = next_pair
+            scenario, error = smaller
     if len(refusals) == count:
         raise refusals[0]
 
@@ -121,7 +117,8 @@ ISLANDS: Parents = [(), (0,), (), (2,), ()]
 def observed(parents: Parents, sizes: Sequence[int], zeros: float = 0) -> Iterator[Scenario]:
     """One shape with no findings, with each variable observed in turn, and with two."""
     for seed in range(2):
-        model, last = random_model(parents, sizes, seed, zeros), len(parents) - 1
+        model = random_model(parents, sizes, seed, zeros)
+        last = len(parents) - 1
         yield Scenario(model)
         yield from (Scenario(model, {v: (v + seed) % sizes[v]}) for v in range(len(parents)))
         yield Scenario(model, {1: sizes[1] - 1, last: 0})
@@ -145,7 +142,9 @@ def impossible() -> Iterator[Scenario]:
 
 def improbable() -> Iterator[Scenario]:
     """Evidence below the smallest double, and a state driven below it and back again."""
-    tiny, prior, star = 1e-200, np.array([0.25, 0.75]), [(), (0,), (0,), (0,), (0,)]
+    tiny = 1e-200
+    prior = np.array([0.25, 0.75])
+    star = [(), (0,), (0,), (0,), (0,)]
     rare = np.array([[tiny, 1], [3 * tiny, 1]])
     yield Scenario(Model("ABCDE", star, [prior, *[rare] * 4]), dict.fromkeys(range(1, 5), 0))
     down = np.array([[tiny, 1], [0.5, 0.5]])

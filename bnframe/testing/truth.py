@@ -21,7 +21,8 @@ def expect(condition: object, complaint: str) -> None:
 
 
 def expect_close(what: str, found: Any, expected: Any, tolerance: Any = 1e-9) -> None:
-    found, expected = np.asarray(found, float), np.asarray(expected, float)
+    found = np.asarray(found, float)
+    expected = np.asarray(expected, float)
     close = found.shape == expected.shape and np.isclose(found, expected, 1e-11, tolerance).all()
     expect(close, f"{what} is {found.tolist()} and should be {expected.tolist()}")
 

@@ -141,9 +141,11 @@ def _regular_rows(
     rows: list[str], otherwise: TableRule, child: Variable, parents: Sequence[Variable]
 ) -> Any:
     """Read all rows at once, if they are plain, whole and in one of the two usual orders."""
-    shape, width = [len(parent.states) for parent in parents], len(child.states)
+    shape = [len(parent.states) for parent in parents]
+    width = len(child.states)
     words = " ".join(rows).replace(",", " ").replace("(", "( ").replace(")", " ) ").split()
-    keyed, stride = len(parents) + 2, len(parents) + 2 + width
+    keyed = len(parents) + 2
+    stride = len(parents) + 2 + width
     if len(rows) == math.prod(shape) and len(words) == len(rows) * stride:
         keys = list(zip(*(words[place::stride] for place in range(keyed))))
         axes = [("(",), *(parent.states for parent in parents), (")",)]

@@ -49,7 +49,7 @@ class Reader:
 
 
 def _flipped(positions: Iterable[tuple[float, float] | None]) -> list[tuple[float, float] | None]:
-    """Hugin's y points up. Mirroring within the bounding box undoes itself and stays on the page."""
+    """Hugin's y points up. Mirroring in the bounding box undoes itself and stays on the page."""
     points = list(positions)
     heights = [point[1] for point in points if point] or [0]
     span = min(heights) + max(heights)

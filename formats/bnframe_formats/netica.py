@@ -79,7 +79,8 @@ def _read_annotations(block: Block, node: Node, draft: Draft, name: str | None) 
 def _read_node(block: Block, draft: Draft) -> None:
     if len(block.header.split()) != 2:
         raise FormatError(f"expected 'node Name', not {excerpt(block.header)}")
-    name, attributes = block.header.split()[1], block.keywords()
+    name = block.header.split()[1]
+    attributes = block.keywords()
     kind = attributes.get("kind", "nature").lower()
     if kind in ("constant", "assume"):
         return draft.drop("constant or caption", name)

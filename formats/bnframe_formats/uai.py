@@ -73,7 +73,8 @@ class Reader(ParentOrder):
             scopes.append([tokens.integer("a variable", count) for _ in range(size or 1)])
         for *parents, child in scopes:
             what = f"the table of variable {child}"
-            size, where = tokens.integer(f"the size of {what}"), tokens.position
+            size = tokens.integer(f"the size of {what}")
+            where = tokens.position
             rule = numbers.flat(tokens.take(size, f"the end of {what}"), self.table_order)
             draft.define(str(child), [str(parent) for parent in parents], rule, where)
         tokens.finish()

@@ -61,7 +61,8 @@ class Reader(ParentOrder):
         return network
 
     def _read_node(self, element: xml.Element, draft: Draft) -> None:
-        name, kind = xml.attribute(element, "id"), xml.tag(element)
+        name = xml.attribute(element, "id")
+        kind = xml.tag(element)
         if kind == "cpt":
             rule = numbers.flat(xml.child_text(element, "probabilities"), self.table_order)
         elif kind == "deterministic":
@@ -140,7 +141,8 @@ def _noisy_max(strengths: list[str], parameters: list[str]) -> TableRule:
     """Each parent's states are listed by `strengths`, and the rows follow that order."""
 
     def rule(child: Variable, parents: Sequence[Variable]) -> Any:
-        count, width = sum(len(parent.states) for parent in parents), len(child.states)
+        count = sum(len(parent.states) for parent in parents)
+        width = len(child.states)
         if len(strengths) != count or len(parameters) != (count + 1) * width:
             raise FormatError(
                 f"the noisy-MAX node {child.name} needs {count} strengths "
@@ -224,7 +226,9 @@ def _add_appearance(element: xml.Element, variable: Variable, x: float, y: float
 
 def _positions(network: Fitted) -> list[tuple[float, float]]:
     """GeNIe needs a place for every node; those without one go in rows, by generation."""
-    depths, filled, positions = dict[str, int](), Counter[int](), []
+    depths = dict[str, int]()
+    filled = Counter[int]()
+    positions = []
     for variable, _ in network:
         depth = max((depths[parent] + 1 for parent in variable.parents), default=0)
         depths[variable.name] = depth

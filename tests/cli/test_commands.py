@@ -27,12 +27,15 @@ BAD_FILES = {
     "has 3 numbers and needs 4": TWO + PRIOR + "probability ( B | A ) { table 1, 0, 0; }",
     "cut short": TWO + PRIOR + "probability ( B | A ) { (x) 1, 0",
     "empty": "",
-    "entit": f'<?xml version="1.0"?><!DOCTYPE BIF [<!ENTITY e0 "ha">{LAUGHS}]><BIF VERSION="0.3"><NETWORK><NAME>&e9;</NAME></NETWORK></BIF>',
+    "entit": f'<?xml version="1.0"?><!DOCTYPE BIF [<!ENTITY e0 "ha">{LAUGHS}]>'
+    '<BIF VERSION="0.3"><NETWORK><NAME>&e9;</NAME></NETWORK></BIF>',
     "past the limit": "".join(
-        f"variable {p} {{ type discrete [ 2 ] {{ x, y }}; }}\nprobability ( {p} ) {{ table 1, 0; }}\n"
+        f"variable {p} {{ type discrete [ 2 ] {{ x, y }}; }}\n"
+        f"probability ( {p} ) {{ table 1, 0; }}\n"
         for p in MANY
     )
-    + f"variable E {{ type discrete [ 2 ] {{ x, y }}; }}\nprobability ( E | {', '.join(MANY)} ) {{ default 1, 0; }}",
+    + "variable E { type discrete [ 2 ] { x, y }; }\n"
+    + f"probability ( E | {', '.join(MANY)} ) {{ default 1, 0; }}",
 }
 
 
@@ -161,7 +164,10 @@ def test_a_terminal_gets_bars_and_names_as_they_are():
 
 
 def test_a_small_query_loads_nothing_heavy():
-    script = f"import atexit, sys; from bnframe.cli.main import main; atexit.register(lambda: print(*sys.modules)); main(['query', {str(BURGLARY)!r}])"
+    script = (
+        "import atexit, sys; from bnframe.cli.main import main; "
+        f"atexit.register(lambda: print(*sys.modules)); main(['query', {str(BURGLARY)!r}])"
+    )
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "numpy" in loaded
     assert loaded.isdisjoint({"numba", "networkx", "pyarrow", "rich", "lxml", "scipy", "pydantic"})

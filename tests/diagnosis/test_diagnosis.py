@@ -21,7 +21,8 @@ def entropy(weights):
 @given(networks(least=3), st.data())
 def test_d_separation_agrees_with_networkx_and_its_path_is_active(network, data):
     a, b, *others = data.draw(st.permutations(list(network)))
-    known, graph = set(others[: data.draw(st.integers(0, 3))]), network.to_networkx()
+    known = set(others[: data.draw(st.integers(0, 3))])
+    graph = network.to_networkx()
     result = bf.independent(network, a, b, known)
     assert bool(result) == nx.is_d_separator(graph, a, b, known)
     if path := result.path:
@@ -145,10 +146,8 @@ def test_the_figures_on_alarm():
         "evidence": {"BP": "LOW", "HRBP": "HIGH", "HISTORY": "FALSE"},
         "likelihood": {"CVP": [0.1, 0.2, 0.7]},
     }
-    account, tests = (
-        engine.explain("HYPOVOLEMIA", **findings),
-        engine.next_test("HYPOVOLEMIA", **findings),
-    )
+    account = engine.explain("HYPOVOLEMIA", **findings)
+    tests = engine.next_test("HYPOVOLEMIA", **findings)
     assert round(account.posterior["TRUE"], 6) == 0.474650
     assert round(engine.mpe(**findings)[0].probability, 6) == 0.037377
     assert [(i.variable, round(i.change, 3)) for i in account.impacts[:2]] == [

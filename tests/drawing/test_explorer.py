@@ -55,11 +55,9 @@ def exploring(browser, path):
         text=True,
     ) as server:
         try:
-            address, page, trouble = (
-                re.search(r"http\S+", server.stdout.readline())[0],
-                browser.new_page(),
-                [],
-            )
+            address = re.search(r"http\S+", server.stdout.readline())[0]
+            page = browser.new_page()
+            trouble = []
             page.on("pageerror", lambda error: trouble.append(error))
             page.on(
                 "request",
@@ -114,7 +112,8 @@ def test_clicking_through_burglary(browser):
 
 def test_alarm_from_the_keyboard(browser):
     with exploring(browser, corpus("networks/alarm.bif.gz")) as explorer:
-        keyboard, evidence = explorer.page.keyboard, {"BP": "LOW", "HISTORY": "TRUE"}
+        keyboard = explorer.page.keyboard
+        evidence = {"BP": "LOW", "HISTORY": "TRUE"}
         for name in evidence:
             keyboard.type(f"/{name.lower()}\n")
             keyboard.press("Tab")
@@ -125,7 +124,8 @@ def test_alarm_from_the_keyboard(browser):
         keyboard.press("ArrowLeft")
         assert explorer.page.get_attribute("#board", "style") != before
         assert not explorer.page.evaluate(
-            "[...document.querySelectorAll('.card')].some(c => c.scrollHeight > c.clientHeight || c.scrollWidth > c.clientWidth)"
+            "[...document.querySelectorAll('.card')]"
+            ".some(c => c.scrollHeight > c.clientHeight || c.scrollWidth > c.clientWidth)"
         )
 
 

@@ -69,7 +69,8 @@ def test_the_standard_networks_survive_three_formats(name):
 def test_the_readers_agree_with_a_plain_reading_of_the_text():
     text = gzip.decompress(corpus("networks/alarm.bif.gz").read_bytes()).decode()
     block = re.search(r"probability \( BP \| CO, TPR \) \{(.*?)\}", text, re.S)[1]
-    network, rows = standard("alarm"), re.findall(r"\((\w+), (\w+)\) (.*);", block)
+    network = standard("alarm")
+    rows = re.findall(r"\((\w+), (\w+)\) (.*);", block)
     assert len(rows) == 9
     for co, tpr, numbers in rows:
         row = network.table("BP")[network["CO"].index(co), network["TPR"].index(tpr)]

@@ -1,4 +1,4 @@
-"""Files exchanged with the real programs. R's bnlearn and Weka are used where they are installed."""
+"""Files exchanged with the real programs. R's bnlearn and Weka are used where installed."""
 
 import os
 import shutil
@@ -73,14 +73,16 @@ def assert_same(first, second, tolerance=1e-6):
 @BOTH
 @pytest.mark.parametrize("path", ["n.bif", "n.bifxml", "n.net", "n.jgum"])
 def test_pyagrum_reads_portable_files(network, path):
-    peers, pyagrum = pytest.importorskip("bnframe_peers"), pytest.importorskip("pyagrum")
+    peers = pytest.importorskip("bnframe_peers")
+    pyagrum = pytest.importorskip("pyagrum")
     expected = written(network, path)
     assert_same(peers.from_pyagrum(pyagrum.loadBN(path)), expected)
 
 
 @pytest.mark.parametrize("path", ["n.bif", "n.bifxml", "n.net", "n.jgum", "n.xdsl"])
 def test_pyagrum_files_are_read(path):
-    peers, pyagrum = pytest.importorskip("bnframe_peers"), pytest.importorskip("pyagrum")
+    peers = pytest.importorskip("bnframe_peers")
+    pyagrum = pytest.importorskip("pyagrum")
     pyagrum.saveBN(peers.to_pyagrum(PLAIN), path)
     options = {"order": "agrum"} if path == "n.xdsl" else {}
     assert_same(quietly(bf.load, path, options=options), PLAIN)
@@ -88,7 +90,8 @@ def test_pyagrum_files_are_read(path):
 
 @pytest.mark.parametrize("path", ["n.xdsl", "n.uai"])
 def test_pyagrums_parent_order_is_suspected_and_can_be_written(path):
-    peers, pyagrum = pytest.importorskip("bnframe_peers"), pytest.importorskip("pyagrum")
+    peers = pytest.importorskip("bnframe_peers")
+    pyagrum = pytest.importorskip("pyagrum")
     pyagrum.saveBN(peers.to_pyagrum(PLAIN), path)
     with pytest.warns(bf.BnframeWarning) as caught:
         bf.load(path)
@@ -110,7 +113,8 @@ PGMPY = {"n.bif": "BIF", "n.xml": "XMLBIF", "n.net": "NET", "n.xdsl": "XDSL"}
 @BOTH
 @pytest.mark.parametrize("path", PGMPY)
 def test_pgmpy_reads_portable_files(network, path):
-    peers, readwrite = pytest.importorskip("bnframe_peers"), pytest.importorskip("pgmpy.readwrite")
+    peers = pytest.importorskip("bnframe_peers")
+    readwrite = pytest.importorskip("pgmpy.readwrite")
     expected = written(network, path)
     assert_same(
         peers.from_pgmpy(getattr(readwrite, f"{PGMPY[path]}Reader")(path).get_model()), expected
@@ -119,7 +123,8 @@ def test_pgmpy_reads_portable_files(network, path):
 
 @pytest.mark.parametrize("path", PGMPY)
 def test_pgmpy_files_are_read(path):
-    peers, readwrite = pytest.importorskip("bnframe_peers"), pytest.importorskip("pgmpy.readwrite")
+    peers = pytest.importorskip("bnframe_peers")
+    readwrite = pytest.importorskip("pgmpy.readwrite")
     getattr(readwrite, f"{PGMPY[path]}Writer")(peers.to_pgmpy(PLAIN)).write(path)
     assert_same(quietly(bf.load, path), PLAIN, 2e-4)  # its NET has four decimals
 
@@ -137,7 +142,8 @@ def run_r(script):
 def test_files_go_to_bnlearn_and_back(network, format):
     expected = written(network, f"n.{format}")
     run_r(
-        f"n <- read.{format}('n.{format}'); write.bif('r.bif', n); write.net('r.net', n); write.dsc('r.dsc', n)"
+        f"n <- read.{format}('n.{format}'); "
+        "write.bif('r.bif', n); write.net('r.net', n); write.dsc('r.dsc', n)"
     )
     for path in ("r.bif", "r.net", "r.dsc"):
         assert_same(quietly(bf.load, path), expected)
@@ -149,7 +155,8 @@ def test_files_go_to_weka_and_back(network):
         pytest.skip("Debian's weka is not installed")
     expected = written(network, "n.xml")
     Path("Echo.java").write_text(
-        "public class Echo { public static void main(String[] a) throws Exception { System.out.print("
+        "public class Echo { public static void main(String[] a) throws Exception {"
+        "System.out.print("
         'new weka.classifiers.bayes.net.BIFReader().processFile("n.xml").toXMLBIF03()); } }'
     )
     Path("weka.xml").write_bytes(

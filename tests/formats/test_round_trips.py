@@ -133,7 +133,10 @@ def test_the_way_a_file_was_saved_makes_no_difference(format, saving, burglary):
 @pytest.mark.parametrize("format", ["bif", "net", "dne", "dsc"])
 def test_keywords_may_be_in_upper_case(format, burglary):
     quietly(bf.save, burglary.replace(description=""), "clean", format=format)
-    keywords = r"\b(belief|network|variable|type|discrete|probability|table|net|node|states|potential|data|bnet|kind|parents|probs)\b"
+    keywords = (
+        r"\b(belief|network|variable|type|discrete|probability|table|net|node|states|"
+        r"potential|data|bnet|kind|parents|probs)\b"
+    )
     Path("loud").write_text(
         re.sub(keywords, lambda match: match[0].upper(), Path("clean").read_text())
     )

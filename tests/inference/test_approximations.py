@@ -16,7 +16,9 @@ RARE_CAUSE = (
 
 @SAMPLERS
 def test_errors_match_the_stated_standard_errors(backend):
-    network, evidence, scores = grid(3), {"G2_2": "s0", "G1_2": "s1"}, []
+    network = grid(3)
+    evidence = {"G2_2": "s0", "G1_2": "s1"}
+    scores = []
     truth = posterior(network, "G1_1", evidence=evidence)["s0"]
     for seed in range(300):
         answer = bf.query(
@@ -75,10 +77,8 @@ def test_sampling_to_a_standard_error_or_a_time(backend):
 
 def test_loopy_is_right_without_loops_and_honest_with_them(burglary):
     findings = {"evidence": {"JohnCalls": "yes"}, "likelihood": {"MaryCalls": [0.9, 0.2]}}
-    answer, truth = (
-        quietly(bf.query, burglary, backend="loopy", **findings),
-        bf.query(burglary, **findings),
-    )
+    answer = quietly(bf.query, burglary, backend="loopy", **findings)
+    truth = bf.query(burglary, **findings)
     assert_marginals(answer, truth, 1e-7)
     assert answer.log_evidence == pytest.approx(truth.log_evidence, abs=1e-6)
     hurried = quietly(

@@ -33,7 +33,8 @@ def test_auto(name):
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_the_circuit_singly_and_in_batches_and_best_explanations(name):
-    network, cases = standard(name), expectations(f"answers/{name}.json")
+    network = standard(name)
+    cases = expectations(f"answers/{name}.json")
     engine = bf.prepare(network, "circuit")
     for case in cases:
         check(engine.query(**findings_of(case)), case)

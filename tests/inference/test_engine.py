@@ -81,7 +81,8 @@ def test_mistakes_are_named(burglary, arguments, message):
 @pytest.mark.parametrize("backend", ["clustering", "circuit"])
 def test_threads_share_an_engine(backend):
     network = grid(7)
-    engine, cases = bf.prepare(network, backend), [{name: "s1"} for name in network] * 4
+    engine = bf.prepare(network, backend)
+    cases = [{name: "s1"} for name in network] * 4
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(lambda evidence: engine.query(evidence=evidence), cases))
     assert [dict(answer) for answer in answers] == [

@@ -24,10 +24,8 @@ from support import (
 @given(situation=situations(), few=st.booleans())
 def test_marginals_and_log_evidence(backend, prepared, situation, few):
     network, findings = situation
-    targets, mass = (
-        list(network)[: 1 if few else None],
-        sum(joint(network, [], **findings).values()),
-    )
+    targets = list(network)[: 1 if few else None]
+    mass = sum(joint(network, [], **findings).values())
     try:
         if prepared:
             answer = bf.prepare(network, backend).query(targets, **findings)

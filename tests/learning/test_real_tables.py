@@ -117,3 +117,9 @@ def test_the_classifier_passes_scikit_learns_checks():
     frame = pd.DataFrame(TABLE).astype({"Country": "category"})
     fitted = BayesianNetworkClassifier().fit(frame.drop(columns="Old"), frame["Old"])
     assert fitted.score(frame.drop(columns="Old"), frame["Old"]) == 1
+
+
+def test_a_question_mark_that_missing_made_a_state_is_named():
+    with pytest.warns(bf.BnframeWarning, match=r"\? is a state of A"):
+        network = bf.learn({"A": ["x", "?", "NA", "x"]}, missing=["NA"]).network
+    assert network["A"].states == ("?", "x")

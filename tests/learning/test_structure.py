@@ -166,8 +166,20 @@ def test_a_time_limit_returns_a_network_and_says_so(rows):
 
 def test_counting_by_bits_and_by_weighted_rows_agree(rows):
     weighted = rows.append_column("w", pa.array(np.ones(len(rows))))
-    first, second = (
-        bf.learn(rows, learner="hill-climb"),
-        quietly(bf.learn, weighted, learner="hill-climb", weights="w"),
-    )
+    first = bf.learn(rows, learner="hill-climb")
+    second = quietly(bf.learn, weighted, learner="hill-climb", weights="w")
     assert (first.network, first.score) == (second.network, second.score)
+
+
+def test_structural_em_resumes_from_the_best_graph_in_its_checkpoint(rows, monkeypatch):
+    monkeypatch.setattr("bnframe.learning.monitor._BETWEEN_SAVES", 0)
+    visible = rows[:2000].drop_columns("RemainsEmployed")
+    settings = {"hidden": {"H": 2}, "checkpoint": "state"}
+    first, resumed = (bf.learn(visible, **settings) for _ in range(2))
+    assert "resumed from state" in resumed.notes
+    assert first.trace[0] < first.trace[-1] <= resumed.trace[0] + 1e-6
+
+
+def test_a_learner_that_keeps_no_checkpoint_says_so(rows):
+    with pytest.warns(bf.BnframeWarning, match="boss keeps no checkpoint"):
+        bf.learn(rows[:100], checkpoint="state")

@@ -158,10 +158,8 @@ def test_the_gradient_matches_finite_differences(credit):
 
 
 def test_rows_kept_on_disk_give_the_same_result(credit, monkeypatch):
-    rows, options = (
-        bf.sample(credit, 140_000).drop_columns("Age"),
-        {"restarts": 0, "max_iterations": 3},
-    )
+    rows = bf.sample(credit, 140_000).drop_columns("Age")
+    options = {"restarts": 0, "max_iterations": 3}
     in_memory = quietly(bf.learn, rows, structure=credit, options=options).network
     monkeypatch.setattr(dataset, "RESIDENT_BYTES", 0)
     assert quietly(bf.learn, rows, structure=credit, options=options).network == in_memory
@@ -169,10 +167,8 @@ def test_rows_kept_on_disk_give_the_same_result(credit, monkeypatch):
 
 def test_an_interrupted_run_resumes_from_its_checkpoint(credit, monkeypatch):
     monkeypatch.setattr("bnframe.learning.monitor._BETWEEN_SAVES", 0)
-    rows, settings = (
-        bf.sample(credit, 500).drop_columns("RemainsEmployed"),
-        {"structure": credit, "options": {"restarts": 2}},
-    )
+    rows = bf.sample(credit, 500).drop_columns("RemainsEmployed")
+    settings = {"structure": credit, "options": {"restarts": 2}}
     statuses = []
 
     def interrupt(status):

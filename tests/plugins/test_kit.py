@@ -46,7 +46,8 @@ class Sound:
     inner = Clustering
 
     def prepare(self, request):
-        self.model, self.solver = request.model, self.inner().prepare(request)
+        self.model = request.model
+        self.solver = self.inner().prepare(request)
         return self
 
     def marginals(self, query):
@@ -166,7 +167,8 @@ def test_an_exporter_that_drops_something_unreported_is_caught(readable):
 
 def test_faulty_learners_and_scores_are_caught():
     class Restless:
-        capabilities, calls = frozenset({"structure"}), iter(range(100))
+        capabilities = frozenset({"structure"})
+        calls = iter(range(100))
 
         def learn(self, task):
             turn = next(self.calls) % 2

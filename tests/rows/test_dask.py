@@ -32,7 +32,8 @@ def client():
 @pytest.fixture(scope="module")
 def parts(tmp_path_factory, credit):
     """Parts that differ in format, in the states that they show, and in their range of numbers."""
-    folder, generator = tmp_path_factory.mktemp("parts"), np.random.default_rng(0)
+    folder = tmp_path_factory.mktemp("parts")
+    generator = np.random.default_rng(0)
     for number in range(4):
         frame = (
             bf.sample(credit, 3000, seed=number, evidence={"Age": credit["Age"].states[number % 3]})
@@ -53,7 +54,8 @@ def test_counts_states_edges_and_structure_are_exactly_the_local_ones(client, pa
 
 def test_em_gives_the_local_result_even_if_a_worker_is_killed(client, parts, credit):
     settings = {"structure": credit, "ignore": ["RemainsEmployed"], "options": EM}
-    local, victims = quietly(bf.learn, parts, **settings), []
+    local = quietly(bf.learn, parts, **settings)
+    victims = []
 
     def kill_one(status):
         if "iteration 4:" in status and not victims:

@@ -45,6 +45,7 @@ SAVINGS = {
     "1.0 for 1": CLEAN.replace("\n1,", "\n1.0,").encode(),
     "blank rows": CLEAN.replace("\n", "\n\n,,\n  \n").encode(),
     "title": ("Patients, by visit, 2024\n\n" + CLEAN).encode(),
+    "title with a comma": ("Patients, 2024\n" + CLEAN).encode(),
     "padded title": ("Patients;;\n;;\n" + SEMICOLONS).encode(),
     "trailing separators": CLEAN.replace("\n", ",\n").encode(),
     "no final newline": CLEAN.strip().encode(),

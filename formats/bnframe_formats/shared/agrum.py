@@ -43,7 +43,8 @@ def parse_descriptor(descriptor: str) -> tuple[str, list[str], list[float] | Non
         return match[1], match[2].split("|"), None
     if not (match := re.fullmatch(r"(.+?)\+?\[([^\[\]]+)\]", descriptor, re.S)):
         raise FormatError(f"{descriptor!r:.60} is not an aGrUM variable such as A{{x|y}} or A[2]")
-    name, numbers = match[1], floats(match[2].split(","), f"the variable {match[1]}").tolist()
+    name = match[1]
+    numbers = floats(match[2].split(","), f"the variable {match[1]}").tolist()
     if len(numbers) > 2 or not all(number.is_integer() for number in numbers):
         return name, interval_labels(numbers), numbers
     low, high = map(int, numbers if len(numbers) == 2 else (0, numbers[0] - 1))

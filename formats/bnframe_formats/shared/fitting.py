@@ -99,7 +99,8 @@ def _variable(
     fitter = _Fitter(variable, variable.name, capacity, losses)
     fitter.record("name", [variable.name], [names[variable.name]])
     states = fitter.renamed("states", list(variable.states), capacity.states, "s")
-    position, edges = fitter.field("position"), fitter.field("edges")
+    position = fitter.field("position")
+    edges = fitter.field("edges")
     if "edges" in fitter.stashed:
         fitter.stashed["intervals"] = states
     if position and capacity.whole_positions and position != tuple(map(round, position)):
@@ -125,7 +126,10 @@ class _Fitter:
         self, holder: Network | Variable, name: str | None, capacity: Capacity, losses: list[Loss]
     ) -> None:
         self.stashed: dict[str, Any] = {}
-        self._holder, self._name, self._capacity, self._losses = holder, name, capacity, losses
+        self._holder = holder
+        self._name = name
+        self._capacity = capacity
+        self._losses = losses
 
     def renamed(self, what: str, names: list[str], spelling: Spelling, prefix: str) -> list[str]:
         written = spelling.respell(names, prefix)
@@ -149,7 +153,9 @@ class _Fitter:
 
     def properties(self) -> dict[str, str]:
         """The properties to write. The stash is among them, so this comes last."""
-        keys, written, rest = self._capacity.keys, dict[str, str](), dict[str, str]()
+        keys = self._capacity.keys
+        written = dict[str, str]()
+        rest = dict[str, str]()
         for key, value in self._holder.properties.items():
             plain = keys and keys.allows(key) and key != stash.KEY and self._holds(value or "-")
             (written if plain else rest)[key] = value

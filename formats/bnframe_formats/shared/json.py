@@ -11,7 +11,7 @@ from bnframe.plugin import Source
 
 T = TypeVar("T")
 
-_KINDS = {dict: "an object", list: "a list", str: "text"}
+_KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 
 
 def parse(source: Source) -> Any:

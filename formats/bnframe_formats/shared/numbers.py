@@ -79,7 +79,8 @@ def keyed(
             list(map(str, range(len(p.states)))) if by_position else p.states for p in parents
         ]
         lookups = [dict(zip(own, itertools.count())) for own in labels]
-        shape, width = [len(own) for own in labels], len(child.states)
+        shape = [len(own) for own in labels]
+        width = len(child.states)
         given: dict[int, None] = {}
         entries: list[Any] = []
         for key, numbers in rows:

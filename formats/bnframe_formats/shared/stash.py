@@ -24,7 +24,7 @@ def packed(content: dict[str, Any]) -> dict[str, str]:
 
 def restored(network: Network) -> Network:
     """The network with all stashes unpacked or, if one no longer fits, as it stands."""
-    if all(KEY not in holder.properties for holder in (network, *network.values())):
+    if KEY not in network.properties and all(KEY not in v.properties for v in network.values()):
         return network
     try:
         unpacked = {name: _variable(variable) for name, variable in network.items()}

@@ -45,7 +45,8 @@ def explore(
         from bnframe_plugins.explorer.session import Session
     except ImportError:
         raise bnframe.PluginError(
-            "the explorer needs the 'explore' extra; in a clone of bnframe, run: pip install '.[explore]'"
+            "the explorer needs the 'explore' extra; "
+            "in a clone of bnframe, run: pip install '.[explore]'"
         ) from None
     network = bnframe.load(path, format=source_format, normalize=normalize, encoding=encoding)
     session = Session(network, Path(path).name.partition(".")[0] or "network", backend, max_memory)

@@ -28,12 +28,10 @@ class Session:
     """Each public method takes the JSON of a request and returns that of its reply."""
 
     def __init__(self, network: Network, title: str, backend: str, max_memory: str) -> None:
-        self._network, self.title, self._backend, self._max_memory = (
-            network,
-            title,
-            backend,
-            max_memory,
-        )
+        self._network = network
+        self.title = title
+        self._backend = backend
+        self._max_memory = max_memory
         self._engines: dict[str, Engine] = {}
         self._lock = threading.Lock()
         self._engine({})
@@ -81,7 +79,8 @@ class Session:
         }
 
     def why(self, request: Message) -> Message:
-        target, findings = _field(request, "target", str), _findings(request)
+        target = _field(request, "target", str)
+        findings = _findings(request)
         with self._doubts() as doubts:
             account = self._engine(request).explain(target, **findings)
             tests = self._engine(request).next_test(target, **findings)
@@ -101,7 +100,8 @@ class Session:
         format = _field(request, "format", str)
         with self._doubts() as doubts, tempfile.TemporaryDirectory() as folder:
             if format in PICTURES:
-                backend, budget = _field(request, "backend", str) or self._backend, self._max_memory
+                backend = _field(request, "backend", str) or self._backend
+                budget = self._max_memory
                 picture = bnframe.draw(
                     self._network, backend=backend, max_memory=budget, **_findings(request)
                 )
@@ -119,7 +119,7 @@ class Session:
 
     @contextmanager
     def _doubts(self) -> Iterator[list[str]]:
-        """Collect warnings for the page. Python keeps them per process, so one block runs at a time."""
+        """Collect warnings. Python keeps them per process, so one block runs at a time."""
         doubts: list[str] = []
         with (
             self._lock,

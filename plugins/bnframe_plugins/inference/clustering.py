@@ -20,7 +20,8 @@ class Clustering:
 
     def cost(self, request: Preparation) -> Cost:
         _, order, needed = _planned(request, request.query)
-        variables, passes = len(order.separators), request.queries + request.rows
+        variables = len(order.separators)
+        passes = request.queries + request.rows
         each = 2e-5 + 4e-6 * variables + 8e-9 * order.cells
         return Cost(2e-4 + 4e-5 * variables + passes * each, needed)
 
@@ -45,7 +46,8 @@ class _Solver(Eliminator):
         tree, evidence = self._tree, query.evidence
         if tree is None:
             factors, order, _ = _planned(self.request, query)
-            tree, evidence = JunctionTree(self.model, factors, order, reuse=False), {}
+            tree = JunctionTree(self.model, factors, order, reuse=False)
+            evidence = {}
         beliefs, log_evidence = tree.propagate(evidence, query.likelihood, query.targets)
         return Beliefs(StateVector(beliefs, self.model.offsets, query.targets), log_evidence)
 

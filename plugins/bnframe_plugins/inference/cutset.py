@@ -55,7 +55,8 @@ class _Solver:
             if logs.max() == -math.inf:
                 continue
             old, scale = scale, max(scale, float(logs.max()))
-            weights, shrink = np.exp(logs - scale), math.exp(old - scale)
+            weights = np.exp(logs - scale)
+            shrink = math.exp(old - scale)
             mass = mass * shrink + float(weights.sum())
             for target in sums:
                 weighted = weights[:, None] * distribution(messages.belief(target))
@@ -110,7 +111,8 @@ def _greedy(region: Region, chance: random.Random, noise: float) -> list[int]:
     graph |= {~v: {v, *region.parents[v]} for v in region.variables}
     _prune(graph, list(graph))
     core = {vertex: set(near) for vertex, near in graph.items()}
-    sizes, cutset = region.model.cardinalities, []
+    sizes = region.model.cardinalities
+    cutset: list[int] = []
     weight = {v: math.log(sizes[v]) * (1 + noise * chance.random()) for v in graph if v >= 0}
     while graph and len(cutset) < _MAX_SIZE:
         cutset.append(

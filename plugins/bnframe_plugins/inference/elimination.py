@@ -51,7 +51,8 @@ class Eliminator:
     def posterior(self, query: Query) -> Model:
         """A network whose prior is this one's posterior, so that it can be sampled forwards."""
         buckets = _Buckets(self.request, query)
-        parents, tables = list(self.model.parents), list(self.model.tables)
+        parents = list(self.model.parents)
+        tables = list(self.model.tables)
         for variable, state in buckets.known.items():
             parents[variable] = ()
             tables[variable] = (np.arange(tables[variable].shape[-1]) == state).astype(np.float64)
@@ -123,7 +124,9 @@ class _Buckets:
             if not heap:
                 return
             loss, departures = heapq.heappop(heap)
-            forced, states, successors = dict(departures), dict(self.known), []
+            forced = dict(departures)
+            states = dict(self.known)
+            successors = []
             for place, variable in enumerate(order):
                 scores = self._scores(variable, states)
                 best = states[variable] = forced.get(place, int(scores.argmax()))

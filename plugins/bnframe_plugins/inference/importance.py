@@ -99,13 +99,15 @@ class _Step:
 
     def __init__(self, variable: int, exact: list[Factor], guesses: list[Factor]) -> None:
         self._variable = variable
-        self._guesses, self._factors = self._merged(guesses), self._merged(exact + guesses)
+        self._guesses = self._merged(guesses)
+        self._factors = self._merged(exact + guesses)
         self._columns = [
             np.ascontiguousarray(table.reshape(-1, table.shape[-1]).T) for _, table in self._factors
         ]
         self._ready = _cumulative(self._columns[0]) if len(self._factors) == 1 else None
 
     def draw(self, samples: Samples, chance: Array) -> Array:
+        log_total: Array
         rows = [row_numbers(scope[:-1], table.shape, samples) for scope, table in self._factors]
         if self._ready:
             thresholds, log_total = (part.take(rows[0], axis=-1) for part in self._ready)

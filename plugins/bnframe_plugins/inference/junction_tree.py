@@ -61,7 +61,8 @@ class JunctionTree:
         self, evidence: Mapping[int, int], likelihood: Mapping[int, Array], targets: Sequence[int]
     ) -> tuple[Array, float]:
         """A vector over all states that holds the targets' posteriors, and log P(findings)."""
-        offsets, weights = self._offsets, np.ones(self._offsets[-1])
+        offsets = self._offsets
+        weights = np.ones(self._offsets[-1])
         for variable, state in evidence.items():
             weights[offsets[variable] : offsets[variable + 1]] = 0
             weights[offsets[variable] + state] = 1
@@ -129,10 +130,11 @@ class JunctionTree:
         wanted = set(nodes)
         for node in reversed(nodes):
             entry = collected.pop(node)
-            matrix, ratio = entry[0], incoming.pop(node) / (entry[1] + _TINY)
+            matrix = entry[0]
+            ratio = incoming.pop(node) / (entry[1] + _TINY)
             shared = entry is self._prior.get(node)
             matrix = np.multiply(matrix, ratio, None if shared else matrix)
-            np.add.reduce(matrix, 1, None, own[node.span])
+            np.add.reduce(matrix, 1, out=own[node.span])
             for child, link in node.children:
                 if child in wanted:
                     incoming[child] = link.total(matrix.ravel())
@@ -161,18 +163,22 @@ class JunctionTree:
     def _build(self, plan: Plan) -> None:
         """Make the nodes, and the index that takes states to their clusters' own joint states."""
         sizes, offsets, nodes, end = self._sizes, self._offsets, {}, 0
-        states, cells = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+        states = [np.empty(0, np.intp)]
+        cells = [np.empty(0, np.intp)]
         for cluster in clusters(plan, sizes):
-            axes, start, end = (*cluster.own, *cluster.separator), end, end + cluster.height
+            axes = (*cluster.own, *cluster.separator)
+            start = end
+            end = end + cluster.height
             node = nodes[cluster] = _Node(axes, (cluster.height, cluster.width), slice(start, end))
             for child in cluster.children:
                 node.children.append((nodes[child], projection(axes, child.separator, sizes)))
                 nodes[child].parent = node
             self._home.update(dict.fromkeys(cluster.own, node))
             grid = np.indices([sizes[v] for v in cluster.own]).reshape(len(cluster.own), -1)
-            states.append((grid.T + [offsets[v] for v in cluster.own]).ravel())
+            states.append((grid.T + np.array([offsets[v] for v in cluster.own], np.intp)).ravel())
             cells.append(np.arange(start, end).repeat(len(cluster.own)))
         self._nodes = list(nodes.values())
-        self._states, self._cells = np.concatenate(states), np.concatenate(cells)
+        self._states = np.concatenate(states)
+        self._cells = np.concatenate(cells)
         self._starts = np.searchsorted(self._cells, np.arange(end))
         self._certain = [offsets[v] for v, size in enumerate(sizes) if size == 1]

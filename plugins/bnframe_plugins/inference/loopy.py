@@ -27,7 +27,8 @@ class Loopy:
     tolerance: float = option(1e-8, "Converged once no message changes by more", low=0)
 
     def cost(self, request: Preparation) -> Cost:
-        region, rounds = Region(request.model, request.typical), min(self.max_iterations, 30)
+        region = Region(request.model, request.typical)
+        rounds = min(self.max_iterations, 30)
         each = rounds * (8e-5 * len(region.variables) + 1e-8 * region.work)
         return Cost((request.queries + request.rows) * each, 16 * region.work)
 
@@ -43,7 +44,8 @@ class Loopy:
             rounds, change = rounds + 1, 0.0
             for variable, receivers in downward + upward:
                 for receiver, message in messages.outgoing(variable, receivers):
-                    new, old = scaled(message)[0], sent.get((variable, receiver))
+                    new = scaled(message)[0]
+                    old = sent.get((variable, receiver))
                     change = max(change, 1.0 if old is None else _distance(old, new))
                     if old is not None and self.damping:  # geometric, so a zero stays a zero
                         new = scaled(self.damping * old + (1 - self.damping) * new)[0]

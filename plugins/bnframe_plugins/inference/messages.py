@@ -110,7 +110,8 @@ class Messages:
 
     def outgoing(self, variable: int, receivers: Collection[int]) -> Iterator[tuple[int, Array]]:
         """What a variable has to tell these neighbours: all that it has heard from the others."""
-        parents, children = self.region.parents[variable], self.region.children[variable]
+        parents = self.region.parents[variable]
+        children = self.region.children[variable]
         if any(parent in receivers for parent in parents):
             table = self.tables[variable]
             below = log_sum(table + _along(self.diagnostic(variable), -1, table), -1)

@@ -106,8 +106,12 @@ class _Greedy:
 
     def __init__(self, graph: _Graph, sizes: Sequence[int], last: frozenset[int], run: int) -> None:
         self.visits = 0
-        self._graph, self._sizes, self._last, self._heuristic = graph, sizes, last, run % 3
-        chance, spread = random.Random(run), 0 if run < 3 else (0.01, 0.3, 1.0)[run // 3 % 3]
+        self._graph = graph
+        self._sizes = sizes
+        self._last = last
+        self._heuristic = run % 3
+        chance = random.Random(run)
+        spread = 0 if run < 3 else (0.01, 0.3, 1.0)[run // 3 % 3]
         self._noise = {variable: 1 + spread * chance.random() for variable in graph}
 
     def eliminate(self, bound: float) -> tuple[list[_Bucket], float]:
@@ -146,7 +150,9 @@ class _Greedy:
 
     def _key(self, variable: int) -> tuple[bool, float, float, int]:
         self.visits += 1
-        graph, size, near = self._graph, self._sizes.__getitem__, self._graph[variable]
+        graph = self._graph
+        size = self._sizes.__getitem__
+        near = self._graph[variable]
         if len(near) > _HUB:
             return variable in self._last, math.inf, len(near), variable
         score = weight = size(variable) * math.prod(map(size, near)) * self._noise[variable]

@@ -45,7 +45,8 @@ class _Solver:
 def propagate(messages: Messages) -> Array:
     """Send each message once, towards the roots and then back. Returns log P(findings)."""
     region = messages.region
-    towards, log_evidence = region.spanning_forest(), np.zeros(1)
+    towards = region.spanning_forest()
+    log_evidence = np.zeros(1)
     for variable, inward in reversed(towards.items()):
         if inward is None:
             log_evidence = log_evidence + log_sum(messages.belief(variable), -1)

@@ -54,7 +54,8 @@ class _Blocked(Projection):
             split -= 1
             block *= sizes[axes[split]]
         super().__init__(axes[split:], onto, sizes)
-        self._inner, self._block = int(self._index[-1]) + 1, block
+        self._inner = int(self._index[-1]) + 1
+        self._block = block
         self._shape = (*(sizes[v] for v in axes[:split]), block)
         self._narrow = (*(sizes[v] if v in onto else 1 for v in axes[:split]), -1)
         self._summed = tuple(axis for axis in range(split) if axes[axis] not in onto)

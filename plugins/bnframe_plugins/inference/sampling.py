@@ -32,7 +32,8 @@ class _Prior:
     def draw(self, count: int, generator: np.random.Generator) -> tuple[Samples, Array]:
         samples: Samples = {}
         for (*parents, variable), shape, ends in self._steps:
-            rows, chance = row_numbers(parents, shape, samples), generator.random(count)
+            rows = row_numbers(parents, shape, samples)
+            chance = generator.random(count)
             states = samples[variable] = np.zeros(count, np.int16)
             for end in ends:
                 states += chance >= end.take(rows)

@@ -73,10 +73,8 @@ class _Solver:
         check_memory("one sample", each, self.request.max_memory)
         batch = min(_BATCH, self.request.max_memory // each)
 
-        proposal, generator = (
-            sampler.proposal(model, query),
-            np.random.default_rng(self.request.seed),
-        )
+        proposal = sampler.proposal(model, query)
+        generator = np.random.default_rng(self.request.seed)
         tally = _Tally(model, query, proposal.log_ceiling)
         while tally.count < limit:
             tally.add(*proposal.draw(min(batch, limit - tally.count), generator))
@@ -116,9 +114,12 @@ class _Tally:
         self.count += len(log_weights)
         if log_weights.max() == -math.inf:
             return
-        old, self._scale = self._scale, max(self._scale, float(log_weights.max()))
-        weights, shrink = np.exp(log_weights - self._scale), math.exp(old - self._scale)
-        squares, targets = weights * weights, set(self._query.targets)
+        old = self._scale
+        self._scale = max(self._scale, float(log_weights.max()))
+        weights = np.exp(log_weights - self._scale)
+        shrink = math.exp(old - self._scale)
+        squares = weights * weights
+        targets = set(self._query.targets)
         self.mass = self.mass * shrink + float(weights.sum())
         self._squares = self._squares * shrink**2 + float(squares.sum())
         for variable, sums in self._sums.items():
@@ -191,7 +192,7 @@ class _Tally:
 def _possible_states(model: Model, query: Query) -> Mapping[int, npt.NDArray[np.bool_]]:
     """For each sampled variable, the states that the zeros near it do not plainly rule out."""
     variables = model.ancestors(query.variables)
-    possible = {v: np.ones(model.cardinalities[v], bool) for v in variables}
+    possible: dict[int, Any] = {v: np.ones(model.cardinalities[v], bool) for v in variables}
     possible |= {v: weights > 0 for v, weights in query.likelihood.items()}
     for variable in [*variables, *reversed(variables), *variables]:
         scope, table = Factor(model.family(variable), model.tables[variable]).given(query.evidence)

@@ -51,7 +51,9 @@ class _Order:
     """An order, with the family that it gives each variable."""
 
     def __init__(self, parents: GrowShrink, order: Sequence[int]) -> None:
-        self.order, self._parents, before = list(order), parents, 0
+        self.order = list(order)
+        self._parents = parents
+        before = 0
         self._epsilon = parents.scorer.epsilon
         self._families: dict[int, Family] = {}
         for variable in order:
@@ -75,7 +77,8 @@ class _Order:
 
     def settle(self, variables: Iterable[int], chance: random.Random) -> None:
         """Move each of these to its best place, and then those that the moves have affected."""
-        pending, monitor = list(variables), self._parents.scorer.task.monitor
+        pending = list(variables)
+        monitor = self._parents.scorer.task.monitor
         while pending:
             graph, score = self.graph, self.score
             chance.shuffle(pending)
@@ -86,9 +89,15 @@ class _Order:
 
     def _relocate(self, variable: int) -> None:
         """Slide a variable both ways. Each swap changes at most the two families involved."""
-        family_of, families, order = self._parents.family, self._families, self.order
-        required, home, bit = self._parents.scorer.required, order.index(variable), 1 << variable
-        best_gain, best_place, best_changes = self._epsilon, home, dict[int, Family]()
+        family_of = self._parents.family
+        families = self._families
+        order = self.order
+        required = self._parents.scorer.required
+        home = order.index(variable)
+        bit = 1 << variable
+        best_gain = self._epsilon
+        best_place = home
+        best_changes = dict[int, Family]()
         for places in (range(home - 1, -1, -1), range(home + 1, len(order))):
             before, own = mask_of(order[:home]), families[variable]
             others, changes = -own.score, dict[int, Family]()

@@ -41,7 +41,7 @@ class Climber(Smoothed):
     max_iterations: int = option(2000, "The most for one start", low=1)
 
     def climb(self, task: Task, ascent: Ascent, stepped: Callable[[], bool]) -> None:
-        """Improve the ascent, calling `stepped` after each iteration and stopping if it is false."""
+        """Improve the ascent, calling `stepped` after each iteration until it is false."""
         raise NotImplementedError
 
     def learn(self, task: Task) -> Fit:
@@ -55,7 +55,8 @@ class Climber(Smoothed):
 
             def stepped(start: int = start, best: Ascent = best, current: Ascent = current) -> bool:
                 leader = max(current, best, key=lambda ascent: ascent.objective)
-                status = f"start {start + 1} of {starts}, iteration {len(current.trace)}: {leader.objective:,.2f}"
+                place = f"start {start + 1} of {starts}, iteration {len(current.trace)}"
+                status = f"{place}: {leader.objective:,.2f}"
                 task.monitor.report(Fit(task.parents or (), leader.tables), status)
                 task.monitor.save({"start": start, "best": vars(best), "current": vars(current)})
                 return len(current.trace) <= self.max_iterations and not task.monitor.expired

@@ -11,7 +11,7 @@ from bnframe_plugins.learning.climbing import Ascent, Climber
 
 @dataclass(frozen=True)
 class ExpectationMaximisation(Climber):
-    """Known structure, with blank cells or hidden variables: fit tables to their expected counts."""
+    """Known structure, with blank cells or hidden variables: fit tables to expected counts."""
 
     def climb(self, task: Task, ascent: Ascent, stepped: Callable[[], bool]) -> None:
         counts, objective = self.evaluate(task, ascent.tables)

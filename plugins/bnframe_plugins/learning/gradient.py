@@ -68,5 +68,5 @@ class GradientAscent(Climber):
         result = minimize(
             descent, logits * scale, jac=True, method="L-BFGS-B", callback=record, options=limits
         )
-        # A line search that fails has reached the limit of rounding, which is as converged as can be.
+        # A line search that fails has reached the limit of rounding, and so has converged.
         ascent.converged = result.status != 99

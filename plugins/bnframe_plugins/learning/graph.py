@@ -16,10 +16,8 @@ class Graph:
     """
 
     def __init__(self, limits: Constraints, start: Sequence[Sequence[int]]) -> None:
-        self.arcs, self.reach = (
-            np.zeros_like(limits.required),
-            np.eye(len(limits.required), dtype=bool),
-        )
+        self.arcs = np.zeros_like(limits.required)
+        self.reach = np.eye(len(limits.required), dtype=bool)
         for parent, child in np.argwhere(limits.required).tolist():
             self.add(parent, child)
         for child, parents in enumerate(start):
@@ -46,4 +44,4 @@ class Graph:
 
     def is_only_path(self, parent: int, child: int) -> bool:
         """Whether an arc can be reversed without making a cycle."""
-        return np.count_nonzero(self.arcs[parent] & self.reach[:, child]) == 1
+        return int(np.count_nonzero(self.arcs[parent] & self.reach[:, child])) == 1

@@ -36,8 +36,12 @@ class GrowShrink:
         self._known = list(zip(scorer.scores(list(enumerate(known))), known))
 
     def family(self, child: int, before: int) -> Family:
-        additions, exchanges, absent = self._additions[child], self._exchanges[child], ~before
-        score, parents, considered = self._least[child], self.scorer.required[child], 0
+        additions = self._additions[child]
+        exchanges = self._exchanges[child]
+        absent = ~before
+        score = self._least[child]
+        parents = self.scorer.required[child]
+        considered = 0
         growing = True
         while True:
             moves = (additions if growing else exchanges).get(parents)

@@ -50,8 +50,12 @@ def climb(
     scorer: Scorer, start: Sequence[Sequence[int]], tabu: int = 0, report: bool = True
 ) -> list[int]:
     """The best graph on a climb from those arcs of `start` that the constraints admit."""
-    search, monitor = _Search(scorer, start), scorer.task.monitor
-    best, height, best_height, downhill = list(search.graph), 0.0, 0.0, 0
+    search = _Search(scorer, start)
+    monitor = scorer.task.monitor
+    best = list(search.graph)
+    height = 0.0
+    best_height = 0.0
+    downhill = 0
     recent: deque[tuple[int, int]] = deque(maxlen=tabu)
     while not monitor.expired:
         gain, parent, child, reverse = search.best_move(recent)
@@ -72,7 +76,9 @@ class _Search:
     """A graph, with the gain from toggling each arc. All matrices are indexed [parent, child]."""
 
     def __init__(self, scorer: Scorer, start: Sequence[Sequence[int]]) -> None:
-        self._scorer, self._dag, self.moves = scorer, Graph(scorer.task.constraints, start), 0
+        self._scorer = scorer
+        self._dag = Graph(scorer.task.constraints, start)
+        self.moves = 0
         self.graph = [mask_of(own) for own in self._dag.parents]
         self._gains = np.empty(self._dag.arcs.shape)
         self._rescore(range(scorer.size))
@@ -87,7 +93,8 @@ class _Search:
         parents, children = np.nonzero(self._dag.arcs)
         reversals = toggles[parents, children] + self._gains[children, parents]
         for place in np.argsort(-reversals, kind="stable").tolist():
-            parent, child = int(parents[place]), int(children[place])
+            parent = int(parents[place])
+            child = int(children[place])
             if not reversals[place] > best[0] + self._scorer.epsilon:
                 break
             if self._dag.is_only_path(parent, child):
@@ -107,7 +114,8 @@ class _Search:
         self._rescore([child, parent] if reverse else [child])
 
     def _rescore(self, children: Sequence[int]) -> None:
-        scorer, families = self._scorer, [(child, self.graph[child]) for child in children]
+        scorer = self._scorer
+        families = [(child, self.graph[child]) for child in children]
         for (child, own), gains in zip(families, scorer.additions(families)):
             removable = members(own & ~scorer.required[child])
             now, *fewer = scorer.scores([(child, own), *((child, own ^ 1 << p) for p in removable)])

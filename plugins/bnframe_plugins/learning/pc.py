@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.typing as npt
 from scipy.special import chdtrc
 
 from bnframe.plugin import Array, Fit, Pattern, Task, option
@@ -21,6 +22,7 @@ from bnframe_plugins.learning.trees import information
 _MAX_CELLS = 2**16  # in the table of one test
 _BATCH = 256
 
+_Mask = npt.NDArray[np.bool_]
 _Pair = tuple[int, int]
 _Verdict = tuple[float, float, tuple[int, ...]]
 """A test's p-value, its statistic negated, and the variables given: higher is more independent."""
@@ -58,7 +60,7 @@ class PC:
             parents[order[child]] = [order[parent] for parent in sorted(kept)]
         return Fit(parents)
 
-    def _skeleton(self, tests: _Tests, allowed: Array, kept: Array) -> dict[_Pair, _Verdict]:
+    def _skeleton(self, tests: _Tests, allowed: _Mask, kept: _Mask) -> dict[_Pair, _Verdict]:
         """The links that remain, each with the test that came nearest to removing it."""
         pairs = itertools.combinations(range(len(allowed)), 2)
         edges = {(a, b): _DEPENDENT for a, b in pairs if allowed[a, b] or allowed[b, a]}
@@ -109,7 +111,8 @@ class _Tests:
 def _g_test(table: Array) -> tuple[float, float]:
     """With degrees of freedom counted from the states that each stratum actually shows."""
     rows, columns = (np.maximum(np.count_nonzero(table.sum(axis), 1) - 1, 0) for axis in (2, 1))
-    freedom, statistic = int(rows @ columns), 2 * information(table)
+    freedom = int(rows @ columns)
+    statistic = 2 * information(table)
     return float(chdtrc(freedom, statistic)) if freedom else 1.0, -statistic
 
 
@@ -131,7 +134,7 @@ def _colliders(pattern: Pattern, tests: _Tests) -> list[tuple[int, int, int]]:
     return [triple[1:] for triple in sorted(found, reverse=True)]
 
 
-def _extension(pattern: Pattern, required: Array) -> Iterator[tuple[int, list[int]]]:
+def _extension(pattern: Pattern, required: _Mask) -> Iterator[tuple[int, list[int]]]:
     """Each variable with its parents, in a graph of the pattern's class (Dor and Tarsi, 1992).
 
     Tests can contradict one another and leave no such graph; then the least is overruled.

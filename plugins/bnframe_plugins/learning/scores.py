@@ -17,7 +17,8 @@ class LogLikelihood:
     def score(self, counts: Counts) -> Array:
         totals = np.einsum("fqr->fq", counts.table)
         fit: Array = _sum_x_log_x(counts.table) - _sum_x_log_x(totals)
-        return fit - self.penalty(counts.rows) * (counts.table.shape[2] - 1) * counts.configurations
+        parameters: Array = (counts.table.shape[2] - 1) * counts.configurations
+        return fit - self.penalty(counts.rows) * parameters
 
     def penalty(self, rows: float) -> float:
         """The price of one free parameter."""
@@ -69,7 +70,8 @@ def _bayesian_dirichlet(table: Array, pseudo_counts: Array) -> Array:
     """Heckerman, Geiger and Chickering (1995). A row with no counts adds exactly nothing."""
     from scipy.special import gammaln
 
-    cell, row = pseudo_counts[:, None, None], pseudo_counts[:, None] * table.shape[2]
+    cell = pseudo_counts[:, None, None]
+    row = pseudo_counts[:, None] * table.shape[2]
     cells = (gammaln(table + cell) - gammaln(cell)).sum((1, 2))
     scores: Array = cells - (gammaln(table.sum(2) + row) - gammaln(row)).sum(1)
     return scores

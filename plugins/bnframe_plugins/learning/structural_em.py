@@ -7,9 +7,11 @@ rows as observed.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from bnframe import TooLargeError
 from bnframe.plugin import Array, Fit, Model, Monitor, Task, option
@@ -43,9 +45,12 @@ class StructuralEM(Smoothed):
 
     def learn(self, task: Task) -> Fit:
         run = _Run(self, task)
-        given = task.parents or [()] * len(task.names)
+        saved = task.monitor.restore() or {}
+        given = saved.get("parents") or task.parents or [()] * len(task.names)
+        tables = [np.array(table) for table in saved.get("tables", ())]
+        graph = tuple(map(tuple, given)) if saved else Graph(task.constraints, given).parents
         unplaced = [h for h in task.hidden if not any(h in own for own in given)]
-        best = run.improve(run.fitted(Graph(task.constraints, given).parents), unplaced)
+        best = run.improve(run.fitted(graph, tables), unplaced)
         while unplaced:
             hidden = unplaced.pop(0)
             graphs = dict.fromkeys(
@@ -77,9 +82,9 @@ class _Run:
         for number in range(self._options.rounds):
             if not self.trace or best.score > self.trace[-1]:
                 self.trace.append(best.score)
-                self._monitor.report(
-                    Fit(best.model.parents, best.model.tables), f"score {best.score:,.2f}"
-                )
+                parents, tables = best.model.parents, best.model.tables
+                self._monitor.report(Fit(parents, tables), f"score {best.score:,.2f}")
+                self._monitor.save({"parents": parents, "tables": tables})
             if misses == _PATIENCE or task.monitor.expired:
                 break
             seed = task.seed * 1000 + number
@@ -104,7 +109,7 @@ class _Run:
         model = Model(self._task.names, graph, self.refined(graph, tables, 2e-5, 60).tables)
         return _Candidate(self._task.score_of(model, self._task.rows.expected_counts(model)), model)
 
-    def affordable(self, graphs: Mapping[_Parents, None]) -> Iterator[_Candidate]:
+    def affordable(self, graphs: Iterable[_Parents]) -> Iterator[_Candidate]:
         for graph in graphs:
             try:
                 yield self.fitted(graph)

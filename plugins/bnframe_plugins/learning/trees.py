@@ -39,7 +39,8 @@ class TreeAugmented(Smoothed):
     def learn(self, task: Task) -> Fit:
         assert task.class_variable is not None
         features = [v for v in range(len(task.names)) if v != task.class_variable]
-        tree, naive = _tree(task, features, [task.class_variable]), _class_arcs(task)
+        tree = _tree(task, features, [task.class_variable])
+        naive = _class_arcs(task)
         parents = [(*own, *tree.get(child, ())) for child, own in enumerate(naive)]
         simpler = self.tables(task, task.rows.counts([(*own, v) for v, own in enumerate(naive)]))
         prior = {v: self.shrinkage * simpler[v][..., None, :] for v in tree if self.smoothing}
@@ -60,7 +61,8 @@ class ChowLiu:
 
 def information(table: Array) -> float:
     """The mutual information of the last two axes given the first, times the number of rows."""
-    rows, columns = table.sum(2, keepdims=True), table.sum(1, keepdims=True)
+    rows = table.sum(2, keepdims=True)
+    columns = table.sum(1, keepdims=True)
     expected = rows * columns / np.maximum(rows.sum(1, keepdims=True), 1e-300)
     seen = table > 0
     return max(float((table[seen] * np.log(table[seen] / expected[seen])).sum()), 0.0)
@@ -91,7 +93,7 @@ def _tree(task: Task, variables: Sequence[int], given: Sequence[int]) -> dict[in
     # Where directions matter, the spanning tree becomes Edmonds's branching.
     directed: nx.DiGraph[int] = nx.DiGraph()
     bonus = graph.size("weight") + 1
-    for a, b, weight in graph.to_directed().edges(data="weight"):
+    for a, b in graph.to_directed().edges:
         if allowed[a, b]:
-            directed.add_edge(a, b, weight=weight + bonus * required[a, b])
+            directed.add_edge(a, b, weight=graph[a][b]["weight"] + bonus * required[a, b])
     return {child: [parent] for parent, child in nx.maximum_branching(directed).edges}

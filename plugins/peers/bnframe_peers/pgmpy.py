@@ -20,7 +20,8 @@ def to_pgmpy(network: Network) -> Any:
     result.add_nodes_from(network)
     result.add_edges_from(network.arcs)
     for name, variable in network.items():
-        table, parents = np.asarray(network.table(name)), list(variable.parents)
+        table = np.asarray(network.table(name))
+        parents = list(variable.parents)
         states = {member: list(network[member].states) for member in (name, *parents)}
         columns = table.reshape(-1, table.shape[-1]).T
         result.add_cpds(TabularCPD(name, len(columns), columns, parents, table.shape[:-1], states))
@@ -34,7 +35,8 @@ def from_pgmpy(source: Any) -> Network:
     for node in source.nodes():
         if node not in cpds:
             raise NetworkError(f"{node} has no table", str(node))
-        cpd, table = cpds[node], np.moveaxis(np.asarray(cpds[node].values), 0, -1)
+        cpd = cpds[node]
+        table = np.moveaxis(np.asarray(cpds[node].values), 0, -1)
         for axis, parent in enumerate(cpd.variables[1:]):
             # Each table lists its parents' states for itself, perhaps in another order.
             own, listed = cpds[parent].state_names[parent], cpd.state_names[parent]
@@ -63,12 +65,15 @@ class _Solver:
     def marginals(self, query: Query) -> Beliefs:
         from pgmpy.inference import VariableElimination
 
-        network, findings = self.network, list(query.evidence.items())
+        network = self.network
+        findings = list(query.evidence.items())
         for v, weights in query.likelihood.items():  # as the observed child that Pearl describes
             table = np.column_stack([weights, 1 - weights])
             findings.append((len(network), 0))
             network = network.add(f"v{len(network)}", ["s0", "s1"], table, parents=[f"v{v}"])
-        engine, evidence, mass = VariableElimination(to_pgmpy(network)), dict[str, str](), 1.0
+        engine = VariableElimination(to_pgmpy(network))
+        evidence = dict[str, str]()
+        mass = 1.0
 
         def posterior(variable: int) -> Array:
             return np.array(engine.query([f"v{variable}"], evidence, show_progress=False).values)

@@ -145,7 +145,11 @@ $("clear").onclick = () => change((state) => findingsOf(state).forEach(({ kind }
 $("close").onclick = () => setTarget(null);
 $("download").onclick = download;
 $("search").onchange = search;
-$("search").onkeydown = (event) => event.key === "Enter" && (event.preventDefault(), search());
+$("search").onkeydown = (event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  search();
+};
 $("in").onclick = () => view.zoom(1.25);
 $("out").onclick = () => view.zoom(0.8);
 $("fit").onclick = () => view.fit();

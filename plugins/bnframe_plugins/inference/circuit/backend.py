@@ -42,7 +42,8 @@ class Compiled:
         order = _planned(request, request.query)
         variables = len(order.separators)
         compiling = _LOADING_NUMBA + 1.5e-4 * variables + 6e-8 * order.cells
-        query, row = 5e-6 + 1e-7 * variables + 2e-9 * order.cells, 1e-9 * order.cells
+        query = 5e-6 + 1e-7 * variables + 2e-9 * order.cells
+        row = 1e-9 * order.cells
         seconds = compiling + request.queries * query + request.rows * row
         return Cost(seconds, min(40 * order.cells, request.max_memory))
 
@@ -115,7 +116,8 @@ def _evaluator(request: Preparation, relevant: tuple[int, ...] | None) -> Evalua
     from bnframe_plugins.inference.circuit.compiler import compiled
     from bnframe_plugins.inference.circuit.evaluator import Evaluator
 
-    model, order = request.model, _planned(request, Query(relevant) if relevant else None)
+    model = request.model
+    order = _planned(request, Query(relevant) if relevant else None)
     circuit = compiled(model, relevant or model.order, order, request.max_memory, bool(relevant))
     return Evaluator(circuit, model, request.max_memory)
 

@@ -28,7 +28,8 @@ from bnframe_plugins.inference.planning import Plan
 _MIN_RUN = 4  # a shorter loop costs more to start than it saves
 _PARTNERS = 12  # tensors to try, so that a hub's bucket stays linear work
 _BYTES_PER_TERM = 24
-_NO_TERMS, _NO_RUNS = np.empty((0, 3), np.int32), np.empty((0, 4), np.uint32)
+_NO_TERMS = np.empty((0, 3), np.int32)
+_NO_RUNS = np.empty((0, 4), np.uint32)
 
 
 @dataclass(eq=False, slots=True)
@@ -133,10 +134,8 @@ class _Compiler:
         count = assembly.join(shape, strides, numbers, left.numbers, right.numbers, _NO_TERMS)
         self._terms += count
         self._plan.check(self._model, _BYTES_PER_TERM * self._terms, min(self._max_memory, 2**35))
-        out, terms = (
-            _Tensor(scope, numbers, assembly.number(numbers, 0)),
-            np.empty((count, 3), np.int32),
-        )
+        out = _Tensor(scope, numbers, assembly.number(numbers, 0))
+        terms = np.empty((count, 3), np.int32)
         assembly.join(shape, strides, numbers, left.numbers, right.numbers, terms)
         left.numbers = right.numbers = None
         kept, _, shared = roles[-1] if roles else (True, True, True)
@@ -161,17 +160,20 @@ class _Compiler:
             marks = [np.full(operand.count, -1, np.int32) for operand in operands]
             count = assembly.mark_used(step.terms, out.slots, marks[0], marks[1])
             for operand, slots in zip(operands, marks):
-                operand.slots, operand.consumer = slots, len(self._steps)
+                operand.slots = slots
+                operand.consumer = len(self._steps)
                 if (variable := operand.variable) is not None:
                     operand.span = self._model.offsets[variable], self._model.offsets[variable + 1]
-                    slots[:], first_steps[variable] = range(*operand.span), len(self._steps)
+                    slots[:] = range(*operand.span)
+                    first_steps[variable] = len(self._steps)
                 elif operand.places is not None:
                     entries.append(operand.places[slots >= 0])
                     operand.span = next_entry, (next_entry := assembly.number(slots, next_entry))
                 else:
                     operand.span = next_result, (next_result := assembly.number(slots, next_result))
             listed = (step.terms, out.slots, marks[0], marks[1])
-            kind, length = step.kind, assembly.encode(*listed, STRIDES[step.kind], _NO_RUNS)
+            kind = step.kind
+            length = assembly.encode(*listed, STRIDES[step.kind], _NO_RUNS)
             if count < _MIN_RUN * length:
                 kind, length = SCATTERED, count
             runs.append(np.zeros((length, 4), np.uint32))

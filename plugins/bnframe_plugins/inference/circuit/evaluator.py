@@ -27,7 +27,8 @@ class Evaluator:
         numbers = np.concatenate([table.ravel() for table in model.tables])
         self.stale = bool(numbers[circuit.zeros].any())
         """Whether these tables have a number where the circuit was compiled for a zero."""
-        self._entries, self._local = numbers[circuit.entries], threading.local()
+        self._entries = numbers[circuit.entries]
+        self._local = threading.local()
         self._arrays = circuit.steps, circuit.terms, circuit.first_steps, circuit.offsets
         self._ones = np.ones(model.offsets[-1])
         self._lanes = min(_LANES, min(_BLOCK_BYTES, max_memory // 8) // (16 * circuit.slots))
@@ -54,7 +55,9 @@ class Evaluator:
         self, evidence: Mapping[int, int], likelihood: Mapping[int, Array], posteriors: bool
     ) -> tuple[Array, float]:
         """For each entry's slot, the derivative of log P(findings) or else the family posterior."""
-        weights, work, slots = self._weights(likelihood), self._work(), self.circuit.entry_slots
+        weights = self._weights(likelihood)
+        work = self._work()
+        slots = self.circuit.entry_slots
         question = np.array([*evidence, *evidence.values()], np.int64)
         mass = single.evaluate(*self._arrays, work, weights, question, len(evidence), True)
         if mass >= UNDERFLOW:
@@ -112,7 +115,8 @@ class Evaluator:
             return self._local.work
 
     def _in_logs(self, indicators: Array) -> tuple[Array, float]:
-        circuit, logs = self.circuit, np.full((2, self.circuit.slots), -np.inf)
+        circuit = self.circuit
+        logs = np.full((2, self.circuit.slots), -np.inf)
         logs[0, : circuit.entry_slots.stop] = log(np.concatenate([indicators, self._entries]))
         return logs, single.evaluate_logs(circuit.steps, circuit.terms, logs[0], logs[1])
 
@@ -121,10 +125,8 @@ class Evaluator:
     ) -> tuple[Array, Array, Array]:
         """Posteriors, log P with NaN for the rows left to do, and the entries' summed gradients."""
         circuit = self.circuit
-        posteriors, log_evidence = (
-            np.empty((len(states), len(weights))),
-            np.full(len(weights), np.nan),
-        )
+        posteriors = np.empty((len(states), len(weights)))
+        log_evidence = np.full(len(weights), np.nan)
         if self._lanes < _MIN_LANES:
             return posteriors, log_evidence, np.zeros(len(self._entries))
         work = _aligned((2, circuit.slots, self._lanes // _MIN_LANES * _MIN_LANES))

@@ -68,7 +68,9 @@ def _clear(slots: Any, start: int, stop: int) -> None:
 @kernel
 def _up(stride: Any, terms: Any, values: Any) -> None:
     for t in range(len(terms)):
-        o, i, j = np.uint64(terms[t, 0]), np.uint64(terms[t, 1]), np.uint64(terms[t, 2])
+        o = np.uint64(terms[t, 0])
+        i = np.uint64(terms[t, 1])
+        j = np.uint64(terms[t, 2])
         for _ in range(terms[t, 3]):
             for lane in range(values.shape[1]):
                 values[o, lane] += values[i, lane] * values[j, lane]
@@ -78,7 +80,9 @@ def _up(stride: Any, terms: Any, values: Any) -> None:
 @kernel
 def _down(stride: Any, terms: Any, values: Any, gradients: Any) -> None:
     for t in range(len(terms)):
-        o, i, j = np.uint64(terms[t, 0]), np.uint64(terms[t, 1]), np.uint64(terms[t, 2])
+        o = np.uint64(terms[t, 0])
+        i = np.uint64(terms[t, 1])
+        j = np.uint64(terms[t, 2])
         for _ in range(terms[t, 3]):
             for lane in range(values.shape[1]):
                 gradients[i, lane] += gradients[o, lane] * values[j, lane]

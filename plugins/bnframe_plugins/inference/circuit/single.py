@@ -86,7 +86,9 @@ def _up(kind: int, terms: Any, values: Any) -> None:
             values[terms[t, 0]] += values[terms[t, 1]] * values[terms[t, 2]]
         return
     for t in range(len(terms)):
-        o, i, j = np.uint64(terms[t, 0]), np.uint64(terms[t, 1]), np.uint64(terms[t, 2])
+        o = np.uint64(terms[t, 0])
+        i = np.uint64(terms[t, 1])
+        j = np.uint64(terms[t, 2])
         length = np.uint64(terms[t, 3])
         if kind == SCALE:
             scale = values[j]
@@ -112,7 +114,9 @@ def _down(kind: int, terms: Any, values: Any, gradients: Any, at_zeros: bool) ->
             gradients[right] += above * values[left]
         return
     for t in range(len(terms)):
-        o, i, j = np.uint64(terms[t, 0]), np.uint64(terms[t, 1]), np.uint64(terms[t, 2])
+        o = np.uint64(terms[t, 0])
+        i = np.uint64(terms[t, 1])
+        j = np.uint64(terms[t, 2])
         length = np.uint64(terms[t, 3])
         if kind == SCALE:
             scale, total = values[j], 0.0
