@@ -16,6 +16,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _CONNECTING = 5  # seconds
+_POLLING = 2
 _WITHOUT_WORKERS = 20
 
 
@@ -73,28 +74,34 @@ class Cluster(Local):
                 self._client.cancel(list(pending))
 
     def _result(self, future: Any) -> Any:
-        from concurrent.futures import CancelledError
+        import asyncio
+        from concurrent.futures import CancelledError, wait
 
         from distributed import KilledWorker
 
-        last_seen = time.monotonic()
+        # Dask's own timeout abandons a transfer under way, so a slow one would never arrive.
+        client, last_seen = self._client, time.monotonic()
+        fetching = asyncio.run_coroutine_threadsafe(
+            client.gather(future, asynchronous=True), client.loop.asyncio_loop
+        )
         try:
-            while time.monotonic() - last_seen < _WITHOUT_WORKERS:
-                try:
-                    return future.result(timeout=2)
-                except TimeoutError:
-                    if self._client.nthreads():
-                        last_seen = time.monotonic()
+            while not wait([fetching], _POLLING).done and not fetching.cancelled():
+                if client.nthreads():
+                    last_seen = time.monotonic()
+                elif time.monotonic() - last_seen > _WITHOUT_WORKERS:
+                    raise DeclinedError(
+                        f"the Dask scheduler has had no workers for {_WITHOUT_WORKERS} s; "
+                        f"start one with dask worker {client.scheduler.address}"
+                    )
+            return fetching.result()
         except KilledWorker:
             raise DeclinedError(
                 "Dask's workers keep dying on one part; give them more memory"
             ) from None
         except (CancelledError, OSError) as error:
             raise DeclinedError(f"the Dask scheduler was lost: {error}") from None
-        raise DeclinedError(
-            f"the Dask scheduler has had no workers for {_WITHOUT_WORKERS} s; start one with "
-            f"dask worker {self._client.scheduler.address}"
-        )
+        finally:
+            fetching.cancel()
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import time
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +11,18 @@ import pytest
 
 import bnframe as bf
 from bnframe import progress
+from bnframe.rows import runners
 from support import BURGLARY, quietly
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.xdist_group("dask")
 EM = {"restarts": 0, "max_iterations": 12}
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "set_as_default": False}
 
 
 @pytest.fixture(scope="module")
 def client():
-    with distributed.Client(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        set_as_default=False,
-    ) as own:
+    with distributed.Client(n_workers=2, threads_per_worker=1, **LOOPBACK) as own:
         yield own
 
 
@@ -86,6 +83,28 @@ def test_a_corrupt_part_is_named(client, burglary):
     Path("rows/part-00001.parquet").write_bytes(whole[:4] + b"\xff" * 200 + whole[204:])
     with pytest.raises(bf.DataError, match=r"part-00001\.parquet"):
         bf.learn("rows", structure=burglary, client=client)
+
+
+def test_a_result_that_is_slow_to_arrive_is_waited_for(client, monkeypatch):
+    class Slow:
+        def __init__(self, number):
+            self.number = number
+
+        def __reduce__(self):
+            time.sleep(0.5)
+            return int, (self.number,)
+
+    monkeypatch.setattr(runners, "_POLLING", 0.05)
+    assert list(runners.Cluster(client).map(Slow, [1, 2])) == [1, 2]
+
+
+def test_a_scheduler_with_no_workers_is_an_error(burglary, monkeypatch):
+    monkeypatch.setattr(runners, "_WITHOUT_WORKERS", 0)
+    with (
+        distributed.Client(n_workers=0, **LOOPBACK) as idle,
+        pytest.raises(bf.DeclinedError, match="start one with dask worker"),
+    ):
+        bf.sample(burglary, 5, out="rows", client=idle)
 
 
 def test_an_unreachable_scheduler_is_an_error(cli):
