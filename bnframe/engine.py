@@ -63,15 +63,16 @@ class Engine:
         beliefs, prepared = situation.ask(situation.reasoner.marginals, named.values())
         for warning in beliefs.warnings:
             warn(warning)
+        together, backend = self._joint(situation, named) if joint else (None, prepared.name)
         return Answer(
             self._network,
             named,
             situation.case.evidence,
             beliefs,
             beliefs.log_evidence + situation.case.log_scale,
-            prepared.name,
+            backend,
             "exact" in prepared.capabilities,
-            self._joint(situation, named) if joint else None,
+            together,
         )
 
     def mpe(
@@ -163,13 +164,13 @@ class Engine:
 
     def _joint(
         self, situation: Situation, named: Mapping[str, int]
-    ) -> dict[tuple[str, ...], float]:
+    ) -> tuple[dict[tuple[str, ...], float], str]:
         """An observed target appears in its observed state alone."""
-        table = situation.ask(situation.reasoner.joint, named.values())
+        table, backend = situation.ask(situation.reasoner.joint, named.values())
         evidence = situation.case.evidence
         states = {v: self._network[name].states for name, v in named.items()}
         axes = [[own[evidence[v]]] if v in evidence else own for v, own in states.items()]
-        return dict(zip(itertools.product(*axes), table.ravel().tolist()))
+        return dict(zip(itertools.product(*axes), table.ravel().tolist())), backend
 
 
 def prepare(

@@ -147,7 +147,7 @@ def info(
         counted(network.parameters, "parameter"),
     )
     shape = "a polytree" if facts["polytree"] else "not a polytree"
-    display.line(f"{network.name or file.path}: {', '.join(sizes)}; {shape}")
+    display.line(f"{file.path}: {', '.join(sizes)}; {shape}")
     if states:
         display.line()
         rows = ((name, ", ".join(v.states), ", ".join(v.parents)) for name, v in network.items())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -53,7 +54,8 @@ class Candidate:
 
     def prepare(self, request: Preparation) -> Prepared:
         with self.entry.blamed():
-            solver = self.backend.prepare(request)
+            # A copy, since a backend may be its own solver and `do` prepares a second network.
+            solver = copy.copy(self.backend).prepare(request)
         if not self.entry.built_in:
             solver = Guarded(solver, self.entry, request.model)
         return Prepared(self.entry.name, solver, frozenset(self.capabilities))

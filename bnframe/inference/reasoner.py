@@ -69,12 +69,13 @@ class Reasoner:
         beliefs: Beliefs = self.ask("marginals", query)[0]
         return beliefs
 
-    def joint(self, query: Query) -> Array:
-        """The targets' joint posterior, from the backend or else by the chain rule."""
+    def joint(self, query: Query) -> tuple[Array, str]:
+        """The targets' joint posterior, from a backend or by the chain rule, and whose it is."""
         shape = [self.model.cardinalities[target] for target in query.targets]
         check_memory("this joint posterior", 200 * math.prod(shape), self.request.max_memory)
         if self.choice.name == AUTO or self.choice.candidates[0].offers("joint"):
-            return np.asarray(self.ask("joint", query)[0], float)
+            table, prepared = self.ask("joint", query)
+            return np.asarray(table, float), prepared.name
         if math.prod(shape[:-1]) > _MAX_DERIVED_JOINT:
             raise DeclinedError(
                 f"{self.choice.name} cannot give so large a joint; use -b clustering"
@@ -89,7 +90,7 @@ class Reasoner:
                     Query([target], evidence, weights), "a joint posterior"
                 )
                 joint[states] = earlier[states] * beliefs.marginals[target]
-        return joint
+        return joint, self.choice.name
 
     def batch(self, batch: Batch) -> tuple[BatchBeliefs, set[str]]:
         """Posteriors for many rows, from the backend or else row by row, and any warnings."""

@@ -64,8 +64,7 @@ class _Subject:
         self.exact = "exact" in self.candidate.capabilities
 
     def solver(self, model: Model, queries: int = 100, seed: int = 0) -> Any:
-        fresh = replace(self.candidate, backend=type(self.candidate.backend)())
-        return fresh.prepare(Preparation(model, queries, seed=seed)).solver
+        return self.candidate.prepare(Preparation(model, queries, seed=seed)).solver
 
     def answers(self, scenario: Scenario) -> None:
         query = scenario.query

@@ -91,6 +91,14 @@ def test_a_crash_names_its_package_and_one_switch_turns_plugins_off(install, cli
     assert "shaky" not in cli("--no-plugins", "plugins").out
 
 
+def test_a_backend_that_is_its_own_solver_survives_an_intervention(install, cli, burglary):
+    cli("plugins", "new", "mine", "--kind", "backend")
+    install("bnframe-mine", "bnframe_mine", "mine")
+    engine = bf.prepare(burglary, "mine")
+    engine.query(do={"Alarm": "yes"})
+    assert engine.query("Alarm")["Alarm"]["yes"] == pytest.approx(0.002516442)
+
+
 @pytest.mark.parametrize(
     ("kind", "use"),
     [
