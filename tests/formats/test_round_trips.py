@@ -193,3 +193,13 @@ def test_a_layout_keeps_its_orientation(burglary):
     ]
     assert heights == sorted(heights, reverse=True)  # Hugin's y points up
     assert [v.position for v in bf.load("hugin.net").values()] == [v.position for v in placed]
+
+
+@pytest.mark.parametrize("portable", [False, True])
+@pytest.mark.parametrize("format", FORMATS)
+def test_names_that_are_respelt_alike_stay_distinct(format, portable):
+    names = ["1", "(1)", "[1]", "table", "(table)", "水", "火", "x" * 40, "x" * 41]
+    network = bf.Network([bf.Variable(n, names) for n in names], {n: [1 / 9] * 9 for n in names})
+    quietly(bf.save, network, "copy", format=format, portable=portable)
+    copy = quietly(bf.load, "copy")
+    assert [len(set(variable.states)) for variable in copy.values()] == [9] * 9

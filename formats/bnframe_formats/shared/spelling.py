@@ -46,7 +46,9 @@ class Spelling:
                 stem = _identifier(name)[: self.longest - 8]
                 while self.shunned and self.shunned in stem:
                     stem = stem.replace(self.shunned, self.shunned[:4])
-                name = stem = stem if self.allows(stem) else prefix + stem
+                name = stem if self.allows(stem) else prefix + stem
+                if not self.allows(f"{stem}_2"):  # a number may stand alone, yet start no name
+                    stem = prefix + stem
                 while name in taken or not self.allows(name):
                     name = f"{stem}_{next(counters.setdefault(stem, itertools.count(2)))}"
                 taken.add(name)
