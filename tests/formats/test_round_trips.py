@@ -203,3 +203,10 @@ def test_names_that_are_respelt_alike_stay_distinct(format, portable):
     quietly(bf.save, network, "copy", format=format, portable=portable)
     copy = quietly(bf.load, "copy")
     assert [len(set(variable.states)) for variable in copy.values()] == [9] * 9
+
+
+@pytest.mark.parametrize("format", ["net", "dne", "xdsl"])
+def test_a_label_that_is_the_respelt_name_survives(format):
+    network = bf.Network().add("a b", ["x", "y"], [0.5, 0.5], label="a_b")
+    quietly(bf.save, network, "copy", format=format)
+    assert quietly(bf.load, "copy")["a b"].label == "a_b"

@@ -99,6 +99,8 @@ def _variable(
     fitter = _Fitter(variable, variable.name, capacity, losses)
     fitter.record("name", [variable.name], [names[variable.name]])
     states = fitter.renamed("states", list(variable.states), capacity.states, "s")
+    if variable.label == names[variable.name] != variable.name:
+        fitter.stashed["label"] = variable.label  # readers take a label like the name for none
     position = fitter.field("position")
     edges = fitter.field("edges")
     if "edges" in fitter.stashed:
