@@ -66,7 +66,7 @@ def _listed(text: str) -> Iterator[Arc]:
     if not lines:
         raise FormatError("the file is empty")
     for number, line in lines:
-        if _ARROW.search(line):
+        if _ARROW.search(line) or len(line) > csv.field_size_limit():
             chains = [_ARROW.split(chain) for chain in re.split("[;,]", line)]
         else:
             separator = next((mark for mark in "\t;," if mark in line), " ")

@@ -43,7 +43,8 @@ class DelimitedFile:
         if "\0" in text:
             raise DataError("this is not CSV, TSV, Parquet or xlsx")
         self.header: Header = sniff(text, expected)
-        self._empty = self._whole and not "".join(text.splitlines()[self.header.lines :]).strip()
+        body = "".join(io.StringIO(text, newline="").readlines()[self.header.lines :])
+        self._empty = self._whole and not body.replace(self.header.separator, "").strip()
         self.names = _unguarded(pa.array(self.header.names, pa.string())).to_pylist()
 
     def batches(self, tally: Counter[str]) -> Iterator[Any]:

@@ -41,9 +41,10 @@ class Reader:
                 draft.network.name = _SYNTAX.text(title[1] or "")
                 block.header = block.header[title.end() :]
             with draft.at(block.start):
-                match block.header.lower().replace("(", " (").split():
-                    case ["node", _]:
-                        _read_node(block, block.header.split()[1], draft)
+                words = block.header.replace("(", " (").split()
+                match [word.lower() for word in words]:
+                    case ["node", name] if not name.startswith("("):
+                        _read_node(block, words[1], draft)
                     case ["probability", *_]:
                         _read_probability(block, draft)
                     case [] | ["properties"]:

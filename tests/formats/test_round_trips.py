@@ -210,3 +210,12 @@ def test_a_label_that_is_the_respelt_name_survives(format):
     network = bf.Network().add("a b", ["x", "y"], [0.5, 0.5], label="a_b")
     quietly(bf.save, network, "copy", format=format)
     assert quietly(bf.load, "copy")["a b"].label == "a_b"
+
+
+@pytest.mark.parametrize("format", ["dsc", "net", "dne"])
+@pytest.mark.parametrize("header", ["node()Alarm", "node", "node Alarm Bell"])
+def test_a_node_without_one_name_is_refused(format, header, burglary):
+    quietly(bf.save, burglary, "saved", format=format)
+    Path("damaged").write_text(Path("saved").read_text().replace("node Alarm", header))
+    with pytest.raises(bf.FormatError):
+        quietly(bf.load, "damaged", format=format)

@@ -186,3 +186,9 @@ def test_an_interrupted_run_resumes_from_its_checkpoint(credit, monkeypatch):
     assert resumed.network == bf.learn(rows, **settings).network
     with pytest.raises(bf.DataError, match="checkpoint of other data"):
         bf.learn(pa.concat_tables([rows, rows[:1]]), checkpoint="state", **settings)
+
+
+def test_a_very_long_line_is_not_a_list_of_arcs(burglary):
+    Path("arcs.txt").write_text("x" * 200_000)
+    with pytest.raises(bf.FormatError, match="neither a network nor an arc"):
+        bf.learn(bf.sample(burglary, 10), structure="arcs.txt")

@@ -137,3 +137,9 @@ def test_letter_case_is_not_guessed_where_it_tells_states_apart():
     ].to_pylist() == pytest.approx([-0.693147, -1.386294])
     with pytest.raises(bf.DataError, match="'aA' is not a state"):
         engine.predict({"Gene": ["aA"]}, "T")
+
+
+@pytest.mark.parametrize("text", ["Kids,Pain,No\ftes\n", "Kids,Pain\n,\n,\n,,,\n"])
+def test_a_header_with_nothing_under_it_gives_no_rows(text):
+    Path("rows.csv").write_text(text)
+    assert scored("rows.csv") == []
