@@ -12,6 +12,7 @@ from bnframe.errors import listing, warn
 from bnframe.learning.binning import edges_at, mdl_cuts, quantile_cuts
 from bnframe.learning.survey import MAX_CLASSES, MAX_TEXTS, Profile
 from bnframe.rows.cells import Column, Reading, loose
+from bnframe.rows.numerals import DOUBTFUL, is_ambiguous
 from bnframe.tables import Array
 from bnframe.variables import Variable, interval_names
 
@@ -40,8 +41,8 @@ class Schema:
         )
         many = numeric and len(values) > _FEW and not profile.declared
         whole = bool((values == values.round()).all())
-        if len(values) > _FEW and not numeric and not profile.declared:
-            _warn_of_words(name, profile)
+        if not numeric and not profile.declared:
+            _warn_of_words(name, profile, len(values))
         if reason := _unusable(name, profile, values if numeric else None, is_class):
             self.left_out[name] = reason
             return None
@@ -108,12 +109,17 @@ def _unusable(name: str, profile: Profile, values: Array | None, is_class: bool)
     return None
 
 
-def _warn_of_words(name: str, profile: Profile) -> None:
-    words = listing(map(repr, sorted(profile.words)), 3)
-    warn(
-        f"{name} is not binned, since among its numbers it has {words}; "
-        "if that means missing, use --missing"
-    )
+def _warn_of_words(name: str, profile: Profile, numbers: int) -> None:
+    """Name the texts that keep a column of many numbers from being binned."""
+    words = sorted(profile.words)
+    varied = profile.texts is None or len(profile.texts) > _FEW
+    if varied and words and is_ambiguous(words[0]):
+        warn(f"{name} is not binned, since {words[0]!r} {DOUBTFUL}")
+    elif numbers > _FEW:
+        warn(
+            f"{name} is not binned, since among its numbers it has {listing(map(repr, words), 3)}; "
+            "if that means missing, use --missing"
+        )
 
 
 def _states(name: str, texts: Sequence[str]) -> list[str]:

@@ -14,10 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bnframe.errors import DataError, OptionError
+from bnframe.rows.numerals import NUMBER, as_numbers, is_ambiguous
 from bnframe.tables import Array
-
-NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
-_THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
 
 
 @dataclass(frozen=True)
@@ -79,31 +77,17 @@ class Column:
         return texts
 
     def numbers(self) -> Array:
-        """The distinct values as numbers, with NaN for the others.
-
-        A comma is a decimal point, unless every one in sight could be marking thousands.
-        """
+        """The distinct values as numbers, with NaN for the others."""
         values = self.values
         if values.type != pa.float64():
-            values = pc.utf8_trim_whitespace(values)
-            commas = values.filter(pc.match_substring(values, ","))
-            if len(commas) and (
-                self.decimal_comma or not pc.all(_matches(commas, _THOUSANDS)).as_py()
-            ):
-                values = pc.replace_substring(values, ",", ".")
-            numeric = _matches(values, f"{NUMBER}|[+-]?[Ii]nf")
-            values = pc.if_else(numeric, values, "nan").cast(pa.float64())
+            values = as_numbers(values, self.decimal_comma)
         return np.array(values.to_numpy(zero_copy_only=False))
 
 
 def loose(text: str) -> str:
     """A form shared by spellings that differ in spaces, letter case or a number's notation."""
     text = unicodedata.normalize("NFC", text.strip())
-    dotted = text if re.fullmatch(_THOUSANDS, text) else text.replace(",", ".")
+    dotted = text if is_ambiguous(text) else text.replace(",", ".")
     if len(text) <= 16 and re.fullmatch(NUMBER, dotted):
         return repr(float(dotted) + 0.0).removesuffix(".0")
     return text.casefold()
-
-
-def _matches(texts: Any, pattern: str) -> Any:
-    return pc.match_substring_regex(texts, f"^(?:{pattern})$")

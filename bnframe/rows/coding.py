@@ -10,6 +10,7 @@ import numpy as np
 from bnframe.errors import DataError, listing, suggestion
 from bnframe.queries import MISSING, Codes, code_type
 from bnframe.rows.cells import Column, Reading, loose
+from bnframe.rows.numerals import DOUBTFUL, is_ambiguous
 from bnframe.rows.parts import Block
 from bnframe.tables import Array
 from bnframe.variables import Variable
@@ -97,6 +98,8 @@ class Coder:
         [text] = column.texts([int(column.places[row])])
         if variable.edges is None:
             problem = f"is not a state of {variable.name}; {suggestion(text, variable.states)}"
+        elif is_ambiguous(text) and np.isnan(column.numbers()[column.places[row]]):
+            return DataError(f"{block.cell(row, place)}: {text!r} {DOUBTFUL}")
         else:
             problem = f"is not a number from {variable.edges[0]:g} to {variable.edges[-1]:g}"
         return DataError(

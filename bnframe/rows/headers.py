@@ -11,7 +11,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bnframe.errors import DataError
-from bnframe.rows.cells import NUMBER, loose
+from bnframe.rows.cells import loose
+from bnframe.rows.numerals import NUMBER
 
 SAMPLE = 200
 """The rows that are looked at."""

@@ -1,6 +1,7 @@
 import gzip
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
@@ -103,7 +104,8 @@ def test_parquet_xlsx_and_folders():
     [
         ("Pain,Kids\nNone,1\nTres,0\n", r"row 2, column Pain: 'Tres' .* did you mean 'Très'"),
         ("Größe\n11\n", "row 1, column Größe: '11' is not a number from 0 to 10"),
-        ('Größe,Kids\n"1,250",1\n', "'1,250' is not a number"),
+        ('Größe,Kids\n"1,250",1\n', "'1,250' has a mark that could be for thousands"),
+        ("Größe;Kids\n1.250;1\n2,5;0\n", "'1.250' has a mark that could be for thousands"),
         ("Pain,Kids\nNone,1\nNone,1\nNone,1,7\n", "has 2 columns and a row has 3"),
         ("Pain,Kids\n1,None,1\n2,None,0\n", "header has 2 columns and the rows have 3"),
         ("Pain,Pain\nNone,None\n", "several columns for Pain"),
@@ -117,6 +119,36 @@ def test_faults_are_named_and_the_output_is_left_alone(text, message):
     with pytest.raises(bf.DataError, match=message):
         ENGINE.predict("rows.csv", "Class", out="out.csv")
     assert (Path("out.csv").read_text(), len(list(Path().iterdir()))) == ("old", 2)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["999.5", "1,000", "1,234.5", "2,000,000"],
+        ["999,5", "1.000", "1.234,5", "2.000.000"],
+        ["999,5", "1 000", "1\u202f234,5", "2\u00a0000\u00a0000"],
+        ["999.5", "1'000", "1'234.5", "2'000'000"],
+    ],
+)
+@pytest.mark.parametrize("separator", ",;\t")
+def test_thousands_marks(cells, separator):
+    bands = ["a", "b", "c", "d"]
+    network = (
+        bf.Network()
+        .add("Pay", bands, [0.25] * 4, edges=[999, 1000, 1234, 1235, 3e6])
+        .add("Band", bands, np.eye(4), parents=["Pay"])
+    )
+    Path("rows.csv").write_text(
+        "".join(f'"{cell}"{separator}x\n' for cell in ["Pay", *cells]), "utf-8"
+    )
+    scores = bf.prepare(network, "clustering").predict("rows.csv", "Band")
+    assert scores["predicted(Band)"].to_pylist() == bands
+
+
+def test_learning_names_a_mark_that_nothing_settles():
+    rows = {"Pay": [f"{1000 + 7 * row:,}" for row in range(30)], "B": list("pq") * 15}
+    with pytest.warns(bf.BnframeWarning, match="Pay is not binned, since '1,000' has a mark"):
+        bf.learn(rows, structure=[])
 
 
 def test_what_counts_as_missing_can_be_chosen():
