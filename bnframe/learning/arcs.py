@@ -60,25 +60,49 @@ def parse_arcs(arcs: Arcs) -> list[Arc]:
 
 
 def _listed(text: str) -> Iterator[Arc]:
-    """One arc or chain a line, written with arrows or as two fields."""
-    lines = [(n, line.strip().strip(";,")) for n, line in enumerate(text.splitlines(), 1)]
-    lines = [(n, line) for n, line in lines if line.strip() and not line.startswith("#")]
+    """One arc or chain a line, written with arrows or as two fields; or a table with a header."""
+    lines = [
+        (number, line)
+        for number, line in enumerate(text.splitlines(), 1)
+        if line.strip(" \t;,") and not line.lstrip().startswith("#")
+    ]
     if not lines:
         raise FormatError("the file is empty")
+    arrowless = itertools.takewhile(lambda pair: not _ARROW.search(pair[1]), lines)
+    for place, (_, line) in enumerate(arrowless):
+        header = [name.lower() for name in _fields(line, line)]
+        for ends in filter(set(header).issuperset, _HEADERS):
+            yield from _tabulated(lines[place + 1 :], line, [header.index(end) for end in ends])
+            return
     for number, line in lines:
-        if _ARROW.search(line) or len(line) > csv.field_size_limit():
-            chains = [_ARROW.split(chain) for chain in re.split("[;,]", line)]
-        else:
-            separator = next((mark for mark in "\t;," if mark in line), " ")
-            chains = list(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        bare = line.strip().strip(";,")
+        arrows = _ARROW.search(line)
+        chains = map(_ARROW.split, re.split("[;,]", bare)) if arrows else [_fields(bare, bare)]
         for chain in chains:
-            names = tuple(name.strip().strip('"') for name in chain)
-            if len(names) < 2 or not all(names) or (len(names) > 2 and not _ARROW.search(line)):
+            names = [name.strip().strip('"') for name in chain]
+            if len(names) < 2 or not all(names) or (len(names) > 2 and not arrows):
                 raise FormatError(
                     f"neither a network nor an arc such as 'A -> B': {line!r:.50}", number
                 )
-            if number > lines[0][0] or tuple(map(str.lower, names)) not in _HEADERS:
-                yield from itertools.pairwise(names)
+            yield from itertools.pairwise(names)
+
+
+def _tabulated(lines: Sequence[tuple[int, str]], header: str, ends: Sequence[int]) -> Iterator[Arc]:
+    width = len(_fields(header, header))
+    for number, line in lines:
+        fields = _fields(line, header)
+        if len(fields) != width or not all(fields[end] for end in ends):
+            raise FormatError(f"not an arc under the header {header!r:.50}: {line!r:.50}", number)
+        yield fields[ends[0]], fields[ends[1]]
+
+
+def _fields(line: str, like: str) -> list[str]:
+    """A line split at the separator that another line uses."""
+    if len(line) > csv.field_size_limit():
+        return [line]
+    separator = next((mark for mark in "\t;,|" if mark in like), " ")
+    [fields] = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
+    return [field.strip() for field in fields]
 
 
 def constraints(

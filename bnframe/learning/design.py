@@ -12,6 +12,7 @@ from bnframe.learning.schema import Schema
 from bnframe.learning.survey import survey
 from bnframe.limits import MAX_HIDDEN_STATES
 from bnframe.network import Network
+from bnframe.rows.cells import loose
 from bnframe.rows.coding import Coder, match_columns
 from bnframe.rows.parts import Part
 from bnframe.rows.runners import Local
@@ -111,7 +112,8 @@ def design(
         variables = [replace(v, parents=[p for p, c in arcs if c == v.name]) for v in variables]
     unused = [name for name in names if name and name not in given]
     for name in [v.name for v in variables if v.name not in kept and v.name not in hidden]:
-        if (hint := suggestion(name, unused)).startswith("did you mean"):
+        twins = [other for other in kept if loose(other) == loose(name)]
+        if (hint := suggestion(name, twins or unused)).startswith("did you mean"):
             warn(f"{name} has no column, so it is taken to be hidden; {hint}")
     return Design(variables, Columns(kept, weight, schema.reading), class_name, schema.notes())
 

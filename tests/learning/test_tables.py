@@ -62,7 +62,18 @@ def test_a_frozen_table_keeps_its_digits(credit, learner):
 
 
 @pytest.mark.parametrize(
-    "text", ["A -> B\n", "from,to\nA,B\n", "# mine\n\nA\tB\n", '"A";"B"\r\n', "A B"]
+    "text",
+    [
+        "A -> B\n",
+        "from,to\nA,B\n",
+        "# mine\n\nA\tB\n",
+        '"A";"B"\r\n',
+        "A B",
+        "to,from\nB,A\n",
+        "My arcs\n\nParent;Child;Why\nA;B;\n;;\n",
+        '"","from","to"\n"1","A","B"\n',
+        "sep=;\nfrom;to\nA;B\n",
+    ],
 )
 def test_a_list_of_arcs_as_people_write_it(text):
     Path("arcs.txt").write_text(text)
@@ -72,6 +83,15 @@ def test_a_list_of_arcs_as_people_write_it(text):
 def test_a_mistyped_name_in_a_structure_is_not_silently_hidden():
     with pytest.warns(bf.BnframeWarning, match="did you mean 'Smoker'"):
         bf.learn({"Smoker": list("yyn"), "B": list("pqq")}, structure="Smokes -> B")
+    with pytest.warns(bf.BnframeWarning, match="did you mean 'B'"):
+        bf.learn({"A": list("yyn"), "B": list("pqq"), "C": list("ppq")}, structure="A->B, b->C")
+
+
+@pytest.mark.parametrize("text", ['"from" "to"\n"1" "A" "B"\n', "from,to\nA,\n"])
+def test_a_row_that_does_not_fit_the_header_of_arcs_is_refused(text):
+    Path("arcs.txt").write_text(text)
+    with pytest.raises(bf.FormatError, match="line 2: not an arc under the header"):
+        bf.learn(ROWS, structure="arcs.txt")
 
 
 @CLIMBERS
