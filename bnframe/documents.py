@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -39,6 +41,15 @@ class Source:
             raise OptionError(f"unknown encoding {self.encoding!r}") from None
         return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
+    def json(self) -> Any:
+        """The content as JSON, in which no object has a key twice."""
+        try:
+            return json.loads(self.text, object_pairs_hook=_unique_keys)
+        except json.JSONDecodeError as error:
+            raise FormatError(f"not valid JSON: {error.msg}", error.lineno) from None
+        except (RecursionError, ValueError):
+            raise FormatError("the JSON is nested too deeply or holds too long a number") from None
+
     def network(
         self, variables: Iterable[Variable], tables: Mapping[str, TableLike], **details: Any
     ) -> Network:
@@ -65,3 +76,11 @@ def detect_encoding(data: bytes) -> str:
     # Any bytes are some Windows-1252 text, so that reading must be the last choice.
     fits = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9)
     return min((fit.encoding for fit in fits), key=lambda name: name == "cp1252", default="utf_8")
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content = dict(pairs)
+    if len(content) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise FormatError(f"the key {key!r} is given twice in one object")
+    return content

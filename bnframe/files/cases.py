@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,10 +21,9 @@ def read_case(path: PathLike, network: Network) -> dict[str, dict[str, Any]]:
         words = source.text.upper().removeprefix("EVID").split()
         if words and all(word.isdecimal() and len(word) < 10 for word in words):
             return {"evidence": _uai_evidence([int(word) for word in words], network)}
-        try:
-            case = json.loads(source.text)
-        except (ValueError, RecursionError) as error:
-            raise FormatError(f"neither JSON nor UAI evidence: {error}") from None
+        if "{" not in source.text:
+            raise FormatError("this is neither a JSON object nor UAI evidence")
+        case = source.json()
         if not isinstance(case, dict):
             raise FormatError(f"a case is a JSON object with the keys {', '.join(KINDS)}")
         for kind, findings in case.items():

@@ -24,7 +24,7 @@ class Reader:
         return head.lstrip()[:1] in "[{" and all(k in head for k in ('"cpt"', '"id"', '"states"'))
 
     def read(self, source: Source) -> Network:
-        content = json.parse(source)
+        content = source.json()
         if not (isinstance(content, dict) and isinstance(content.get("nodes"), list)):
             content = {"nodes": list(content.values()) if isinstance(content, dict) else content}
         draft = Draft(source)

@@ -31,7 +31,7 @@ class Reader:
         return '"gumjsonversion"' in source.head
 
     def read(self, source: Source) -> Network:
-        content = json.expect(json.parse(source), dict, "the file")
+        content = json.expect(source.json(), dict, "the file")
         for kind in ("decision", "utility"):
             for descriptor in json.texts(content.get(kind, []), f'"{kind}"'):
                 raise unsupported(parse_descriptor(descriptor)[0], kind)

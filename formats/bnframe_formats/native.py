@@ -27,7 +27,7 @@ class Reader:
         return re.search(r'"format"\s*:\s*"bnframe"', source.head) is not None
 
     def read(self, source: Source) -> Network:
-        content = json.expect(json.parse(source), dict, "the file")
+        content = json.expect(source.json(), dict, "the file")
         if content.get("format") != "bnframe":
             raise FormatError('this JSON is not a network: it lacks "format": "bnframe"')
         if (version := content.get("version")) != VERSION:

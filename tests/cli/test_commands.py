@@ -83,6 +83,12 @@ def test_uai_evidence_goes_out_and_comes_back(cli):
     )
 
 
+def test_a_case_that_observes_a_variable_twice_is_refused(cli):
+    Path("case.json").write_text('{"evidence": {"Alarm": "yes", "Alarm": "no"}}')
+    run = cli("query", BURGLARY, "--case", "case.json")
+    assert (run.status, "'Alarm' is given twice" in run.err) == (1, True)
+
+
 def test_one_bad_file_does_not_stop_the_rest_and_none_overwrites_another(cli):
     Path("bad.net").write_text("net {")
     bf.save(bf.load(EXAMPLES / "credit.bif"), "burglary.json")
