@@ -39,6 +39,12 @@ def median_time(function, seconds=1.0, least=3):
     return statistics.median(times)
 
 
+def interleaved_times(functions, rounds=21):
+    """Each function's median. They take turns, so that a drift in the machine's speed hits all."""
+    times = [[timed(function)[0] for function in functions] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*times)]
+
+
 def measured(*command):
     """The seconds and the peak MiB of a command, started by a parent too small to count in it."""
     watch = (

@@ -1,17 +1,17 @@
 """Reading files, starting up, and growth with size."""
 
 import gzip
-import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyagrum
 
 import bnframe as bf
-from common import BNFRAME, header, measured, median_time, path_of, row, timed
+from common import BNFRAME, header, interleaved_times, measured, median_time, path_of, row
 
 
 def plain_copy(path, folder):
@@ -44,11 +44,7 @@ def startup(folder):
             "query": [BNFRAME, "query", alarm, "-e", "BP=LOW"],
             "convert": [BNFRAME, "convert", alarm, Path(work, "alarm.xml")],
         }
-        rounds = [
-            [timed(lambda c=c: subprocess.check_output(c))[0] for c in commands.values()]
-            for _ in range(21)
-        ]
-    times = [statistics.median(column) for column in zip(*rounds)]
+        times = interleaved_times([partial(subprocess.check_output, c) for c in commands.values()])
     header("whole command, on alarm", "ms", "ratio")
     for title, seconds in zip(commands, times):
         row(title, 1e3 * seconds, seconds / times[0])

@@ -3,6 +3,7 @@
 import os
 import pickle
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -14,6 +15,7 @@ from common import (
     BNFRAME,
     bnlearn,
     header,
+    interleaved_times,
     load,
     measured,
     median_time,
@@ -24,6 +26,11 @@ from common import (
 )
 
 MILLION = 1_000_000
+
+
+def on_threads(count, job):
+    with mock.patch.dict(os.environ, BNFRAME_THREADS=str(count)):
+        job()
 
 
 def predict(folder):
@@ -48,13 +55,9 @@ def predict(folder):
                 peer.posterior(target)
 
         theirs = len(few) / median_time(score)
-        ours = []
-        engine = bf.prepare(network, "circuit")
-        for threads in "12":
-            with mock.patch.dict(os.environ, BNFRAME_THREADS=threads):
-                ours.append(
-                    MILLION / median_time(lambda e=engine, r=rows, t=target: e.predict(r, t), 4)
-                )
+        job = partial(bf.prepare(network, "circuit").predict, rows, target)
+        times = interleaved_times([partial(on_threads, count, job) for count in (1, 2)])
+        ours = [MILLION / seconds for seconds in times]
         row(name, theirs, *ours, ours[1] / ours[0], ours[1] / theirs)
 
 
