@@ -17,6 +17,8 @@ from bnframe.network import Network
 
 _POINTS = 72  # to Graphviz's inch
 _GAP = 22  # points between nodes placed from stored positions
+_MARGIN = 0.2  # inches
+_PAGE = 1500  # points of width, past which text is too small to read when fitted to a page
 _LARGE = 250  # nodes, past which a tidier layout takes too long
 _LOCK = threading.Lock()  # Graphviz keeps its state in globals
 
@@ -71,7 +73,7 @@ class Diagram:
         self._ids = {name: f"n{number}" for number, name in enumerate(nodes)}
         graph = self._graph = pygraphviz.AGraph(directed=True, name="network")
         graph.graph_attr.update(
-            nodesep=0.3, ranksep=0.6, pad=0.2, outputorder="edgesfirst", **settings
+            nodesep=0.3, ranksep=0.6, pad=_MARGIN, outputorder="edgesfirst", **settings
         )
         graph.edge_attr.update(color="#6b7785", arrowsize=0.8)
         hurried = len(nodes) > _LARGE or len(self.arcs) > 2 * _LARGE
@@ -86,6 +88,8 @@ class Diagram:
             graph.layout("dot")
             if len(nodes) > 1 and None not in stored and len(set(stored)) == len(stored):
                 self._follow(np.array(stored), "line" if hurried else "true")
+            elif not hurried:
+                self._turn_if_too_wide()
 
     def node(self, name: str) -> Any:
         return self._graph.get_node(self._ids[name]).attr
@@ -95,14 +99,24 @@ class Diagram:
 
     @property
     def inches(self) -> float:
-        """The length of the longer side."""
-        left, bottom, right, top = map(float, self._graph.graph_attr["bb"].split(","))
-        return max(right - left, top - bottom) / _POINTS
+        """The length of the longer side, margins included."""
+        return max(self._extent()) / _POINTS + 2 * _MARGIN
 
     def render(self, format: str, dots_per_inch: float = _POINTS) -> bytes:
         with _LOCK, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             self._graph.graph_attr["dpi"] = dots_per_inch
             return bytes(self._graph.draw(format=format))
+
+    def _extent(self) -> Point:
+        left, bottom, right, top = map(float, self._graph.graph_attr["bb"].split(","))
+        return right - left, top - bottom
+
+    def _turn_if_too_wide(self) -> None:
+        """Cards are wider than tall, so a long row of them fits a page better as a column."""
+        width, height = self._extent()
+        if width > max(_PAGE, 3 * height):
+            self._graph.graph_attr.update(rankdir="LR", ranksep=0.9)
+            self._graph.layout("dot")
 
     def _follow(self, positions: Any, splines: str) -> None:
         """Keep the stored arrangement, stretched along each axis just until the nodes are apart."""

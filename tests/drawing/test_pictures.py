@@ -1,4 +1,5 @@
 import itertools
+import struct
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,6 +50,26 @@ def test_names_stay_text_in_dot_and_notebooks():
     assert set(NAMES) <= set(html.fromstring(bf.query(ODD)._repr_html_()).itertext())
     assert NAMES[0] in html.fromstring(ODD.table(NAMES[1])._repr_html_()).itertext()
     assert set(NAMES) <= set(texts(ODD._repr_svg_().encode()))
+
+
+def star(leaves):
+    names = [f"Symptom{k}" for k in range(leaves)]
+    return bf.Network(
+        [bf.Variable("Cause", ["y", "n"]), *(bf.Variable(n, ["y", "n"], ["Cause"]) for n in names)],
+        {"Cause": [0.5] * 2} | {name: [0.5] * 4 for name in names},
+    )
+
+
+@pytest.mark.parametrize(("leaves", "axis"), [(5, 1), (30, 0)])
+def test_arcs_run_down_unless_that_is_too_wide_for_a_page(leaves, axis):
+    network = star(leaves)
+    centres = layout(network, dict.fromkeys(network, (150, 60))).centres
+    assert all(centres[parent][axis] < centres[child][axis] for parent, child in network.arcs)
+
+
+def test_a_large_png_is_scaled_to_the_limit():
+    width_and_height = struct.unpack(">II", bf.draw(star(70)).render("png")[16:24])
+    assert 7990 <= max(width_and_height) <= 8000
 
 
 def test_a_neighbourhood_and_confidence(burglary):
