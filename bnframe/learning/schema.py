@@ -43,6 +43,7 @@ class Schema:
         whole = bool((values == values.round()).all())
         if not numeric and not profile.declared:
             _warn_of_words(name, profile, len(values))
+            _warn_of_totals(name, profile)
         if reason := _unusable(name, profile, values if numeric else None, is_class):
             self.left_out[name] = reason
             return None
@@ -119,6 +120,15 @@ def _warn_of_words(name: str, profile: Profile, numbers: int) -> None:
         warn(
             f"{name} is not binned, since among its numbers it has {listing(map(repr, words), 3)}; "
             "if that means missing, use --missing"
+        )
+
+
+def _warn_of_totals(name: str, profile: Profile) -> None:
+    """A label that several rows share is more likely a state, as in partial or total."""
+    if labels := sorted(text for text, rows in profile.totals.items() if rows == 1):
+        warn(
+            f"one row has {listing(map(repr, labels))} under {name}, and was learnt from; "
+            "if it sums up the others, remove it"
         )
 
 

@@ -5,6 +5,7 @@ Profiles merge to the same result however the rows are split, and their size is 
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ MAX_CLASSES = 100
 
 _MAX_NUMBERS = 2**15  # past this, numbers lose their last bits until fewer are distinct
 _MAX_WORDS = 5
+_TOTAL = re.compile(r"\s*((grand|sub)\W?)?(totals?|sum|average|mean)\W*", re.IGNORECASE)
 
 
 @dataclass
@@ -43,6 +45,8 @@ class Profile:
     """The first few texts, in sorted order, that are not numbers."""
     numbers: dict[str | None, tuple[Array, Array]] = field(default_factory=dict)
     """For each text of the class column, the distinct numbers and their weights."""
+    totals: Counter[str] = field(default_factory=Counter)
+    """How many rows have each text that often labels a row of totals."""
     lost_bits: int = 0
     floating: bool = False
     """Whether the column's type is for measurements, and so not for numbering rows."""
@@ -53,6 +57,7 @@ class Profile:
         self.texts = texts if texts is not None and len(texts) <= MAX_TEXTS else None
         self.declared |= other.declared
         self.floating |= other.floating
+        self.totals += other.totals
         self.words = set(sorted(self.words | other.words)[:_MAX_WORDS])
         self.lost_bits = max(self.lost_bits, other.lost_bits)
         for label, theirs in other.numbers.items():
@@ -127,14 +132,16 @@ def _profile(
     doubtful = np.flatnonzero(
         (counts > 0) & (np.isnan(numbers) | (numbers[:, None] == marks).any(1))
     )
-    words = []
+    words, totals = [], Counter[str]()
     for place, text in zip(doubtful.tolist(), column.texts(doubtful)):
         if reading.is_blank(text) or numbers[place] in marks:
             counts[place] = 0
         else:
             words.append(text.strip())
+            if _TOTAL.fullmatch(text):
+                totals[text.strip().casefold()] += int(counts[place])
     seen = np.flatnonzero(counts)
-    profile = Profile(int(counts.sum()), None)
+    profile = Profile(int(counts.sum()), None, totals=totals)
     profile.words = set(sorted(set(words))[:_MAX_WORDS])
     if len(seen) <= MAX_TEXTS:
         profile.texts = set(column.texts(seen))

@@ -151,6 +151,18 @@ def test_learning_names_a_mark_that_nothing_settles():
         bf.learn(rows, structure=[])
 
 
+@pytest.mark.parametrize("label", ["Total", " TOTAL: ", "Grand total", "Average"])
+def test_learning_names_a_row_of_totals(label):
+    rows = {"City": [*["Oslo", "Rome"] * 5, label], "Cars": [*[1, 2] * 5, 15]}
+    with pytest.warns(bf.BnframeWarning, match="under City.*sums up the others"):
+        bf.learn(rows, structure=[])
+
+
+def test_a_state_called_total_is_no_row_of_totals(recwarn):
+    network = bf.learn({"Loss": ["partial", "total"] * 5}, structure=[]).network
+    assert (network["Loss"].states, recwarn.list) == (("partial", "total"), [])
+
+
 def test_what_counts_as_missing_can_be_chosen():
     assert scored({"Pain": ["None", "odd"]}, missing=["None"], unknown="missing") == pytest.approx(
         [0.3, 0.3]
