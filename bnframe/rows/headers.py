@@ -70,6 +70,12 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Hea
     return Header(list(rows[place]), place + 1, title)
 
 
+def columns_named(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:
+    """The most `expected` names in any one of the first rows."""
+    known = {loose(name) for name in expected}
+    return max((len(known.intersection(map(loose, row))) for row in rows[:30]), default=0)
+
+
 def _is_title(row: Sequence[str], width: int, used: int, below: Sequence[Sequence[str]]) -> bool:
     rest = [each for each in below if "".join(each).strip()]
     set_apart = rest and (rest[0] is not below[0] or len(row) != width)
@@ -115,10 +121,8 @@ def _merit(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[in
     """How many expected columns a separator reveals, and how evenly and finely it splits rows."""
     filled = [row for row in rows if "".join(row).strip()]
     width = _usual_width(filled)
-    known = {loose(name) for name in expected}
-    named = max((len(known.intersection(map(loose, row))) for row in filled[:30]), default=0)
     even = sum(len(row) == width for row in filled) / len(filled) if width > 1 else 0
-    return named, even, width
+    return columns_named(filled, expected), even, width
 
 
 def _usual_width(rows: Sequence[Sequence[str]]) -> int:

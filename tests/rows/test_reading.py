@@ -163,6 +163,39 @@ def test_a_state_called_total_is_no_row_of_totals(recwarn):
     assert (network["Loss"].states, recwarn.list) == (("partial", "total"), [])
 
 
+def save_sheets(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        sheet.sheet_state = "hidden" if title == "Hidden" else "visible"
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+
+
+def test_learning_passes_over_cover_sheets_and_hidden_ones():
+    save_sheets(
+        "rows.xlsx",
+        Cover=[["Survey"], ["Exported", "today"]],
+        Hidden=[["X", "Y"], *[["p", "q"]] * 40],
+        Data=[["A", "B"], *[["y", "n"], ["n", "y"]] * 10],
+    )
+    learnt = bf.learn("rows.xlsx")
+    assert list(learnt.network) == ["A", "B"]
+    assert "only the sheet 'Data' was read, and not 'Cover'" in learnt.notes
+
+
+def test_prediction_reads_the_sheet_that_has_the_columns(burglary):
+    save_sheets(
+        "rows.xlsx",
+        Log=[["Day", "Note"], *[["Monday", "quiet"]] * 40],
+        Calls=[["JohnCalls", "MaryCalls", "Alarm", "Earthquake"], ["yes", "yes"]],
+    )
+    with pytest.warns(bf.BnframeWarning, match="sheet 'Calls' was read"):
+        scores = bf.prepare(burglary, "clustering").predict("rows.xlsx", "Burglary")
+    assert scores["P(Burglary=yes)"].to_pylist() == pytest.approx([0.284172], abs=1e-6)
+
+
 def test_what_counts_as_missing_can_be_chosen():
     assert scored({"Pain": ["None", "odd"]}, missing=["None"], unknown="missing") == pytest.approx(
         [0.3, 0.3]
