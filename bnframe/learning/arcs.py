@@ -70,14 +70,14 @@ def _listed(text: str) -> Iterator[Arc]:
         raise FormatError("the file is empty")
     arrowless = itertools.takewhile(lambda pair: not _ARROW.search(pair[1]), lines)
     for place, (_, line) in enumerate(arrowless):
-        header = [name.lower() for name in _fields(line, line)]
-        for ends in filter(set(header).issuperset, _HEADERS):
+        header = [name.lower() for name in _fields(line)]
+        if ends := next(filter(set(header).issuperset, _HEADERS), None):
             yield from _tabulated(lines[place + 1 :], line, [header.index(end) for end in ends])
             return
     for number, line in lines:
         bare = line.strip().strip(";,")
         arrows = _ARROW.search(line)
-        chains = map(_ARROW.split, re.split("[;,]", bare)) if arrows else [_fields(bare, bare)]
+        chains = map(_ARROW.split, re.split("[;,]", bare)) if arrows else [_fields(bare)]
         for chain in chains:
             names = [name.strip().strip('"') for name in chain]
             if len(names) < 2 or not all(names) or (len(names) > 2 and not arrows):
@@ -88,7 +88,7 @@ def _listed(text: str) -> Iterator[Arc]:
 
 
 def _tabulated(lines: Sequence[tuple[int, str]], header: str, ends: Sequence[int]) -> Iterator[Arc]:
-    width = len(_fields(header, header))
+    width = len(_fields(header))
     for number, line in lines:
         fields = _fields(line, header)
         if len(fields) != width or not all(fields[end] for end in ends):
@@ -96,11 +96,11 @@ def _tabulated(lines: Sequence[tuple[int, str]], header: str, ends: Sequence[int
         yield fields[ends[0]], fields[ends[1]]
 
 
-def _fields(line: str, like: str) -> list[str]:
-    """A line split at the separator that another line uses."""
+def _fields(line: str, header: str = "") -> list[str]:
+    """A line split at the separator that its header uses or, with no header, at its own."""
     if len(line) > csv.field_size_limit():
         return [line]
-    separator = next((mark for mark in "\t;,|" if mark in like), " ")
+    separator = next((mark for mark in "\t;,|" if mark in (header or line)), " ")
     [fields] = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
     return [field.strip() for field in fields]
 

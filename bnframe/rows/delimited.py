@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
@@ -43,9 +44,12 @@ class DelimitedFile:
         if "\0" in text:
             raise DataError("this is not CSV, TSV, Parquet or xlsx")
         self.header: Header = sniff(text, expected)
-        body = "".join(io.StringIO(text, newline="").readlines()[self.header.lines :])
-        self._empty = self._whole and not body.replace(self.header.separator, "").strip()
+        body = itertools.islice(io.StringIO(text, newline=""), self.header.lines, None)
+        self._empty = self._whole and all(map(self._is_blank, body))
         self.names = _unguarded(pa.array(self.header.names, pa.string())).to_pylist()
+
+    def _is_blank(self, line: str) -> bool:
+        return not line.replace(self.header.separator, "").strip()
 
     def batches(self, tally: Counter[str]) -> Iterator[Any]:
         """The rows, with every column as dictionary-encoded text."""
@@ -56,7 +60,7 @@ class DelimitedFile:
         ragged = []
 
         def judge(row: Any) -> str:
-            if not row.text.replace(self.header.separator, "").strip():
+            if self._is_blank(row.text):
                 return "skip"
             ragged.append(row)
             return "error"

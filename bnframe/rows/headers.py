@@ -7,7 +7,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from bnframe.errors import DataError
@@ -17,6 +17,7 @@ from bnframe.rows.numerals import NUMBER
 SAMPLE = 200
 """The rows that are looked at."""
 
+_HEADER_WITHIN = 30  # rows
 _SEPARATORS = ",;\t|"
 
 
@@ -55,10 +56,9 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Hea
     if not filled:
         raise DataError("there is no header and no rows")
     width = _usual_width(list(filled.values()))
-    known = {loose(name) for name in expected}
     used = max(_last_filled(row) for row in filled.values() if len(row) == width)
-    first = dict(itertools.islice(filled.items(), 30))
-    named = {place: len(known.intersection(map(loose, row))) for place, row in first.items()}
+    first = dict(itertools.islice(filled.items(), _HEADER_WITHIN))
+    named = dict(zip(first, _names_by_row(first.values(), expected)))
     if any(named.values()):
         place = max(named, key=named.__getitem__)
     else:
@@ -72,8 +72,12 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Hea
 
 def columns_named(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:
     """The most `expected` names in any one of the first rows."""
+    return max(_names_by_row(rows[:_HEADER_WITHIN], expected), default=0)
+
+
+def _names_by_row(rows: Iterable[Sequence[str]], expected: Collection[str]) -> list[int]:
     known = {loose(name) for name in expected}
-    return max((len(known.intersection(map(loose, row))) for row in rows[:30]), default=0)
+    return [len(known.intersection(map(loose, row))) for row in rows]
 
 
 def _is_title(row: Sequence[str], width: int, used: int, below: Sequence[Sequence[str]]) -> bool:

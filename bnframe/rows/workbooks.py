@@ -41,7 +41,7 @@ class Workbook:
         self._sheet = _table_sheet(samples, expected)
         sample = samples.pop(self._sheet)
         self._others = list(samples)
-        self._width = max(map(len, sample), default=0)
+        self._width = max(map(len, sample))
         self.header = find_header([self._padded(row) for row in sample], expected)
         self.names = self.header.names
 
