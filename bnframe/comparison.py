@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import time
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bnframe import progress
 from bnframe.answers import Answer
 from bnframe.engine import engine_for
-from bnframe.errors import BnframeError, BnframeWarning, DeclinedError
+from bnframe.errors import BnframeError, DeclinedError, muted
 from bnframe.inference.choice import AUTO, Candidate
 from bnframe.inference.findings import Findings
 from bnframe.network import Network
@@ -43,7 +42,7 @@ def compare(
     settings.configure(entry.part for entry in usable)
     own = {entry.name: options_of(entry.component) for entry in usable}
     trials = []
-    with warnings.catch_warnings(action="ignore", category=BnframeWarning):
+    with muted():
         try:
             truth = engine_for(network, AUTO, Settings(*settings.core), 1).query(
                 targets or network, **findings

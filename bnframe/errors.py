@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -80,14 +83,59 @@ class LossWarning(BnframeWarning):
     """Something was dropped or changed in reading or writing a network."""
 
 
+# `warnings.catch_warnings` swaps the filters of the whole process, so one thread would silence
+# or steal another's warnings. `collected_warnings` and `muted` touch only their own thread.
+_collected: ContextVar[list[str] | None] = ContextVar("_collected", default=None)
+
+
 def warn(message: str, category: type[BnframeWarning] = BnframeWarning) -> None:
     """Issue a warning that points at the first line outside bnframe."""
     import inspect
 
+    if (messages := _collected.get()) is not None:
+        messages.append(message)
+        return
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith("bnframe"):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Gather the messages that this thread gives to `warn`, in place of issuing them."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
+
+
+@contextmanager
+def muted(category: type[Warning] = BnframeWarning) -> Iterator[None]:
+    """Ignore this thread's warnings of a category, whichever package issues them."""
+    thread = _OneThread()
+    rule: Any = ("ignore", thread, category, None, 0)
+    filters: Any = warnings.filters
+    filters.insert(0, rule)
+    try:
+        with collected_warnings():
+            yield
+    finally:
+        thread.identity = None  # someone may have copied the filters meanwhile
+        with suppress(ValueError):
+            filters.remove(rule)
+
+
+class _OneThread:
+    """Stands for the pattern in a warnings filter, and matches all messages of one thread."""
+
+    def __init__(self) -> None:
+        self.identity: int | None = threading.get_ident()
+
+    def match(self, message: str) -> bool:
+        return self.identity == threading.get_ident()
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bnframe.errors import NetworkError, counted, suggestion, unknown
+from bnframe.errors import NetworkError, counted, listing, suggestion, unknown, warn
 from bnframe.limits import check_table_size
 from bnframe.model import Model, topological_order
-from bnframe.tables import Array, Table, TableLike, checked_table
+from bnframe.tables import Array, Table, TableLike, carried_over, checked_table
 from bnframe.variables import Variable, frozen_properties
 
 if TYPE_CHECKING:
@@ -22,7 +22,8 @@ class Network(Mapping[str, Variable]):
     """A mapping from names to variables, each with a conditional probability table.
 
     A table is an array of shape (*parents, variable), a list of rows with the last parent
-    changing fastest, a dict from parent states to rows, or a rule such as `noisy_or`.
+    changing fastest, a dict from parent states to rows, a labelled series or data frame, or a
+    rule such as `noisy_or`. Wherever numbers have labels, they are matched by them.
     `normalize` scales rows that are far from summing to 1 instead of refusing them.
     """
 
@@ -88,10 +89,7 @@ class Network(Mapping[str, Variable]):
 
     def table(self, name: str) -> Array:
         """A variable's table, with the numbers as given: read-only, of shape (*parents, name)."""
-        family = tuple(self[member] for member in (*self[name].parents, name))
-        table = self._tables[name].view(Table)
-        table.family = family
-        return table
+        return self._labelled_table(name)
 
     def markov_blanket(self, name: str) -> list[str]:
         """Its parents, children and children's parents: given them, nothing else counts."""
@@ -123,12 +121,34 @@ class Network(Mapping[str, Variable]):
         description: str | None = None,
         properties: Mapping[str, str] | None = None,
     ) -> Network:
-        """A network with other parts. A variable that gets no new table keeps its old one."""
-        variables = list(self.values() if variables is None else variables)
-        kept = {v.name: self._tables[v.name] for v in variables if v.name in self._tables}
+        """A network with other parts.
+
+        Args:
+            variables: All the variables of the new network. One that is left out is dropped,
+                with a warning.
+            tables: New tables for some variables. Any other keeps its own, whose numbers
+                follow their parents and states by name if those have been reordered.
+            name: The network's new name.
+            description: Its new description.
+            properties: Its new properties.
+
+        Raises:
+            NetworkError: A variable's parents or states have changed so that its old table no
+                longer fits, and it was given no new one.
+        """
+        edited = by_name(self.values() if variables is None else variables)
+        dropped = [old for old in self if old not in edited]
+        places = zip(self, edited)
+        renamed = len(edited) == len(self) and all(a == b or b not in self for a, b in places)
+        if dropped and not renamed:
+            warn(f"replace dropped {listing(dropped)}; to keep a variable, list it too")
+        new_tables = dict(tables or {})
+        for variable in edited.values():
+            if variable.name in self and variable.name not in new_tables:
+                new_tables[variable.name] = partial(self._kept_table, edited)
         return Network(
-            variables,
-            {**kept, **(tables or {})},
+            edited.values(),
+            new_tables,
             name=self.name if name is None else name,
             description=self.description if description is None else description,
             properties=self.properties if properties is None else properties,
@@ -181,6 +201,27 @@ class Network(Mapping[str, Variable]):
         from bnframe.drawing.notebook import network_svg
 
         return network_svg(self)
+
+    def _labelled_table(self, name: str) -> Table:
+        family = tuple(self[member] for member in (*self[name].parents, name))
+        table = self._tables[name].view(Table)
+        table.family = family
+        return table
+
+    def _kept_table(
+        self, edited: Mapping[str, Variable], child: Variable, parents: Sequence[Variable]
+    ) -> Table:
+        """The table of a variable that `replace` was given no new one for."""
+        table = self._labelled_table(child.name)
+        if table.family == (*parents, child):
+            return table
+        moved = carried_over(table, child, parents)
+        old_parents = self[child.name].parents
+        for old, new in zip(old_parents, child.parents):
+            # If the old parent is gone and the new one is new, it has only been renamed.
+            if new not in old_parents and (old in edited or new in self):
+                warn(f"{child.name} keeps its table, with {new} in the place of {old}")
+        return moved
 
     def _parts(self) -> tuple[Any, ...]:
         return list(self.values()), self.name, self.description, dict(self.properties)

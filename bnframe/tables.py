@@ -9,7 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from bnframe.errors import NetworkError, warn
+from bnframe.errors import NetworkError, listing, warn
+from bnframe.labelled import in_state_order, is_frame, is_series, table_from_labels
+from bnframe.values import loose
 from bnframe.variables import Variable
 
 Array: TypeAlias = npt.NDArray[np.float64]
@@ -45,9 +47,8 @@ def checked_table(
     shape = tuple(len(variable.states) for variable in (*parents, child))
     if callable(given):
         given = given(child, parents)
-    elif isinstance(given, Mapping):
-        given = _from_rows(given, child, parents)
-    table = _array(given, child)
+    from_a_network = isinstance(given, Table) and bool(given.family) and given.ndim == len(shape)
+    table = _array(_in_order(given, child, parents), child)
     if table.shape != shape:
         # A list of rows or a flat list has one reading; any other shape suggests swapped axes.
         rows = math.prod(shape[:-1])
@@ -58,9 +59,33 @@ def checked_table(
                 child.name,
             )
         table = table.reshape(shape)
-    _check_rows(table, child, parents, normalize)
+    if normalize or not from_a_network:  # which has checked the rows, and warned of them, before
+        _check_rows(table, child, parents, normalize)
     # An array over bytes cannot be made writable again.
     return np.ndarray(shape, np.float64, table.tobytes())
+
+
+def carried_over(table: Table, child: Variable, parents: Sequence[Variable]) -> Table:
+    """A variable's table for its edited family, with every number still under its own names.
+
+    A parent or state with a new name takes the numbers of the one whose place it has.
+    """
+    *old_parents, old_child = table.family
+    axes = _old_places([p.name for p in old_parents], [p.name for p in parents])
+    if axes is None:
+        raise _needs_new_table(child, "parents", [p.name for p in old_parents], child.parents)
+    numbers = np.asarray(table).transpose([*axes, len(axes)])
+
+    old_family = [*(old_parents[axis] for axis in axes), old_child]
+    for axis, (old, new) in enumerate(zip(old_family, (*parents, child))):
+        if old.states != new.states:
+            places = _old_places(old.states, new.states)
+            if places is None:
+                raise _needs_new_table(child, f"states of {new.name}", old.states, new.states)
+            numbers = numbers.take(places, axis)
+    moved = numbers.view(Table)
+    moved.family = (*parents, child)
+    return moved
 
 
 def row_name(parents: Sequence[Variable], key: Sequence[int]) -> str:
@@ -86,13 +111,62 @@ def _array(numbers: Any, child: Variable) -> Array:
         ) from None
 
 
+def _in_order(given: Any, child: Variable, parents: Sequence[Variable]) -> Any:
+    """The numbers of a table, with any labels used to put them in the family's order."""
+    if isinstance(given, Table) and _is_reordered(given.family, (*parents, child)):
+        return carried_over(given, child, parents)
+    if is_series(given) or is_frame(given):
+        given = table_from_labels(given, child, parents)
+    if isinstance(given, Mapping) and (parents or () in given):
+        return _from_rows(given, child, parents)
+    return _rows_in_order(given, child, depth=len(parents))
+
+
+def _rows_in_order(given: Any, child: Variable, depth: int) -> Any:
+    """Lists, nested up to `depth` deep, in which any row may be labelled."""
+    if depth and isinstance(given, list | tuple) and given and not np.isscalar(given[0]):
+        return [_rows_in_order(inner, child, depth - 1) for inner in given]
+    return in_state_order(given, child, lambda text: NetworkError(text, child.name), default=0.0)
+
+
+def _is_reordered(old: Sequence[Variable], new: Sequence[Variable]) -> bool:
+    """Whether two families have the same parents and states, in whatever order."""
+
+    def names(family: Sequence[Variable]) -> tuple[dict[str, set[str]], set[str]]:
+        return {parent.name: set(parent.states) for parent in family[:-1]}, set(family[-1].states)
+
+    return bool(old) and tuple(old) != tuple(new) and names(old) == names(new)
+
+
+def _old_places(old: Sequence[str], new: Sequence[str]) -> list[int] | None:
+    """Where each new name stood among the old ones, or None if that cannot be told."""
+    if len(old) != len(new):
+        return None
+    if len(set(map(loose, old))) == len(set(map(loose, new))) == len(old):
+        old, new = [loose(name) for name in old], [loose(name) for name in new]
+    stood = {name: place for place, name in enumerate(old)}
+    # A name that is new must have the place of one that is gone.
+    places = [stood.get(name, place) for place, name in enumerate(new)]
+    return places if len(set(places)) == len(places) else None
+
+
+def _needs_new_table(
+    child: Variable, what: str, old: Sequence[str], new: Sequence[str]
+) -> NetworkError:
+    return NetworkError(
+        f"{child.name} needs a new table, since its old one is for the {what} ({listing(old)}) "
+        f"and not ({listing(new)})",
+        child.name,
+    )
+
+
 def _from_rows(rows: Mapping[Any, Any], child: Variable, parents: Sequence[Variable]) -> Array:
     shape = tuple(len(parent.states) for parent in parents)
     table = np.zeros((*shape, len(child.states)))
     given = np.zeros(shape, bool)
     for key, numbers in rows.items():
         states = key if isinstance(key, tuple) else (key,)
-        row = _array(numbers, child)
+        row = _array(_rows_in_order(numbers, child, depth=0), child)
         if len(states) != len(parents) or row.shape != table.shape[-1:]:
             raise NetworkError(
                 f"row {key!r} of {child.name} needs a state for each of {len(parents)} parents "
@@ -100,6 +174,8 @@ def _from_rows(rows: Mapping[Any, Any], child: Variable, parents: Sequence[Varia
                 child.name,
             )
         where = tuple(parent.index(state) for parent, state in zip(parents, states))
+        if given[where]:
+            raise NetworkError(f"{child.name} has two rows {row_name(parents, where)}", child.name)
         table[where], given[where] = row, True
     if not given.all():
         missing = row_name(parents, np.argwhere(~given)[0].tolist())

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import bisect
+import datetime
 import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
 
-from bnframe.errors import NetworkError, QueryError, UnknownNameError, suggestion
+from bnframe.errors import NetworkError, QueryError, UnknownNameError, suggestion, warn
 from bnframe.limits import MAX_STATES
+from bnframe.values import StateNames, loose, text_of
 
 _NO_PROPERTIES: Mapping[str, str] = MappingProxyType({})
+_state_names = lru_cache(maxsize=1024)(StateNames)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,23 +59,30 @@ class Variable:
             settle(self, "edges", edges)
 
     def index(self, value: object) -> int:
-        """The position of the state with this name, or of the interval holding this number."""
-        text = str(value)
-        if text in self.states:
-            return self.states.index(text)
-        if self.edges is not None:
-            try:
-                number = float(text)
-            except ValueError:
-                pass
-            else:
-                if not self.edges[0] <= number <= self.edges[-1]:
-                    span = f"{self.edges[0]:g} to {self.edges[-1]:g}"
-                    raise QueryError(f"{text} is outside the range of {self.name}, {span}")
-                return min(bisect.bisect_right(self.edges, number), len(self.states)) - 1
-        raise UnknownNameError(
-            f"{self.name} has no state {text!r}; {suggestion(text, self.states)}"
-        )
+        """The position of the state that a value names, or of the interval holding this number.
+
+        Where only one state fits, the value may differ from its name in outer spaces or letter
+        case, and may be a boolean, a number, a date or a duration in place of its text.
+        """
+        if str(value) in self.states:
+            return self.states.index(str(value))
+        if self.edges is not None and (number := _as_number(value)) is not None:
+            if not self.edges[0] <= number <= self.edges[-1]:
+                span = f"{self.edges[0]:g} to {self.edges[-1]:g}"
+                raise QueryError(f"{value} is outside the range of {self.name}, {span}")
+            return min(bisect.bisect_right(self.edges, number), len(self.states)) - 1
+
+        names, text = _state_names(self.states), text_of(value)
+        position = names.loosely(text)
+        if position is None:
+            position = names.by_number(text)
+            if position is not None and isinstance(value, str):  # which may be a code of its own
+                warn(f"{text!r} was taken for the state {self.states[position]!r} of {self.name}")
+        if position is None:
+            raise UnknownNameError(
+                f"{self.name} has no state {text!r}; {suggestion(text, self.states)}"
+            )
+        return position
 
     def __reduce__(self) -> tuple[Any, ...]:
         *plain, properties = (getattr(self, each.name) for each in fields(self))
@@ -83,6 +94,8 @@ class Variable:
         texts = tuple(map(str, names))
         if len(set(texts)) < len(texts):
             raise self._error(f"lists the {what} {Counter(texts).most_common(1)[0][0]!r} twice")
+        if isinstance(names, set | frozenset) and len(texts) > 1:
+            warn(f"{self.name} has its {what}s in a set, which has no order; it got {texts}")
         if "" in texts:
             raise self._error(f"has a {what} with no name")
         return texts
@@ -98,6 +111,16 @@ class Variable:
 
     def _error(self, problem: str) -> NetworkError:
         return NetworkError(f"{self.name} {problem}", self.name)
+
+
+def _as_number(value: object) -> float | None:
+    """A value as a number, if it is one. A duration is its seconds."""
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    try:
+        return float(loose(str(value)))
+    except ValueError:
+        return None
 
 
 def frozen_properties(properties: Mapping[str, str] | None) -> Mapping[str, str]:

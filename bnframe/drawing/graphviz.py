@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import itertools
 import threading
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bnframe.errors import TooLargeError, missing_extra
+from bnframe.errors import TooLargeError, missing_extra, muted
 from bnframe.limits import MAX_DRAWN
 from bnframe.network import Network
 
@@ -84,7 +83,7 @@ class Diagram:
         for a, b in self.arcs:
             graph.add_edge(self._ids[a], self._ids[b], **arcs.get((a, b), {}))
         stored = [network[name].position for name in nodes]
-        with _LOCK, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        with _LOCK, muted(RuntimeWarning):
             graph.layout("dot")
             if len(nodes) > 1 and None not in stored and len(set(stored)) == len(stored):
                 self._follow(np.array(stored), "line" if hurried else "true")
@@ -103,7 +102,7 @@ class Diagram:
         return max(self._extent()) / _POINTS + 2 * _MARGIN
 
     def render(self, format: str, dots_per_inch: float = _POINTS) -> bytes:
-        with _LOCK, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        with _LOCK, muted(RuntimeWarning):
             self._graph.graph_attr["dpi"] = dots_per_inch
             return bytes(self._graph.draw(format=format))
 

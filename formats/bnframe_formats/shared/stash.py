@@ -33,8 +33,7 @@ def restored(network: Network) -> Network:
             for variable in unpacked.values()
         ]
         tables = {variable.name: network.table(name) for name, variable in unpacked.items()}
-        with warnings.catch_warnings(action="ignore", category=BnframeWarning):  # already issued
-            return Network(variables, tables, **_fields(network, _content(network)))
+        return Network(variables, tables, **_fields(network, _content(network)))
     except (BnframeError, AttributeError, KeyError, TypeError, ValueError, RecursionError):
         message = "the original names kept in the file no longer fit it, so they were not restored"
         warnings.warn(message, BnframeWarning, stacklevel=2)
