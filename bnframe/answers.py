@@ -69,8 +69,8 @@ class Answer(Mapping[str, dict[str, float]]):
         return self.to_arrow().to_pandas()
 
     def __getitem__(self, name: str) -> dict[str, float]:
-        states = self._network[name].states
-        variable = self._targets.get(name)
+        states = self._network[str(name)].states
+        variable = self._targets.get(str(name))
         if variable is None:
             raise UnknownNameError(f"{name} was not asked for; the targets are {listing(self)}")
         if variable in self._observed:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from bnframe.answers import Answer, Explanation
 from bnframe.errors import OptionError, QueryError, warn
 from bnframe.inference.choice import AUTO, Choice
-from bnframe.inference.findings import Findings, Index
+from bnframe.inference.findings import Case, Findings, Index
 from bnframe.inference.reasoner import Reasoner
-from bnframe.inference.situation import Situation, mutilated
+from bnframe.inference.situation import Situation, doubts_about_directions, mutilated
 from bnframe.limits import DEFAULT_MEMORY, MAX_TOP
 from bnframe.network import Network
 from bnframe.options import Settings
@@ -34,7 +35,8 @@ class Engine:
     """A network made ready for questions, by `prepare`. Threads may share one.
 
     Each method takes the findings `evidence` and `do`, which map variables to states, and
-    `likelihood` and `fixed`, which map variables to a number for each state.
+    `likelihood` and `fixed`, which map variables to a number for each state. A pickled engine
+    keeps its network and settings, and is prepared again when it is first used.
     """
 
     def __init__(self, network: Network, reasoner: Reasoner) -> None:
@@ -59,8 +61,11 @@ class Engine:
     def query(self, *targets: Targets, joint: bool = False, **findings: Unpack[Findings]) -> Answer:
         """The posterior of each target, or of every variable; with `joint`, of them together."""
         named = self._index.targets(targets) if targets else self._index.positions
-        situation = self._situation(findings)
+        situation = self._situate(self._index.case(**findings))
         beliefs, prepared = situation.ask(situation.reasoner.marginals, named.values())
+        if situation.case.do:
+            doubts = doubts_about_directions(self._network, situation.case.do)
+            beliefs = replace(beliefs, warnings=[*doubts, *beliefs.warnings]) if doubts else beliefs
         for warning in beliefs.warnings:
             warn(warning)
         together, backend = self._joint(situation, named) if joint else (None, prepared.name)
@@ -102,7 +107,7 @@ class Engine:
         """How far each finding moved the target, which are irrelevant, and any conflict."""
         from bnframe.diagnosis.impact import account
 
-        return account(self._situation, self._index.position(target), findings)
+        return account(self._situate, self._index.position(target), self._case(findings))
 
     def next_test(
         self,
@@ -117,7 +122,8 @@ class Engine:
 
         allowed = None if tests is None else self._index.targets([tests])
         situation = self._situation(findings)
-        return ranked_tests(situation, self._index.position(target), allowed, costs or {})
+        prices = {} if costs is None else {str(name): cost for name, cost in costs.items()}
+        return ranked_tests(situation, self._index.position(target), allowed, prices)
 
     def sensitivity(
         self, target: str, state: str, *, top: int = 10, **findings: Unpack[Findings]
@@ -125,13 +131,14 @@ class Engine:
         """The entries that P(target = state) depends on most, and the least change to flip it."""
         from bnframe.diagnosis.sensitivity import analyse
 
-        if findings.get("fixed"):
+        case = self._case(findings)
+        if case.fixed:
             raise QueryError(
                 "sensitivity cannot take a fixed distribution, whose fit depends on the tables"
             )
         variable = self._index.position(target)
-        position = self._network[target].index(state)
-        return analyse(self._situation(findings), variable, position, top)
+        position = self._network[str(target)].index(state)
+        return analyse(self._situate(case), variable, position, top)
 
     def predict(
         self,
@@ -157,8 +164,21 @@ class Engine:
     def __repr__(self) -> str:
         return f"<Engine for {self._network!r} with {self.backend}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        choice, queries = self._reasoner.choice, self._reasoner.request.queries
+        options = dict(choice.settings.options)
+        return _unpickled, (self._network, choice.name, options, *choice.settings.core, queries)
+
     def _situation(self, findings: Findings) -> Situation:
+        return self._situate(self._case(findings))
+
+    def _case(self, findings: Findings) -> Case:
         case = self._index.case(**findings)
+        for doubt in doubts_about_directions(self._network, case.do) if case.do else ():
+            warn(doubt)
+        return case
+
+    def _situate(self, case: Case) -> Situation:
         reasoner = self._intervened(frozenset(case.do)) if case.do else self._reasoner
         return Situation.of(self._network, reasoner, case)
 
@@ -207,3 +227,14 @@ def engine_for(network: Network, backend: str, settings: Settings, queries: int)
     if not isinstance(network, Network):
         raise OptionError(f"expected a Network, such as load() returns, not {network!r:.60}")
     return Engine(network, Reasoner(network.model, Choice(backend, settings), queries))
+
+
+def _unpickled(
+    network: Network,
+    backend: str,
+    options: dict[str, object],
+    seed: int,
+    max_memory: int,
+    queries: int,
+) -> Engine:
+    return engine_for(network, backend, Settings(seed, max_memory, options), queries)

@@ -5,6 +5,9 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 
+UNDECIDED = "undecided"
+"""A learnt variable's property of this name lists the neighbours that may be causes or effects."""
+
 
 class Pattern:
     """A graph in which some edges have a direction. It starts with none directed."""

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from bnframe.errors import OptionError, listing, unknown
+from bnframe.errors import OptionError, listing, unknown, warn
 from bnframe.limits import DEFAULT_MEMORY, parse_bytes
 
 T = TypeVar("T")
@@ -42,10 +42,18 @@ class Settings:
     def of(cls, options: Mapping[str, object] | None, seed: int, max_memory: int | str) -> Settings:
         """Check the core's settings, which may also be given among the options."""
         rest = dict(options or {})
-        seed = _convert("seed", rest.pop("seed", seed), int)
-        if seed < 0:
-            raise OptionError(f"seed must be at least 0, not {seed}")
-        return cls(seed, parse_bytes(str(rest.pop("max_memory", max_memory))), rest)
+        if "max-memory" in rest:
+            rest["max_memory"] = rest.pop("max-memory")
+        given = cls(_seed(seed), parse_bytes(max_memory))
+        chosen = cls(
+            _seed(rest.pop("seed", given.seed)),
+            parse_bytes(str(rest.pop("max_memory", max_memory))),
+            rest,
+        )
+        for name in ("seed", "max_memory"):
+            if getattr(given, name) not in (getattr(chosen, name), getattr(cls(), name)):
+                warn(f"{name} is given both as an argument and as an option; the option is used")
+        return chosen
 
     @property
     def core(self) -> tuple[int, int]:
@@ -68,8 +76,24 @@ class Settings:
                 choices = " or ".join(f"{role}.{key}" for role in roles)
                 raise OptionError(f"the option {key} is ambiguous; write {choices}")
             for i in takers:
-                chosen[i][key] = _value(parts[i][1], parts[i][2][key], value)
+                converted = _value(parts[i][1], parts[i][2][key], value)
+                if chosen[i].get(key, converted) != converted:
+                    warn(f"the option {key} is given twice; only the last, {value}, is used")
+                chosen[i][key] = converted
         return [component(**values) for (_, component, _), values in zip(parts, chosen)]
+
+
+def _seed(given: object) -> int:
+    """A seed, which is drawn from a generator of numpy's if that is what was given."""
+    if isinstance(given, int):
+        seed = given
+    elif hasattr(given, "bytes"):
+        seed = int.from_bytes(given.bytes(4))
+    else:
+        seed = _convert("seed", given, int)
+    if seed < 0:
+        raise OptionError(f"seed must be at least 0, not {seed}")
+    return seed
 
 
 def _value(component: Any, field: dataclasses.Field[Any], given: object) -> Any:

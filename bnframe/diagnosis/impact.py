@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from bnframe.diagnosis.posteriors import Posteriors, check_unobserved
 from bnframe.diagnosis.separation import reachable
-from bnframe.errors import listing
-from bnframe.inference.findings import Findings
+from bnframe.errors import QueryError, listing
+from bnframe.inference.findings import Case
 from bnframe.inference.situation import Situation
+from bnframe.variables import Variable
 
 _NEGLIGIBLE = 1e-12
 _CONFLICT = math.log(2)  # a smaller positive measure is common among findings that agree
@@ -23,11 +23,12 @@ class Impact:
 
     `change` is the total variation distance from the posterior `without` it, and `towards` the
     state that it favours most. An irrelevant finding is d-separated from the target by the others.
+    If the others are impossible without an intervention, its `change` is None and `without` empty.
     """
 
     variable: str
     finding: str
-    change: float
+    change: float | None
     towards: str | None
     relevant: bool
     without: Mapping[str, float]
@@ -37,8 +38,9 @@ class Impact:
 class Account:
     """A posterior explained, with the largest impact first.
 
-    `conflict` is log(∏ P(finding) / P(findings)) (Jensen, Chamberlain, Nordahl and Jensen, 1991):
-    it is positive if the findings are less likely together than apart.
+    `prior` is the distribution with no finding and no intervention. `conflict` is
+    log(∏ P(finding) / P(findings)) (Jensen, Chamberlain, Nordahl and Jensen, 1991): it is
+    positive if the findings are less likely together than apart.
     """
 
     target: str
@@ -50,72 +52,104 @@ class Account:
     sentences: Sequence[str]
 
 
-def account(situate: Callable[[Findings], Situation], target: int, findings: Findings) -> Account:
-    situation, ask = situate(findings), Posteriors()
+def account(situate: Callable[[Case], Situation], target: int, case: Case) -> Account:
+    """Explain the target's posterior. `situate` applies findings to the network."""
+    situation, ask = situate(case), Posteriors()
     check_unobserved(situation, target)
-    model = situation.reasoner.model
-    case = situation.case
-    network = situation.network
-    name = model.names[target]
-    given: dict[str, Any] = {kind: own for kind, own in findings.items() if own}
-    states = network[name].states
-    position = {n: v for v, n in enumerate(model.names)}
-    beliefs = ask(situation, [target])
-    posterior = beliefs.marginals[target]
-    connected = {v for v, _ in reachable(model, target, case.evidence, case.likelihood)}
+    variables = list(situation.network.values())
+
+    def distribution(given: Situation) -> dict[str, float]:
+        return dict(zip(variables[target].states, ask(given, [target]).marginals[target].tolist()))
+
+    posterior = distribution(situation)
+    prior = distribution(situate(case.without(case.kinds)))
+    visits = reachable(
+        situation.reasoner.model, target, situation.case.evidence, situation.case.likelihood
+    )
+    connected = {variable for variable, _ in visits}
 
     impacts = []
-    for kind, variable in ((kind, variable) for kind, own in given.items() for variable in own):
-        without, relevant = posterior, position[variable] in connected
-        if relevant or kind == "do":  # to leave out an intervention also restores arcs
-            others: Any = given | {kind: {n: x for n, x in given[kind].items() if n != variable}}
-            without = ask(situate(others), [target]).marginals[target]
-        change = float(abs(posterior - without).sum() / 2)
-        towards = states[int((posterior - without).argmax())] if change > _NEGLIGIBLE else None
-        text = f"the {kind} {'distribution ' * (kind == 'fixed')}of {variable}"
-        if position[variable] in case.evidence:
-            text = f"{variable}={network[variable].states[case.evidence[position[variable]]]}"
-        text = f"do({text})" if kind == "do" else text
-        named = dict(zip(states, without.tolist()))
-        impacts.append(Impact(variable, text, change, towards, relevant or bool(towards), named))
-    impacts.sort(key=lambda impact: (-round(impact.change, 12), not impact.relevant))
+    for position, kind in case.kinds.items():
+        without = posterior
+        if position in connected or kind == "do":  # to leave out an intervention restores arcs
+            try:
+                without = distribution(situate(case.without([position])))
+            except QueryError:
+                without = {}
+        finding = _described(variables[position], position, case)
+        name = variables[position].name
+        impacts.append(_impact(name, finding, posterior, without, position in connected))
+    impacts.sort(key=_rank)
 
-    observed = [position[n] for kind in ("evidence", "likelihood") for n in given.get(kind, ())]
-    before = ask(situate({"do": given.get("do")}), dict.fromkeys([target, *observed]))
-    apart = [
-        before.marginals[v][case.evidence[v]]
-        if v in case.evidence
-        else before.marginals[v] @ case.likelihood[v]
-        for v in observed
-    ]
-    if given.get("fixed"):  # which are no events, and so have no part in a conflict
-        unfixed: Any = given | {"fixed": None}
-        beliefs = ask(situate(unfixed), [])
-    together = beliefs.log_evidence - before.log_evidence
-    conflict = (
-        math.fsum(math.log(max(p, 1e-308)) for p in apart) - together if len(apart) > 1 else 0.0
+    conflict = _conflict(situate, case, ask)
+    name = variables[target].name
+    sentences = [*_movement(name, prior, posterior, impacts), *_agreement(conflict)]
+    return Account(name, prior, posterior, impacts, conflict or 0.0, ask.exact, sentences)
+
+
+def _described(variable: Variable, position: int, case: Case) -> str:
+    if position in case.evidence:
+        return f"{variable.name}={variable.states[case.evidence[position]]}"
+    if position in case.do:
+        return f"do({variable.name}={variable.states[case.do[position]]})"
+    return (
+        f"the {'fixed distribution' if position in case.fixed else 'likelihood'} of {variable.name}"
     )
-    prior, after = (dict(zip(states, p.tolist())) for p in (before.marginals[target], posterior))
-    sentences = list(_sentences(name, prior, after, impacts, conflict if len(apart) > 1 else None))
-    return Account(name, prior, after, impacts, conflict, ask.exact, sentences)
 
 
-def _sentences(
+def _impact(
+    variable: str,
+    finding: str,
+    posterior: Mapping[str, float],
+    without: Mapping[str, float],
+    connected: bool,
+) -> Impact:
+    if not without:
+        return Impact(variable, finding, None, None, True, {})
+    rises = {state: posterior[state] - without[state] for state in posterior}
+    change = sum(map(abs, rises.values())) / 2
+    towards = max(rises, key=rises.__getitem__) if change > _NEGLIGIBLE else None
+    return Impact(variable, finding, change, towards, connected or bool(towards), dict(without))
+
+
+def _rank(impact: Impact) -> tuple[float, bool]:
+    change = math.inf if impact.change is None else round(impact.change, 12)
+    return -change, not impact.relevant
+
+
+def _conflict(situate: Callable[[Case], Situation], case: Case, ask: Posteriors) -> float | None:
+    """The conflict among the observations, under any interventions. One alone has none.
+
+    Fixed distributions are not events, and so have no part in it.
+    """
+    observed = [*case.evidence, *case.likelihood]
+    if len(observed) < 2:
+        return None
+    before = ask(situate(case.without([*observed, *case.fixed])), observed)
+    together = ask(situate(case.without(case.fixed)), []).log_evidence - before.log_evidence
+    apart = [before.marginals[variable][state] for variable, state in case.evidence.items()]
+    apart += [before.marginals[variable] @ weights for variable, weights in case.likelihood.items()]
+    return math.fsum(math.log(max(p, 1e-308)) for p in apart) - together
+
+
+def _movement(
     target: str,
     prior: Mapping[str, float],
     posterior: Mapping[str, float],
     impacts: Sequence[Impact],
-    conflict: float | None,
 ) -> Iterator[str]:
-    state = max(posterior, key=lambda state: posterior[state] - prior[state])
     if not impacts:
         yield f"There are no findings, so {target} is at its prior."
         return
+    state = max(posterior, key=lambda state: posterior[state] - prior[state])
     if posterior[state] - prior[state] > _NEGLIGIBLE:
         rise = f"from {prior[state]:.3g} to {posterior[state]:.3g}"
         yield f"The findings raise P({target}={state}) {rise}."
     else:
-        yield f"The observations leave {target} where it was."
+        yield f"The findings leave P({target}={state}) at its prior, {prior[state]:.3g}."
+    for impact in impacts:
+        if impact.change is None:
+            yield f"Without {impact.finding}, the other findings would be impossible."
     moving = [impact for impact in impacts if impact.towards]
     if moving:
         finding, without = moving[0].finding, moving[0].without[state]
@@ -125,13 +159,16 @@ def _sentences(
         yield f"Against {target}={state}: {listing(against, 4)}."
     if irrelevant := [impact.finding for impact in impacts if not impact.relevant]:
         yield f"Irrelevant, given the other findings: {listing(irrelevant, 4)}."
-    if conflict is not None and conflict > _CONFLICT:
-        ratio = (
-            f"{math.exp(conflict):,.1f}" if conflict < 20 else f"10^{conflict / math.log(10):.0f}"
-        )
-        yield (
-            f"The findings conflict: together they are {ratio} times less likely than if they "
-            "were unrelated, so one may be wrong or the case rare."
-        )
-    elif conflict is not None:
+
+
+def _agreement(conflict: float | None) -> Iterator[str]:
+    if conflict is None:
+        return
+    if conflict <= _CONFLICT:
         yield "The findings do not conflict."
+        return
+    ratio = f"{math.exp(conflict):,.1f}" if conflict < 20 else f"10^{conflict / math.log(10):.0f}"
+    yield (
+        f"The findings conflict: together they are {ratio} times less likely than if they "
+        "were unrelated, so one may be wrong or the case rare."
+    )

@@ -1,24 +1,31 @@
 """How a posterior depends on the tables (Chan and Darwiche, When do numbers really matter?, 2002).
 
 As one entry changes, with the rest of its row in proportion, the probability of any evidence is
-linear in the change. So the derivatives of P(target = s, findings), one pass for each state s,
-give both every slope of the posterior and every exact change at which two states draw level.
+linear in the entry. So the derivatives of P(target = s, findings), one pass for each state s,
+give both every slope of the posterior and every exact value at which two states draw level.
+
+The odds may be far longer than 1e16, so each state keeps a scale of its own, and no small number
+is ever found as the difference of two large ones.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import numpy.typing as npt
 
 from bnframe.diagnosis.posteriors import check_unobserved
-from bnframe.errors import OptionError
+from bnframe.errors import ImpossibleEvidenceError, OptionError
 from bnframe.inference.situation import Situation
+from bnframe.queries import Derivatives
 from bnframe.tables import Array
 
-_MARGIN = 1e-12
+_ROUNDING = 1e-12  # relative
+_TRACE = 1e-100  # the weight that other states keep, so that an impossible one can be asked about
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Flip:
-    """Once `entry` passes `threshold`, the target's likeliest state is `to` instead."""
+    """Once `entry` passes `threshold`, the target's likeliest state is `to` instead.
+
+    A threshold too near 0 for a float to hold is 0.
+    """
 
     entry: Entry
     threshold: float
@@ -60,25 +70,37 @@ def analyse(situation: Situation, target: int, state: int, top: int) -> Sensitiv
     if top < 1:
         raise OptionError(f"top must be at least 1, not {top}")
     model, network = situation.reasoner.model, situation.network
-    posterior, gradients = _gradients(situation, target)
+    beliefs = situation.ask(
+        partial(situation.reasoner.exact_marginals, purpose="sensitivity"), [target]
+    )
+    posterior = beliefs.marginals[target]
     likeliest = int(posterior.argmax())
-    variables = [v for v in gradients if v not in situation.case.do and model.cardinalities[v] > 1]
     states = network[model.names[target]].states
+    by_state = [_derivatives(situation, target, s) for s in range(len(states))]
+    variables = [
+        variable
+        for variable in by_state[likeliest].tables
+        if variable not in situation.case.do and model.cardinalities[variable] > 1
+    ]
     if not variables:
         return Sensitivity(float(posterior[state]), states[likeliest], [], None)
 
-    # From here on, all the tables lie end to end.
+    # From here on, all the tables lie end to end, with a row for each state of the target.
     starts = np.cumsum([0, *(model.tables[variable].size for variable in variables)])
     values = np.concatenate([model.tables[variable].ravel() for variable in variables])
-    widths = np.repeat([model.cardinalities[variable] for variable in variables], np.diff(starts))
-    slopes = np.concatenate([gradients[v].reshape(len(states), -1) for v in variables], 1)
-    listed = np.ones(len(values), bool)
-    for width in np.unique(widths).tolist():
-        cells = np.flatnonzero(widths == width).reshape(-1, width)
-        slopes[:, cells] = _covaried(values[cells], slopes[:, cells])
-        if width == 2:
-            listed[cells[np.arange(len(cells)), 1 - values[cells].argmin(1)]] = False
-    derivatives = slopes[state] - posterior[state] * slopes.sum(0)
+    lines = [
+        _lines(model.tables[variable], np.array([own.tables[variable] for own in by_state]))
+        for variable in variables
+    ]
+    at_zero, at_one, slopes = (np.concatenate(part, 1) for part in zip(*lines))
+    log_scales = np.array([own.log_evidence - beliefs.log_evidence for own in by_state])[:, None]
+    listed = np.concatenate([_listed(model.tables[variable]) for variable in variables])
+
+    slopes = slopes * np.exp(log_scales)
+    others = np.arange(len(states)) != state
+    own_term = slopes[state] * posterior[others].sum()
+    others_term = slopes[others].sum(0) * posterior[state]
+    derivatives = own_term - others_term
 
     def entry(place: int) -> Entry:
         which = int(np.searchsorted(starts, place, "right")) - 1
@@ -87,55 +109,109 @@ def analyse(situation: Situation, target: int, state: int, top: int) -> Sensitiv
         *given, own = ((member.name, member.states[k]) for member, k in zip(family, cell))
         return Entry(*own, dict(given), float(values[place]), float(derivatives[place]))
 
-    sizes = np.abs(derivatives) * listed
-    ranked = [
-        p for p in np.argsort(-sizes, kind="stable")[:top].tolist() if sizes[p] > _MARGIN * 1e-2
-    ]
-    with np.errstate(all="ignore"):
-        steps = (posterior[likeliest] - posterior)[:, None] / (slopes - slopes[likeliest])
-        # Where the findings themselves become impossible, all states draw level at 0.
-        possible = 1 + steps * slopes.sum(0) > 1e-9
-    inside = (values + steps > _MARGIN) & (values + steps < 1 - _MARGIN) & possible & listed
+    noise = _ROUNDING * (np.abs(own_term) + posterior[state] * posterior[others].sum())
+    sizes = np.where(listed & (np.abs(derivatives) > noise), np.abs(derivatives), 0)
+    ranked = [place for place in np.argsort(-sizes, kind="stable")[:top].tolist() if sizes[place]]
+
     flip = None
-    if inside.any():
-        rival, place = divmod(int(np.where(inside, np.abs(steps), np.inf).argmin()), len(values))
-        flip = Flip(entry(place), float(values[place] + steps[rival, place]), states[rival])
+    with np.errstate(divide="ignore"):
+        logs = np.log(at_zero) + log_scales, np.log(at_one) + log_scales
+    if nearest := _nearest_flip(values, _level_log_odds(*logs, likeliest), listed):
+        rival, place, threshold = nearest
+        flip = Flip(entry(place), threshold, states[rival])
     return Sensitivity(float(posterior[state]), states[likeliest], [*map(entry, ranked)], flip)
 
 
-def _gradients(situation: Situation, target: int) -> tuple[Array, dict[int, Array]]:
-    """The posterior, and for each table ∂P(target = s, findings) / P(findings), by s and entry."""
-    reasoner, case = situation.reasoner, situation.case
-    beliefs = situation.ask(partial(reasoner.exact_marginals, purpose="sensitivity"), [target])
-    posterior = beliefs.marginals[target]
-    prior_weights = case.likelihood.get(target, 1.0)
+def _derivatives(situation: Situation, target: int, state: int) -> Derivatives:
+    """∂P(target = state, findings) by each entry, in units of exp(log_evidence)."""
+    case, reasoner = situation.case, situation.reasoner
+    size = reasoner.model.cardinalities[target]
+    given = case.likelihood.get(target, np.ones(size))
+    indicator = np.eye(size)[state]
 
-    def weighted(weights: Array) -> tuple[float, dict[int, Array]]:
-        likelihood = case.likelihood | {target: weights * prior_weights}
-        varied = replace(situation, case=replace(case, likelihood=likelihood))
-        found = varied.ask(partial(reasoner.ask, "derivatives"))[0]
-        return float(np.exp(found.log_evidence - beliefs.log_evidence)), found.tables
+    def weighted(weights: Array) -> Derivatives:
+        likelihood = case.likelihood | {target: weights / weights.max()}
+        query = replace(situation, case=replace(case, likelihood=likelihood)).query()
+        found: Derivatives = reasoner.ask("derivatives", query)[0]
+        return replace(found, log_evidence=found.log_evidence + math.log(weights.max()))
 
-    rows, whole = [], None
-    for state, indicator in enumerate(np.eye(len(posterior))):
-        if posterior[state] > 1e-200:
-            share, tables = weighted(indicator)
-            rows.append({v: share * table for v, table in tables.items()})
-        else:  # an impossible state has no logarithm to derive, but a mixture with it has
-            whole = whole or weighted(np.ones(len(posterior)))[1]
-            share, tables = weighted((1 + indicator) / 2)
-            rows.append({v: 2 * share * table - whole[v] for v, table in tables.items()})
-    return posterior, {variable: np.array([row[variable] for row in rows]) for variable in rows[0]}
+    if given[state]:
+        try:
+            return weighted(given * indicator)
+        except ImpossibleEvidenceError:
+            pass
+    # An impossible state has no logarithm to derive, but a mixture with the other states has.
+    rest = weighted(given)
+    mixture = weighted(given * np.maximum(indicator, _TRACE))
+    tables = {}
+    for variable, table in mixture.tables.items():
+        own = table - rest.tables[variable]
+        tables[variable] = np.where(own > 1e3 * _ROUNDING * table, own, 0)
+    return Derivatives(tables, mixture.log_evidence)
 
 
-def _covaried(rows: Array, gradients: Array) -> Array:
-    """The slope by each entry as the rest of its row makes room: in proportion, or else evenly."""
-    rest, width = _others(rows), rows.shape[-1]
-    evenly = _others(gradients) / (width - 1)
-    slopes: Array = gradients - np.divide(
-        _others(rows * gradients), rest, out=evenly, where=rest > 0
+def _lines(table: Array, gradients: Array) -> tuple[Array, Array, Array]:
+    """P(state, findings) with each entry set to 0 and to 1, and the slope between the two.
+
+    The rest of the entry's row makes room in proportion or, if it is all zero, evenly.
+    """
+    rows = table.reshape(-1, table.shape[-1])
+    gradients = gradients.reshape(len(gradients), *rows.shape)
+    # Each term of the probability holds one entry of the table, so it is Σ entry × gradient.
+    terms = rows * gradients
+    other_rows = _others(terms.sum(-1))[..., None]
+    rest, evenly = _others(rows), _others(gradients) / (rows.shape[-1] - 1)
+    rest_of_row = np.divide(_others(terms), rest, out=evenly, where=rest > 0)
+    at_zero, at_one, slopes = (
+        other_rows + rest_of_row,
+        other_rows + gradients,
+        gradients - rest_of_row,
     )
-    return slopes
+    shape = len(gradients), -1
+    return at_zero.reshape(shape), at_one.reshape(shape), slopes.reshape(shape)
+
+
+def _listed(table: Array) -> npt.NDArray[np.bool_]:
+    """Which entries to report. The two of a row say the same, so the smaller stands for both."""
+    rows = table.reshape(-1, table.shape[-1])
+    listed = np.ones(rows.shape, bool)
+    if rows.shape[1] == 2:
+        listed[np.arange(len(rows)), 1 - rows.argmin(1)] = False
+    return listed.ravel()
+
+
+def _level_log_odds(at_zero: Array, at_one: Array, likeliest: int) -> Array:
+    """The log-odds of each entry at which each state draws level with the likeliest, or NaN.
+
+    The arguments are logarithms. Two lines cross if each leads at one end, and they do so where
+    the entry's odds are the lead at 0 over the lead at 1.
+    """
+    signs, log_leads = [], []
+    with np.errstate(all="ignore"):
+        for logs in (at_zero, at_one):
+            gap = logs[likeliest] - logs
+            signs.append(np.where(np.abs(gap) > _ROUNDING, np.sign(gap), 0))
+            log_leads.append(np.maximum(logs[likeliest], logs) + np.log(-np.expm1(-np.abs(gap))))
+        return np.where(signs[0] * signs[1] < 0, log_leads[0] - log_leads[1], np.nan)
+
+
+def _nearest_flip(
+    values: Array, log_odds: Array, listed: npt.NDArray[np.bool_]
+) -> tuple[int, int, float] | None:
+    """The rival state, the entry and its threshold, for the least change that turns the answer."""
+    rivals, places = np.nonzero(~np.isnan(log_odds))
+    if not len(places):
+        return None
+    log_odds = log_odds[rivals, places]
+    thresholds = np.exp(-np.logaddexp(0, -log_odds))
+    steps = np.abs(thresholds - values[places])
+    tied = np.flatnonzero(steps <= steps.min() * (1 + 1e-9))
+    # A threshold near 1 loses its digits, so an equal change that leads towards 0 is preferred.
+    # Of thresholds that crowd at one end, the one with the shortest odds is passed first.
+    near_one = thresholds[tied] > 1 - 1e-6
+    order = np.lexsort((np.abs(log_odds[tied]), ~listed[places[tied]], near_one))
+    best = tied[order[0]]
+    return int(rivals[best]), int(places[best]), float(thresholds[best])
 
 
 def _others(values: Array) -> Array:

@@ -29,6 +29,7 @@ class Independence:
 def independent(network: Network, a: str, b: str, given: Iterable[str] = ()) -> Independence:
     """Whether `a` and `b` are d-separated by `given`, and so independent whatever the tables."""
     index = Index(network)
+    a, b = str(a), str(b)
     start = index.position(a)
     end = index.position(b)
     known = index.targets([given])

@@ -10,13 +10,13 @@ from typing import Any, Literal, Unpack
 from bnframe.drawing import cards
 from bnframe.drawing.graphviz import Diagram
 from bnframe.engine import query
-from bnframe.errors import FormatError, OptionError, listing
+from bnframe.errors import FormatError, OptionError, listing, muted
 from bnframe.inference.choice import AUTO
 from bnframe.inference.findings import Findings, Index
 from bnframe.learning.results import CONFIDENCE
 from bnframe.limits import DEFAULT_MEMORY
 from bnframe.network import Network
-from bnframe.streams import PathLike, extension, writing
+from bnframe.streams import PathLike, check_writable, extension, writing
 
 _FORMATS = ("svg", "png", "pdf")
 _MAX_CARDS = 100  # variables, past which the default style is plain
@@ -63,12 +63,14 @@ def draw(
     """
     format = "svg" if out is None or out == "-" else extension(out).removeprefix(".")
     _check_format(format, f" ({os.fspath(out)})" if out else "")
+    if out is not None:
+        check_writable(out)
     if style not in (None, "cards", "plain") or radius < 0:
         raise OptionError("style must be 'cards' or 'plain', and radius at least 0")
     index = Index(network)
-    index.case(**findings)  # the plain style asks no backend, and must refuse bad findings too
-    given: Any = findings
-    kinds = {name: kind for kind, own in given.items() for name in own or ()}
+    with muted():  # the query below gives the warnings; the plain style has no beliefs to doubt
+        case = index.case(**findings)
+    kinds = {index.names[position]: kind for position, kind in case.kinds.items()}
     names = (
         _neighbourhood(network, set(index.targets([around])), radius) if around else list(network)
     )
@@ -89,8 +91,10 @@ def draw(
         if not answer.exact:
             settings = {"label": "approximate beliefs", "fontname": cards.FONT, "fontsize": 10}
     else:
-        states = {**(given.get("evidence") or {}), **(given.get("do") or {})}
-        nodes = {n: cards.oval(network[n], str(states.get(n, "")), kinds.get(n)) for n in names}
+        states = {}
+        for position, state in (case.evidence | case.do).items():
+            states[index.names[position]] = network[index.names[position]].states[state]
+        nodes = {n: cards.oval(network[n], states.get(n, ""), kinds.get(n)) for n in names}
     arcs = {
         (p, c): _arc(network[c].properties.get(CONFIDENCE + p, ""), kinds.get(c))
         for p, c in network.arcs

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
+from bnframe.equivalence import UNDECIDED
 from bnframe.errors import ImpossibleEvidenceError
 from bnframe.inference.conflict import impossibility
 from bnframe.inference.findings import Case
@@ -37,19 +38,21 @@ class Situation:
         if case.do:
             # Observing a root with a uniform table changes nothing but P(findings).
             sizes = reasoner.model.cardinalities
-            case.evidence |= case.do
-            case.log_scale += sum(math.log(sizes[variable]) for variable in case.do)
+            log_scale = case.log_scale + sum(math.log(sizes[variable]) for variable in case.do)
+            case = replace(case, evidence=case.evidence | case.do, log_scale=log_scale)
         situation = cls(network, reasoner, case)
         if case.fixed:
             situation.case = situation.ask(lambda _: fitted(reasoner, case))
         return situation
 
+    def query(self, targets: Iterable[int] = (), top: int = 1) -> Query:
+        """The question about those of the targets that are unobserved."""
+        evidence = self.case.evidence
+        return Query([v for v in targets if v not in evidence], evidence, self.case.likelihood, top)
+
     def ask(self, method: Callable[[Query], T], targets: Iterable[int] = (), top: int = 1) -> T:
         """Put the unobserved targets to a method; if the findings are impossible, say which."""
-        evidence = self.case.evidence
-        query = Query(
-            [v for v in targets if v not in evidence], evidence, self.case.likelihood, top
-        )
+        query = self.query(targets, top)
         try:
             return method(query)
         except ImpossibleEvidenceError:
@@ -65,3 +68,17 @@ def mutilated(model: Model, intervened: Iterable[int]) -> Model:
         parents[variable] = ()
         tables[variable] = np.full(size, 1 / size)
     return Model(model.names, tuple(parents), tuple(tables))
+
+
+def doubts_about_directions(network: Network, intervened: Iterable[int]) -> list[str]:
+    """A warning for each intervention whose effect rests on arcs that might be the other way."""
+    variables = list(network.values())
+    doubts = []
+    for variable in (variables[position] for position in intervened):
+        if others := variable.properties.get(UNDECIDED):
+            doubts.append(
+                f"the data could not decide the direction of the arcs between {variable.name} and "
+                f"{others}, so do({variable.name}) may not be its causal effect; learn again "
+                "with --tier or --require to say what causes what"
+            )
+    return doubts

@@ -158,3 +158,61 @@ def test_the_figures_on_alarm():
         ("LVEDVOLUME", 0.5969),
         ("PCWP", 0.5077),
     ]
+
+
+def test_an_intervention_is_explained_from_the_prior(burglary):
+    account = bf.prepare(burglary).explain("JohnCalls", do={"Alarm": "yes"})
+    assert account.prior == pytest.approx(posterior(burglary, "JohnCalls"))
+    assert account.sentences[0] == "The findings raise P(JohnCalls=yes) from 0.0521 to 0.9."
+
+
+def test_evidence_that_only_an_intervention_makes_possible(cli):
+    network = (
+        bf.Network()
+        .add("Switch", ["on", "off"], [0, 1])
+        .add("Lamp", ["lit", "dark"], [[0.9, 0.1], [0, 1]], parents=["Switch"])
+        .add("Moths", ["yes", "no"], [[0.7, 0.3], [0.1, 0.9]], parents=["Lamp"])
+    )
+    bf.save(network, "m.bif")
+    flags = ["explain", "m.bif", "Moths", "--do", "Switch=on", "-e", "Lamp=lit"]
+    changes = {each["variable"]: each["change"] for each in cli(*flags, "--json").json["impacts"]}
+    assert changes == {"Switch": None, "Lamp": pytest.approx(0.7 - 0.64)}
+    assert "Without do(Switch=on), the other findings would be impossible" in cli(*flags).out
+
+
+def test_a_state_is_shown_beside_its_own_move(cli):
+    rows = [[0.4, 0.35, 0.25], [0.16, 0.19, 0.65]]
+    network = bf.Network().add("A", ["y", "n"], [0.5, 0.5])
+    bf.save(network.add("T", ["p", "q", "r"], rows, parents=["A"]), "m.bif")
+    lines = [line.split() for line in cli("explain", "m.bif", "T", "-e", "A=y").out.splitlines()]
+    assert ["A=y", "0.1200", "p", "0.2000"] in lines
+
+
+def naive_bayes(prior, features, rows=((0.9, 0.1), (0.1, 0.9))):
+    variables = [bf.Variable(f"F{k}", ["yes", "no"], ["Class"]) for k in range(features)]
+    tables = {variable.name: rows for variable in variables}
+    classes = bf.Variable("Class", list("abc")[: len(prior)])
+    engine = bf.prepare(bf.Network([classes, *variables], tables | {"Class": prior}), "circuit")
+    return engine.sensitivity("Class", "a", evidence=dict.fromkeys(tables, "yes"))
+
+
+@pytest.mark.parametrize("features", [3, 13, 40, 250])
+def test_long_odds_can_still_be_turned(features):
+    result = naive_bayes([0.5, 0.5], features)
+    flip, odds_against = result.flip, 9.0**-features
+    assert (str(flip.entry), flip.to) == ("P(Class=a)", "b")
+    assert flip.threshold == pytest.approx(odds_against / (1 + odds_against), rel=1e-9, abs=0)
+    slopes = {str(entry): entry.derivative for entry in result.entries}
+    slope = 0.9 * odds_against / (1 + odds_against) ** 2 / 0.09
+    assert max(map(abs, slopes.values())) == pytest.approx(slope, rel=1e-9, abs=0)
+
+
+def test_odds_too_long_for_a_float_and_a_state_with_no_chance():
+    assert naive_bayes([0.5, 0.5], 400).flip.threshold == 0
+    flip = naive_bayes([1, 0], 20).flip
+    assert (str(flip.entry), flip.threshold) == ("P(Class=a)", pytest.approx(9.0**-20, 1e-9, 0))
+
+
+def test_the_nearest_rival_wins_at_long_odds():
+    flip = naive_bayes([0.4, 0.3, 0.3], 60, [[0.9, 0.1], [0.1, 0.9], [0.2, 0.8]]).flip
+    assert (str(flip.entry), flip.to) == ("P(Class=a)", "c")

@@ -86,7 +86,7 @@ class Session:
             tests = self._engine(request).next_test(target, **findings)
         return {
             "sentences": [*account.sentences, *dict.fromkeys(doubts)],
-            "impacts": [asdict(impact) for impact in account.impacts],
+            "impacts": [_shown(impact, account.posterior) for impact in account.impacts],
             "tests": [asdict(test) for test in tests[:_MAX_TESTS] if test.bits],
         }
 
@@ -129,6 +129,13 @@ class Session:
         ):
             yield doubts
         doubts += [str(warning.message) for warning in caught or ()]
+
+
+def _shown(impact: Any, posterior: Mapping[str, float]) -> Message:
+    """An impact, with how far it raised the state that it favours."""
+    state = impact.towards
+    rise = impact.change if state is None else posterior[state] - impact.without[state]
+    return asdict(impact) | {"rise": rise}
 
 
 def _field(request: Message, key: str, kind: type) -> Any:

@@ -18,7 +18,7 @@ export function table({ head, rows, more }) {
 }
 
 export function why({ sentences, impacts = [], tests }) {
-  const moves = impacts.map((each) => [each.finding, each.change.toFixed(3), each.towards ?? ""]);
+  const moves = impacts.map((each) => [each.finding, each.rise?.toFixed(3) ?? "", each.towards ?? ""]);
   const parts = [element("h3", "", "Why"), ...sentences.map(paragraph)];
   if (moves.length) parts.push(grid(["finding", "moved it by", "towards"], moves));
   if (!tests) return parts;
