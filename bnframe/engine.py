@@ -148,17 +148,34 @@ class Engine:
         missing: Sequence[str] | None = None,
         unknown: Literal["error", "missing"] = "error",
         encoding: str | None = None,
+        delimiter: str | None = None,
+        header_row: int | None = None,
+        decimal: str | None = None,
+        sheet: str | None = None,
+        categorical: Iterable[str] = (),
+        numeric: Iterable[str] = (),
         client: Any = None,
     ) -> Any:
         """The rows with each target's posterior and likeliest state, and their `log_evidence`.
 
         Returns an Arrow table or, having streamed it to the file or folder `out`, None.
+        docs/rows.md has the arguments that say how the rows are read.
         """
-        from bnframe.rows.cells import Reading
         from bnframe.rows.prediction import predict
+        from bnframe.rows.reading import Reading
 
         variables = list(self._index.targets(targets).values())
-        reading = Reading.of(missing, unknown, encoding)
+        reading = Reading.of(
+            missing=missing,
+            unknown=unknown,
+            encoding=encoding,
+            delimiter=delimiter,
+            header_row=header_row,
+            decimal=decimal,
+            sheet=sheet,
+            categorical=categorical,
+            numeric=numeric,
+        )
         return predict(self._network, self._reasoner, rows, variables, reading, out, client)
 
     def __repr__(self) -> str:

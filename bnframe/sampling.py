@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Unpack
@@ -20,9 +19,11 @@ from bnframe.network import Network
 from bnframe.options import Settings
 from bnframe.queries import code_type
 from bnframe.rows import forward
-from bnframe.rows.output import deliver
-from bnframe.rows.parts import PART_ROWS, block_rows
+from bnframe.rows.notes import Tally
+from bnframe.rows.output import check_output, deliver
+from bnframe.rows.parts import PART_ROWS
 from bnframe.rows.runners import runner
+from bnframe.rows.sources import block_rows
 from bnframe.rows.threads import imap
 from bnframe.streams import PathLike
 from bnframe.tables import thresholds
@@ -45,6 +46,7 @@ def sample(
     settings = Settings.of(None, seed, max_memory)
     if not (0 <= n <= MAX_SAMPLES and n == int(n)):
         raise OptionError(f"the number of rows must be a whole number from 0 to {MAX_SAMPLES:,}")
+    check_output(out, [int(n)])
     situation = engine_for(network, AUTO, settings, 1)._situation(findings)
     if not network:
         raise OptionError("the network has no variables to sample")
@@ -76,18 +78,18 @@ class _Sampler:
             (np.array(model.family(v)), thresholds(model.tables[v])) for v in model.order
         ]
 
-    def __call__(self, rows: range) -> Iterator[tuple[Any, Counter[str]]]:
+    def __call__(self, rows: range) -> Iterator[tuple[Any, Tally]]:
         states = [pa.array(own, pa.string()) for own in self._states]
         blocks = [
             rows[start : start + self._size] for start in range(0, len(rows) or 1, self._size)
         ]
         return imap(partial(self._block, states), blocks)
 
-    def _block(self, states: Sequence[Any], rows: range) -> tuple[Any, Counter[str]]:
+    def _block(self, states: Sequence[Any], rows: range) -> tuple[Any, Tally]:
         generator = np.random.Generator(np.random.SFC64([self._seed, rows.start]))
         codes = np.empty((len(states), len(rows)), code_type(self._sizes.tolist()))
         chances = np.empty(len(rows))
         for family, ends in self._steps:
             forward.draw(codes, family, self._sizes, ends, generator.random(out=chances))
         columns = [pa.DictionaryArray.from_arrays(*pair, safe=False) for pair in zip(codes, states)]
-        return pa.record_batch(columns, self._names), Counter()
+        return pa.record_batch(columns, self._names), Tally()

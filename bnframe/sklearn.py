@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -10,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from bnframe.engine import prepare
-from bnframe.errors import BnframeWarning, missing_extra
+from bnframe.errors import missing_extra, muted
 from bnframe.learning.workflow import learn
+from bnframe.values import is_null, loose
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -26,8 +26,8 @@ __all__ = ["BayesianNetworkClassifier"]
 class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns a network with `bnframe.learn`, which is kept as `network_`.
 
-    Features may be numbers, which are binned, or text. NaN and None are missing, and so is a
-    value that was never seen in training.
+    Every feature is used. It may be numbers, which are binned, or text or categories. NaN, None
+    and NA are missing, and so is a value that was never seen in training.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
         learner: str = "tan",
         *,
         options: Mapping[str, object] | None = None,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.learner = learner
         self.options = options
@@ -43,22 +43,29 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         """Learn the network."""
-        features, y = validate_data(self, _mixed(X), y, dtype=None, ensure_all_finite="allow-nan")
+        features, y = validate_data(
+            self, _mixed(X), _labels(y), dtype=None, ensure_all_finite="allow-nan"
+        )
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         table, self._class = self._table(features), "class"
         while self._class in table.column_names:
             self._class += "_"
         states = [str(label).strip() for label in self.classes_]
-        if len({state.casefold() for state in states} - {""}) < len(states):
+        if len({loose(state) for state in states} - {""}) < len(states):
             states = [f"c{number}" for number in range(len(states))]
+        types = getattr(X, "dtypes", ())
+        categories = [name for name, kind in zip(table.column_names, types) if _is_category(kind)]
         self.network_ = learn(
             table.append_column(self._class, pa.DictionaryArray.from_arrays(codes, states)),
             learner=self.learner,
             options=self.options,
             class_variable=self._class,
+            # One tier rules out no arc, and naming a column keeps it from being an identifier.
+            tiers=[[name for name in table.column_names if table[name].null_count < len(table)]],
+            categorical=categories,
             missing=[],
-            seed=self.random_state or 0,
+            seed=self.random_state or 0,  # type: ignore[arg-type]
         ).network
         return self
 
@@ -69,7 +76,7 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
             self, _mixed(X), dtype=None, ensure_all_finite="allow-nan", reset=False
         )
         table = self._table(features).append_column(self._class, pa.nulls(len(features)))
-        with warnings.catch_warnings(action="ignore", category=BnframeWarning):
+        with muted():
             scored = prepare(self.network_, "circuit").predict(
                 table, self._class, missing=[], unknown="missing"
             )
@@ -94,15 +101,38 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
 
 
 def _mixed(features: Any) -> Any:
-    """A pandas frame as plain objects, since scikit-learn would make its categories numbers."""
-    if not hasattr(features, "notna"):
-        return features
-    return features.astype(object).where(features.notna(), None)
+    """Features as plain objects, where scikit-learn would make them all numbers or all text."""
+    if hasattr(features, "notna"):
+        return features.astype(object).where(features.notna(), None)
+    if isinstance(features, list | tuple) and np.asarray(features).dtype.kind in "UO":
+        features = np.array(features, object)
+    if isinstance(features, np.ndarray) and features.dtype == object:
+        return np.where(np.vectorize(is_null, otypes=[bool])(features), np.array(None), features)
+    return features
+
+
+def _labels(y: Any) -> Any:
+    """Classes in numpy's own type, since scikit-learn makes floats of pandas' nullable ones."""
+    if hasattr(y, "iloc") and y.ndim == 2 and y.shape[1] == 1:
+        return np.asarray(_labels(y.iloc[:, 0]))[:, None]
+    kind = getattr(y, "dtype", None)
+    kind = kind.categories.dtype if kind is not None and hasattr(kind, "categories") else kind
+    plain = getattr(kind, "numpy_dtype", None)
+    if plain is None or plain.kind not in "biuf":
+        return y
+    if np.any(y.isna()):
+        raise ValueError("Input y contains NaN.")
+    return np.array(y.tolist(), plain)
+
+
+def _is_category(kind: Any) -> bool:
+    """Whether a type of pandas or polars is one of declared categories."""
+    return hasattr(kind, "categories")
 
 
 def _column(cells: Any) -> Any:
+    if cells.dtype.kind in "iu" and np.abs(cells).max() > 2**53:  # which a float would round
+        return pa.array(cells)
     if cells.dtype.kind in "fiu":
-        return pa.array(cells.astype(np.float64))
-    return pa.array(
-        [None if cell is None or cell != cell else str(cell) for cell in cells], pa.string()
-    )
+        return pa.array(cells.astype(np.float64), from_pandas=True)
+    return pa.array([None if is_null(cell) else str(cell) for cell in cells], pa.string())

@@ -108,7 +108,9 @@ class MissingCells:
         if missing is None:
             return cls(None, unknown == "missing")
         marks = [missing] if np.isscalar(missing) else missing
-        return cls(frozenset(text_of(mark).strip() for mark in marks), unknown == "missing")
+        texts = {text_of(mark).strip() for mark in marks}
+        texts |= {loose(text) for text in texts if exact_number(text) is not None}
+        return cls(frozenset(texts), unknown == "missing")
 
     def is_blank(self, text: str) -> bool:
         """Whether a text is missing in any column, and so never becomes a state."""
@@ -118,13 +120,13 @@ class MissingCells:
         if not text or text in self.marks:
             return True
         # A column with gaps is often saved as floats, which turns a mark of -9 into -9.0.
-        whole = re.fullmatch(r"([+-]?[0-9]+)[.,]00?", text)
-        return whole is not None and whole[1] in self.marks
+        whole = re.fullmatch(r"([+-]?[0-9]+)[.,]0+", text)
+        return whole is not None and whole[1] in self.marks and not is_ambiguous(text)
 
     def means_missing(self, text: str, is_state: bool) -> bool:
         """Whether a text is missing, given whether its variable has a state of that name."""
         if is_state:
-            return self.marks is not None and text.strip() in self.marks
+            return self.marks is not None and self.is_blank(text)
         return self.is_blank(text) or (self.marks is None and text.strip() in NOT_AVAILABLE)
 
 

@@ -46,6 +46,14 @@ def quietly(function, *arguments, **keywords):
         return function(*arguments, **keywords)
 
 
+def told(function, *arguments, **keywords):
+    """A call's result, and all its warnings and notes as one text."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        result = function(*arguments, **keywords)
+    messages = [str(warning.message) for warning in caught]
+    return result, "\n".join([*messages, *getattr(result, "notes", ())])
+
+
 def findings_of(case):
     return {kind: case[kind] for kind in ("evidence", "likelihood", "fixed", "do") if kind in case}
 

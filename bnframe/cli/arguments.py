@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
-from bnframe.errors import QueryError
+from bnframe.errors import QueryError, warn
 from bnframe.files.transfer import load
 from bnframe.network import Network
 from bnframe.options import Settings
@@ -31,7 +31,7 @@ Encoding = Annotated[
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 Data = Annotated[
-    str, Argument(metavar="DATA", help="CSV, TSV, Parquet, xlsx, or a folder of them.")
+    str, Argument(metavar="DATA", help="CSV, TSV, ARFF, Parquet, xlsx, or a folder of them.")
 ]
 
 
@@ -75,8 +75,21 @@ def listed(texts: Iterable[str] | None, names: Collection[str] = ()) -> list[str
     return [name for part in parts for name in part]
 
 
+def assignments(
+    texts: Iterable[str] | None, form: str, names: Collection[str] = ()
+) -> dict[str, str]:
+    """The values of a repeated flag such as `-o KEY=VALUE`, by name."""
+    values: dict[str, str] = {}
+    for text in texts or ():
+        name, value = assignment(text, form, names)
+        if values.get(name, value) != value:
+            warn(f"{form.split()[0]} {name} is given twice; only the last, {value}, is used")
+        values[name] = value
+    return values
+
+
 def options_from(texts: Iterable[str] | None) -> dict[str, object]:
-    return dict(assignment(text, "-o KEY=VALUE") for text in texts or ())
+    return dict(assignments(texts, "-o KEY=VALUE"))
 
 
 @dataclass
@@ -118,24 +131,33 @@ class FindingFlags:
     ] = None
     do: Annotated[list[str] | None, repeated(metavar="VAR=STATE", help="Intervene on VAR.")] = None
     case: Annotated[
-        str | None, Option(metavar="FILE", help="Findings, as JSON or UAI evidence.")
+        list[str] | None, repeated(metavar="FILE", help="Findings, as JSON or UAI evidence.")
     ] = None
 
     def read(self, network: Network) -> Any:
         """The findings, as keyword arguments."""
         from bnframe.files.cases import KINDS, read_case
 
-        findings = read_case(self.case, network) if self.case else {}
-        for kind in KINDS:
-            states = kind in ("evidence", "do")
-            own = findings.setdefault(kind, {})
+        findings: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
+
+        def add(kind: str, name: str, value: Any) -> None:
+            if findings[kind].setdefault(name, value) != value:
+                raise QueryError(f"{name} is given twice, as {findings[kind][name]} and as {value}")
+
+        for path in self.case or ():
+            for kind, own in read_case(path, network).items():
+                for name, value in own.items():
+                    add(kind, name, value)
+        for kind in ("evidence", "do"):
             for text in getattr(self, kind) or ():
-                name, value = assignment(
-                    text, f"--{kind} VAR={'STATE' if states else '0.8,0.2'}", network
-                )
-                found = value if states else value.split(",")
-                if own.setdefault(name, found) != found:
-                    raise QueryError(f"{name} is given twice, as {own[name]} and as {found}")
+                name, value = assignment(text, f"--{kind} VAR=STATE", network)
+                # A blank is missing in a record, but here it is a slip, such as an unset $STATE.
+                state = network[name].index(value)
+                add(kind, name, value if network[name].edges else network[name].states[state])
+        for kind in ("likelihood", "fixed"):
+            for text in getattr(self, kind) or ():
+                name, value = assignment(text, f"--{kind} VAR=0.8,0.2", network)
+                add(kind, name, value.split(","))
         return findings
 
 
@@ -169,9 +191,28 @@ class BackendFlags(Tuning):
 
 
 @dataclass
-class CellFlags:
-    """How to read cells."""
+class TableFlags:
+    """How to read a table."""
 
+    delimiter: Annotated[
+        str | None, Option(metavar="CHAR", help="What separates cells: a character, tab or space.")
+    ] = None
+    header_row: Annotated[
+        int | None, Option(metavar="N", help="The header's line, from 1; 0 if there is none.")
+    ] = None
+    decimal: Annotated[
+        str | None, Option(metavar="MARK", help="The decimal mark: a point or a comma.")
+    ] = None
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The sheet of a workbook to read.")
+    ] = None
+    categorical: Annotated[
+        list[str] | None,
+        repeated(metavar="COLUMN", help="A column of codes: each text is a state, as written."),
+    ] = None
+    numeric: Annotated[
+        list[str] | None, repeated(metavar="COLUMN", help="A column of numbers, for intervals.")
+    ] = None
     missing: Annotated[
         list[str] | None,
         repeated(metavar="TEXT", help="Cells that are missing, in place of ? and NA."),
@@ -181,4 +222,9 @@ class CellFlags:
     ] = "error"
 
     def read(self) -> dict[str, Any]:
-        return {"missing": listed(self.missing) if self.missing else None, "unknown": self.unknown}
+        """The flags, as keyword arguments."""
+        return vars(self) | {
+            "categorical": self.categorical or (),
+            "numeric": self.numeric or (),
+            "missing": listed(self.missing) if self.missing else None,
+        }

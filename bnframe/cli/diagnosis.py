@@ -1,5 +1,6 @@
 """`explain`, `next-test`, `sensitivity` and `independent`."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
@@ -11,11 +12,13 @@ from bnframe.cli.arguments import (
     Json,
     NetworkFile,
     assignment,
+    assignments,
     command,
     listed,
     repeated,
 )
 from bnframe.diagnosis import separation
+from bnframe.diagnosis.impact import Impact
 
 Target = Annotated[str, Argument(metavar="VAR", help="The variable of interest.")]
 
@@ -43,18 +46,26 @@ def explain(
     display.table([target, "prior", "posterior"], rows, right=(1, 2))
     if account.impacts:
         display.line()
+        # With two states, the distance between two posteriors is what either state moved.
+        width = 3 if len(account.posterior) <= 2 else 4
         display.table(
-            ["finding", "moved it by", "towards"],
-            (
-                (i.finding, f"{i.change:.4f}", i.towards or ("" if i.relevant else "(irrelevant)"))
-                for i in account.impacts
-            ),
-            right=[1],
+            ["finding", "moved it by", "towards", "total variation distance"][:width],
+            (_impact_row(impact, account.posterior)[:width] for impact in account.impacts),
+            right=(1, 3),
         )
     display.line()
     for sentence in account.sentences:
         display.line(sentence)
     return None
+
+
+def _impact_row(impact: Impact, posterior: Mapping[str, float]) -> tuple[str, str, str, str]:
+    if impact.change is None:
+        return impact.finding, "", "(the others need it)", ""
+    if impact.towards is None:
+        return impact.finding, "0.0000", "" if impact.relevant else "(irrelevant)", "0.0000"
+    rise = posterior[impact.towards] - impact.without[impact.towards]
+    return impact.finding, f"{rise:.4f}", impact.towards, f"{impact.change:.4f}"
 
 
 @command
@@ -80,10 +91,8 @@ def next_test(
     """
     engine = flags.engine(file)
     try:
-        costs = {
-            n: float(c)
-            for n, c in (assignment(t, "--cost VAR=COST", engine.network) for t in cost or ())
-        }
+        given = assignments(cost, "--cost VAR=COST", engine.network)
+        costs = {name: float(text) for name, text in given.items()}
     except ValueError as error:
         raise BadParameter(f"a cost must be a number: {error}") from None
     allowed = listed(test, engine.network) if test else None
@@ -135,8 +144,17 @@ def sensitivity(
         )
     return display.line(
         f"The likeliest state turns from {result.likeliest} to {flip.to} if {flip.entry} "
-        f"goes from {flip.entry.value:.6g} past {flip.threshold:.6g}."
+        f"goes from {flip.entry.value:.6g} past {_threshold(flip.threshold)}."
     )
+
+
+def _threshold(value: float) -> str:
+    """A threshold lies strictly between 0 and 1, and must not look like either."""
+    if value == 0:
+        return "a value below 1e-308"
+    if value == 1:
+        return "a value within 1e-16 of 1"
+    return f"1 - {1 - value:.3g}" if value > 1 - 1e-5 else f"{value:.6g}"
 
 
 @command

@@ -10,11 +10,11 @@ from typer import Argument, BadParameter, Exit, Option
 import bnframe
 from bnframe.cli import display
 from bnframe.cli.arguments import (
-    CellFlags,
     Data,
     Encoding,
     Json,
     Scheduler,
+    TableFlags,
     To,
     Tuning,
     command,
@@ -22,10 +22,10 @@ from bnframe.cli.arguments import (
     options_from,
     repeated,
 )
-from bnframe.errors import FormatError, counted, listing
+from bnframe.errors import counted, listing, warn
 from bnframe.files.formats import exporter_for
 from bnframe.learning.results import Interrupted, Learnt
-from bnframe.streams import extension
+from bnframe.streams import check_writable, extension, is_standard_output
 
 
 @dataclass
@@ -61,10 +61,13 @@ class ModelFlags(Tuning):
                 raise BadParameter(
                     f"expected --hidden NAME or NAME:STATES, such as H:2, not {text!r}"
                 )
-            hidden[name] = int(count) if count.isdecimal() else None
+            states = int(count) if count.isdecimal() else None
+            if hidden.get(name, states) != states:
+                warn(f"--hidden {name} is given twice; only the last, {text}, is used")
+            hidden[name] = states
         read = {
             "hidden": hidden,
-            "ignore": listed(self.ignore),
+            "ignore": self.ignore or (),
             "options": options_from(self.option),
         }
         return {key: value for key, value in vars(self).items() if key != "option"} | read
@@ -109,7 +112,7 @@ def learn(
     checkpoint: Annotated[
         str | None, Option(metavar="FILE", help="Save EM's progress here, and resume from it.")
     ] = None,
-    cells: CellFlags,
+    table: TableFlags,
     scheduler: Scheduler = None,
     target_format: To = None,
     json: Json = False,
@@ -122,9 +125,8 @@ def learn(
     bnframe learn data.csv model.bif --structure arcs.txt --hidden Employed:2
     """
     exporter_for(out, target_format)  # so that a long run does not end in a mistyped name
-    if out != "-" and not Path(out).absolute().parent.is_dir():
-        raise FormatError(f"cannot write {out}: there is no such folder")
-    if json and out == "-":
+    check_writable(out)
+    if json and is_standard_output(out):
         raise BadParameter("--json and the network cannot both go to standard output")
     try:
         with display.working():
@@ -142,7 +144,7 @@ def learn(
                 checkpoint=checkpoint,
                 client=scheduler,
                 **model.read(),
-                **cells.read(),
+                **table.read(),
             )
     except Interrupted as interruption:
         spare = _spare_name(out)
@@ -159,14 +161,14 @@ def learn(
         facts = {key: value for key, value in vars(result).items() if key != "network"}
         size = {"arcs": result.network.arcs, "parameters": result.network.parameters}
         display.as_json(facts | size | {"confidence": shares, "losses": losses})
-    elif out != "-":
+    elif not is_standard_output(out):
         _report(result, model.score, out)
 
 
 def _spare_name(out: str) -> str:
     """A name beside the output that nothing has yet."""
     suffix = extension(out)
-    stem = "network" if out == "-" else out.removesuffix(".gz")[: -len(suffix) or None]
+    stem = "network" if is_standard_output(out) else out.removesuffix(".gz")[: -len(suffix) or None]
     names = (
         f"{stem}.partial{number if number > 1 else ''}{suffix}" for number in itertools.count(1)
     )
@@ -211,7 +213,7 @@ def evaluate(
     ] = None,
     folds: Annotated[int, Option(metavar="K", help="The number of folds.")] = 10,
     model: ModelFlags,
-    cells: CellFlags,
+    table: TableFlags,
     json: Json = False,
 ) -> None:
     """Cross-validate learners, or score a network on new rows.
@@ -224,7 +226,7 @@ def evaluate(
     with display.working():
         results = [
             bnframe.evaluate(
-                data, network=given, learner=name, folds=folds, **model.read(), **cells.read()
+                data, network=given, learner=name, folds=folds, **model.read(), **table.read()
             )
             for name in listed(learner) or [None]  # type: ignore[list-item]
         ]

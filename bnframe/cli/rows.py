@@ -8,13 +8,13 @@ import bnframe
 from bnframe.cli import display
 from bnframe.cli.arguments import (
     BackendFlags,
-    CellFlags,
     Data,
     FindingFlags,
     MaxMemory,
     NetworkFile,
     Scheduler,
     Seed,
+    TableFlags,
     command,
     listed,
     repeated,
@@ -57,7 +57,7 @@ def predict(
     target: Annotated[
         list[str], repeated("--target", "-t", metavar="VAR", help="A variable to predict.")
     ],
-    cells: CellFlags,
+    table: TableFlags,
     flags: BackendFlags,
     scheduler: Scheduler = None,
 ) -> None:
@@ -73,4 +73,4 @@ def predict(
     engine = flags.engine(file, MANY)
     with display.working():
         targets = listed(target, engine.network)
-        engine.predict(data, targets, out=out, encoding=encoding, client=scheduler, **cells.read())
+        engine.predict(data, targets, out=out, encoding=encoding, client=scheduler, **table.read())

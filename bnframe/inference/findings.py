@@ -52,7 +52,7 @@ class Case:
     @property
     def kinds(self) -> dict[int, str]:
         """The kind of finding of each variable that has one."""
-        kinds = {}
+        kinds: dict[int, str] = {}
         for kind in ("evidence", "likelihood", "fixed", "do"):
             kinds |= dict.fromkeys(getattr(self, kind), kind)
         return kinds

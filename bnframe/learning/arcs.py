@@ -12,13 +12,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bnframe.documents import Source
-from bnframe.errors import FormatError, OptionError, unknown
+from bnframe.errors import FormatError, OptionError, listing, unknown, warn
 from bnframe.files.formats import recognized
 from bnframe.files.transfer import Incoming, located
+from bnframe.labelled import columns_of, is_frame
 from bnframe.model import topological_order
 from bnframe.network import Network
 from bnframe.streams import PathLike, read_bytes
 from bnframe.tasks import Constraints
+from bnframe.values import StateNames, is_null, text_of
 
 Arc: TypeAlias = tuple[str, str]
 Arcs: TypeAlias = Iterable[Sequence[str] | str]
@@ -45,18 +47,59 @@ def read_structure(
 
 
 def parse_arcs(arcs: Arcs) -> list[Arc]:
-    """Pairs, or texts such as `A -> B`."""
+    """Pairs, texts such as `A -> B`, a table of arcs, or a directed graph of networkx."""
     found: list[Arc] = []
-    for arc in [arcs] if isinstance(arcs, str) else arcs:
-        names = (
-            re.split(_ARROW if _ARROW.search(arc) else r"\s*[,:]\s*", arc.strip())
-            if isinstance(arc, str)
-            else arc
-        )
-        if len(names) < 2 or not all(names):
+    for arc in _chains(arcs):
+        names: Any = arc
+        if isinstance(arc, str):
+            names = re.split(_ARROW if _ARROW.search(arc) else r"\s*[,:]\s*", arc.strip())
+        is_chain = isinstance(names, Sequence | np.ndarray) and len(names) >= 2
+        if not (is_chain and all(map(_is_name, names))):
             raise OptionError(f"an arc is written 'Parent -> Child', not {arc!r}")
-        found += itertools.pairwise(map(str, names))
+        found += itertools.pairwise(map(text_of, names))
     return found
+
+
+def _chains(arcs: Any) -> Iterable[Any]:
+    if arcs is None or isinstance(arcs, str):
+        return [arcs] if arcs else []
+    if isinstance(arcs, Network):
+        return arcs.arcs
+    if hasattr(arcs, "is_directed"):
+        if not arcs.is_directed():
+            raise OptionError("a graph of arcs must be directed, such as a networkx.DiGraph")
+        return list(arcs.edges())
+    return _from_frame(arcs) if is_frame(arcs) else arcs
+
+
+def _from_frame(frame: Any) -> list[tuple[Any, Any]]:
+    """From columns such as `from` and `to`, or from a matrix with the parents down its side."""
+    columns = columns_of(frame)
+    by_name = {str(name).strip().lower(): values for name, values in columns}
+    for parents, children in _HEADERS:
+        if parents in by_name and children in by_name:
+            return list(zip(by_name[parents], by_name[children]))
+
+    labels, names = list(getattr(frame, "index", ())), [name for name, _ in columns]
+    if set(labels) == set(names) and names != [0, 1]:
+        return [
+            (parent, child)
+            for child, own in columns
+            for parent, is_arc in zip(labels, own)
+            if is_arc
+        ]
+    if len(columns) != 2:
+        raise OptionError(f"a table of arcs needs the columns from and to, not {listing(names)}")
+    if names != [0, 1]:
+        warn(f"the arcs were taken to lead from the column {names[0]} to the column {names[1]}")
+    return list(zip(columns[0][1], columns[1][1]))
+
+
+def _is_name(value: Any) -> bool:
+    """Text or a whole number. A third item such as 0.7 or {} is an arc's weight, not a variable."""
+    if isinstance(value, float) and not is_null(value):
+        return value.is_integer()
+    return isinstance(value, str | int | np.integer) and value != ""
 
 
 def _listed(text: str) -> Iterator[Arc]:
@@ -107,31 +150,31 @@ def _fields(line: str, header: str = "") -> list[str]:
 
 def constraints(
     names: Sequence[str],
-    required: Arcs,
-    forbidden: Arcs,
-    tiers: Iterable[Iterable[str]],
+    required: Sequence[Arc],
+    forbidden: Sequence[Arc],
+    tiers: Sequence[Sequence[str]],
     max_parents: int | None,
 ) -> Constraints:
     """The graphs that users allow. No arc may lead from a tier to an earlier one."""
-    positions = {name: position for position, name in enumerate(names)}
+    spellings = StateNames(names)
 
-    def at(name: Any) -> int:
-        if name not in positions:
+    def at(name: str) -> int:
+        if (position := spellings.loosely(name)) is None:
             raise unknown("variable", name, names)
-        return positions[name]
+        return position
 
     allowed = ~np.eye(len(names), dtype=bool)
     needed = np.zeros((len(names),) * 2, bool)
-    for parent, child in parse_arcs(forbidden):
+    for parent, child in forbidden:
         allowed[at(parent), at(child)] = False
     earlier: list[int] = []
     for tier in tiers:
-        members = [at(name) for name in ([tier] if isinstance(tier, str) else tier)]
+        members = [at(name) for name in tier]
         for twice in set(members) & set(earlier):
             raise OptionError(f"{names[twice]} is in two tiers")
         allowed[np.ix_(members, earlier)] = False
         earlier += members
-    for parent, child in parse_arcs(required):
+    for parent, child in required:
         if not allowed[at(parent), at(child)]:
             raise OptionError(f"the arc {parent} -> {child} is both required and ruled out")
         needed[at(parent), at(child)] = True

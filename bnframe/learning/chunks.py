@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import tempfile
 import weakref
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,8 +18,10 @@ from bnframe.errors import DataError, counted, file_problem
 from bnframe.inference.reasoner import Reasoner
 from bnframe.learning.columns import Columns
 from bnframe.queries import Codes, code_type
-from bnframe.rows.coding import Coder, coded
-from bnframe.rows.parts import Part, block_rows
+from bnframe.rows.coding import coded
+from bnframe.rows.notes import Tally
+from bnframe.rows.parts import Part
+from bnframe.rows.sources import block_rows
 from bnframe.rows.threads import imap
 from bnframe.tables import Array
 from bnframe.variables import Variable
@@ -85,7 +86,7 @@ class Share:
     rows: int = 0
     size: float = 0
     blanks: int = 0
-    tally: Counter[str] = field(default_factory=Counter)
+    tally: Tally = field(default_factory=Tally)
     reasoner: Reasoner | None = None
     resident: int = 0
 
@@ -107,10 +108,10 @@ def read_share(
     """Code these numbered parts, keeping at most `budget` bytes of each in memory."""
     share = Share()
     sizes = [len(variable.states) for variable in variables]
-    coders = [Coder(variable, columns.reading) for variable in variables]
+    coders = [columns.coder(variable) for variable in variables]
     names = [variable.name if variable.name in columns.names else "" for variable in variables]
 
-    def code(pair: Any) -> tuple[Codes, Array, Counter[str]]:
+    def code(pair: Any) -> tuple[Codes, Array, Tally]:
         block, places = pair
         codes = coded(block, coders, [places.get(name) for name in names], code_type(sizes))
         weights = columns.weights(block, places)
@@ -125,7 +126,7 @@ def read_share(
 
 
 def _regrouped(
-    pieces: Iterable[tuple[Codes, Array, Counter[str]]], size: int, tally: Counter[str]
+    pieces: Iterable[tuple[Codes, Array, Tally]], size: int, tally: Tally
 ) -> Iterator[tuple[Codes, Array]]:
     """Pieces of equal size, so that no result depends on the file's format."""
     codes: list[Codes] = []

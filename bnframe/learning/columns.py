@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bnframe.errors import DataError
-from bnframe.rows.cells import Reading
-from bnframe.rows.coding import match_columns
+from bnframe.rows.coding import Coder, match_columns
 from bnframe.rows.parts import Block, Part
+from bnframe.rows.reading import Reading
 from bnframe.tables import Array
+from bnframe.variables import Variable
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Columns of variables, and perhaps one of row weights."""
+    """Columns of variables, and perhaps one of row weights, which are multiplied by `scale`.
+
+    In the columns `with_stray_words`, whatever is not a number counts as missing.
+    """
 
     names: Sequence[str]
     weight: str | None
     reading: Reading
+    scale: float = 1.0
+    with_stray_words: Collection[str] = ()
 
     def blocks(self, part: Part) -> Iterator[tuple[Block, dict[str, int]]]:
         """A part's blocks, each with the place of every column in it."""
@@ -32,6 +38,13 @@ class Columns:
                 raise DataError(f"{part.origin} lacks the column {name}, which the first part has")
             yield block, places
 
+    def coder(self, variable: Variable) -> Coder:
+        """What turns a variable's cells into its states."""
+        reading = self.reading
+        if variable.name in self.with_stray_words:
+            reading = replace(reading, missing=replace(reading.missing, unknown=True))
+        return Coder(variable, reading)
+
     def weights(self, block: Block, places: Mapping[str, int]) -> Array | None:
         """Each row's weight, if rows have weights."""
         if self.weight is None:
@@ -41,4 +54,4 @@ class Columns:
         if (bad := ~((weights >= 0) & (weights <= 1e100))).any():
             cell = block.cell(int(bad.argmax()), places[self.weight])
             raise DataError(f"{cell}: a weight must be a number from 0 to 1e100")
-        return weights
+        return weights * self.scale

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
@@ -23,6 +22,7 @@ from bnframe.limits import check_table_size
 from bnframe.model import Model
 from bnframe.options import Settings
 from bnframe.queries import Batch, ExpectedCounts
+from bnframe.rows.notes import Tally
 from bnframe.rows.parts import Part
 from bnframe.rows.runners import Local
 from bnframe.rows.threads import imap
@@ -33,6 +33,7 @@ from bnframe.variables import Variable
 RESIDENT_BYTES = 2**27
 """Coded rows past this go to disk, unless a search needs them at hand."""
 
+_HUGE_COUNT = 1e15
 _WORTH_THREADS = 10**7  # cells visited
 _MAX_BIT_CELLS = 1024  # past this, a pass over the rows beats one over the bits for each cell
 
@@ -49,7 +50,7 @@ class Dataset:
     rows: int
     size: float
     blanks: int
-    tally: Counter[str]
+    tally: Tally
     scale: float = 1.0
 
     @classmethod
@@ -192,12 +193,12 @@ def _extend(chunk: Chunk, sizes: Any, job: Any, tables: Array) -> None:
         counting.extend(chunk.codes, chunk.weights, sizes, family, candidates, tables)
 
 
-def _totals(runner: Local, shares: Sequence[Any]) -> tuple[int, float, int, Counter[str]]:
+def _totals(runner: Local, shares: Sequence[Any]) -> tuple[int, float, int, Tally]:
     rows, sizes, blanks, tallies = zip(*runner.map(_summary, shares))
-    return sum(rows), sum(sizes), sum(blanks), sum(tallies, Counter())
+    return sum(rows), sum(sizes), sum(blanks), sum(tallies, Tally())
 
 
-def _summary(share: Share) -> tuple[int, float, int, Counter[str]]:
+def _summary(share: Share) -> tuple[int, float, int, Tally]:
     return share.rows, share.size, share.blanks, share.tally
 
 
@@ -248,7 +249,11 @@ def _resampled(seed: int, share: Share) -> Share:
     for chunk in (stored.load() for stored in share.chunks):
         generator = np.random.default_rng([seed, *chunk.key])
         if len(chunk.weights):
-            drawn = replace(chunk, weights=chunk.weights * generator.poisson(1, len(chunk.weights)))
+            # A row of weight w is w cases, each drawn on its own. Huge counts hardly vary.
+            counts = generator.poisson(np.minimum(chunk.weights, _HUGE_COUNT))
+            drawn = replace(
+                chunk, weights=np.where(chunk.weights < _HUGE_COUNT, counts, chunk.weights)
+            )
         else:
             drawn = replace(
                 chunk, codes=chunk.codes.repeat(generator.poisson(1, chunk.codes.shape[1]), 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,22 +12,23 @@ import numpy as np
 import pyarrow as pa
 
 from bnframe import progress
-from bnframe.errors import BnframeWarning, DataError, OptionError, counted, listing, warn
+from bnframe.errors import DataError, OptionError, collected_warnings, counted, listing, warn
 from bnframe.inference.choice import AUTO, Choice
 from bnframe.inference.reasoner import Reasoner
 from bnframe.learning.arcs import Arcs, read_structure
-from bnframe.learning.design import Design, design
-from bnframe.learning.schema import Schema
+from bnframe.learning.design import DEFAULT_BINS, Design, Roles, design, hidden_states
 from bnframe.learning.workflow import learn
 from bnframe.limits import DEFAULT_MEMORY
 from bnframe.network import Network
 from bnframe.options import Settings
 from bnframe.queries import MISSING, Batch, code_type
-from bnframe.rows.cells import Reading
-from bnframe.rows.coding import Coder, coded, likeliest, match_columns
-from bnframe.rows.parts import PART_ROWS, Part, parts_of, remarks
+from bnframe.rows.coding import Coder, coded, column_names, likeliest, match_columns, unobserved
+from bnframe.rows.notes import Note, Tally, remarks
+from bnframe.rows.parts import PART_ROWS, Part, parts_of
+from bnframe.rows.reading import Reading, as_names, find_columns
 from bnframe.rows.runners import Local
 from bnframe.streams import PathLike
+from bnframe.values import MissingCells
 
 
 @dataclass(frozen=True)
@@ -65,55 +65,91 @@ def evaluate(
     missing: Sequence[str] | None = None,
     unknown: Literal["error", "missing"] = "error",
     encoding: str | None = None,
+    delimiter: str | None = None,
+    header_row: int | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    categorical: Iterable[str] = (),
+    numeric: Iterable[str] = (),
     seed: int = 0,
     max_memory: int | str = DEFAULT_MEMORY,
 ) -> Evaluation:
-    """Score `network` on the rows or, with no network, cross-validate `learn` on them."""
-    settings = Settings(*Settings.of(options, seed, max_memory).core)
-    reading = Reading.of(missing, unknown, encoding)
-    judge = _Judge(settings)
+    """Score `network` on the rows or, with no network, cross-validate `learn` on them.
+
+    A network's variables that are named in `ignore` or `hidden` are left unobserved.
+    """
+    settings = Settings.of(options, seed, max_memory)
+    reading = Reading.of(
+        missing=missing,
+        unknown=unknown,
+        encoding=encoding,
+        delimiter=delimiter,
+        header_row=header_row,
+        decimal=decimal,
+        sheet=sheet,
+        categorical=categorical,
+        numeric=numeric,
+    )
+    hidden, ignore = hidden_states(hidden), as_names(ignore)
+    class_name = None if class_variable is None else str(class_variable)
+    judge = _Judge(Settings(*settings.core))
     if network is not None:
         if learner or structure is not None:
             raise OptionError("give either a network to score or a learner to cross-validate")
-        target = class_variable and network[class_variable].name
-        judge.add(network, parts_of(rows, encoding, list(network)), target, reading)
+        if not isinstance(network, Network):
+            raise OptionError(f"expected a Network, such as load() returns, not {network!r:.60}")
+        is_given = {
+            "--folds": folds != 10,
+            "--score": score != "bic",
+            "options": bool(settings.options),
+            "--max-parents": max_parents is not None,
+            "--bins": bins != DEFAULT_BINS,
+        }
+        if unused := [flag for flag, given in is_given.items() if given]:
+            warn(f"nothing is learnt when a network is scored, so {listing(unused)} had no effect")
+        target = class_name and network[class_name].name
+        unseen = [*ignore, *(network[name].name for name in hidden)]
+        judge.add(network, parts_of(rows, reading, network), target, reading, unseen)
         return judge.verdict(None)
 
-    parts = parts_of(rows, encoding, [class_variable] if class_variable else [])
     given = None if structure is None else read_structure(structure, encoding)
-    schema = Schema(reading, max(bins, 2))
-    plan = design(parts, given, hidden or {}, class_variable, None, ignore, schema, Local())
+    roles = Roles(given, hidden, class_name, ignore=ignore)
+    parts = parts_of(rows, reading, roles.expected)
+    plan = design(parts, roles, reading, max(bins, 2), Local())
     for note in [note for note in plan.notes if not note.startswith("binned")]:
         warn(note)
-    table = _tidied(parts, plan, schema.binned, judge.tally)
+    to_bin = [name for name in plan.binned if name != plan.class_name]
+    table = _tidied(parts, plan, to_bin, judge.tally)
     if not 2 <= folds <= table.num_rows:
         raise OptionError(f"folds must be from 2 to the {table.num_rows:,} rows, not {folds}")
     fold_of = _folds(table, plan.class_name, folds, settings.seed)
     for fold in range(folds):
         progress.report(f"fold {fold + 1} of {folds}")
-        with progress.heard_by(None), warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", BnframeWarning)
+        with progress.heard_by(None), collected_warnings() as caught:
             learnt = learn(
                 table.filter(fold_of != fold),
                 structure=given,
                 learner=learner,
                 score=score,
-                options=options,
+                options=settings.options,
                 hidden=hidden,
                 class_variable=plan.class_name,
                 max_parents=max_parents,
-                bins=bins,
+                bins=bins if to_bin and plan.class_name in (None, *plan.binned) else DEFAULT_BINS,
                 missing=[],
-                seed=seed,
-                max_memory=max_memory,
+                numeric=to_bin,
+                categorical=[name for name in table.column_names if name not in to_bin],
+                seed=settings.seed,
+                max_memory=settings.max_memory,
             )
-        judge.tally.update(str(warning.message) for warning in caught)
-        held_out = parts_of(table.filter(fold_of == fold), None)
-        judge.add(learnt.network, held_out, plan.class_name, Reading(frozenset(), True), False)
+        judge.tally.update(map(Note, caught))
+        as_tidied = Reading(MissingCells(frozenset(), unknown=True))
+        held_out = parts_of(table.filter(fold_of == fold), as_tidied)
+        judge.add(learnt.network, held_out, plan.class_name, as_tidied, learnt.hidden)
     return judge.verdict(learnt.learner)
 
 
-def _tidied(parts: Sequence[Part], plan: Design, raw: Collection[str], tally: Counter[str]) -> Any:
+def _tidied(parts: Sequence[Part], plan: Design, raw: Collection[str], tally: Tally) -> Any:
     """The rows with every fold's states agreed, but with the numbers left for each fold to bin."""
     variables = [variable for variable in plan.variables if variable.name in plan.columns.names]
     batches = []
@@ -121,8 +157,8 @@ def _tidied(parts: Sequence[Part], plan: Design, raw: Collection[str], tally: Co
         columns = {}
         for variable in variables:
             place = places[variable.name]
-            codes = Coder(variable, plan.columns.reading).codes(block, place)
-            if variable.name in raw and variable.name != plan.class_name:
+            codes = plan.columns.coder(variable).codes(block, place)
+            if variable.name in raw:
                 column = block.column(place)
                 numbers = np.append(column.numbers(), np.nan).take(column.places)
                 columns[variable.name] = pa.array(numbers, mask=codes < 0)
@@ -149,7 +185,7 @@ class _Judge:
     """Adds up how networks do on rows."""
 
     def __init__(self, settings: Settings) -> None:
-        self.tally = Counter[str]()
+        self.tally = Tally()
         self._choice = Choice(AUTO, settings)
         self._parameters = list[int]()
         self._rows, self._log_likelihood, self._loss = 0, 0.0, 0.0
@@ -162,20 +198,27 @@ class _Judge:
         parts: Iterable[Part],
         class_name: str | None,
         reading: Reading,
-        note_absent: bool = True,
+        unseen: Sequence[str],
     ) -> None:
+        """Score a network on some rows, without the columns or variables that are `unseen`."""
         reasoner = Reasoner(network.model, self._choice, 0, PART_ROWS)
         names = list(network)
-        coders = [Coder(variable, reading) for variable in network.values()]
         self._parameters.append(network.parameters)
         for part in parts:
-            found = match_columns(names, part.columns(), part.origin)
+            header, _ = part.header()
+            columns = column_names(header, names, part.origin)
+            skipped = find_columns(unseen, list(dict.fromkeys([*columns, *names])))
+            if class_name in skipped:
+                raise OptionError(f"{class_name} is the class, so it cannot be ignored or hidden")
+            found = match_columns([n for n in names if n not in skipped], columns, part.origin)
             if not found or (class_name and class_name not in found):
                 raise DataError(f"{part.origin} has no column for {class_name or listing(names)}")
-            if note_absent and (absent := [name for name in names if name not in found]):
-                self.tally[f"there is no column for {listing(absent)}: taken as unobserved"] = 1
+            if absent := [name for name in names if name not in found and name not in skipped]:
+                self.tally[unobserved(absent)] = 1
+            own_reading = reading.among(columns)
+            coders = [Coder(variable, own_reading) for variable in network.values()]
+            places = [found.get(name) for name in names]
             for block in part.blocks():
-                places = [found.get(name) for name in names]
                 codes = coded(block, coders, places, code_type(network.model.cardinalities))
                 beliefs, doubts = reasoner.batch(Batch(codes))
                 self._rows += codes.shape[1]
@@ -183,7 +226,7 @@ class _Judge:
                 if class_name:
                     self._states = list(network[class_name].states)
                     self._classify(reasoner, codes, names.index(class_name))
-                self.tally.update(block.tally + Counter(doubts))
+                self.tally.update(block.tally + Tally(map(Note, doubts)))
 
     def verdict(self, learner: str | None) -> Evaluation:
         if not self._rows:

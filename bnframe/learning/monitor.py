@@ -19,11 +19,16 @@ _BETWEEN_SAVES = 2.0  # seconds
 
 
 class Watch:
-    """Implements `Monitor`. `fingerprint` stands for all that a checkpoint depends on."""
+    """Implements `Monitor`.
+
+    `fingerprint` stands for the rows, the variables and the learner. `settings` has the score and
+    the options; a checkpoint of release 1.0.0 lacks them.
+    """
 
     def __init__(self, time_limit: float | None = None, checkpoint: PathLike | None = None) -> None:
         self.best: Fit | None = None
         self.fingerprint = ""
+        self.settings: dict[str, str] = {}
         self.cut_short = self.resumed = self.consulted = False
         self.checkpoint = checkpoint
         self._deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
@@ -41,7 +46,12 @@ class Watch:
     def save(self, state: Mapping[str, Any], /) -> None:
         due = time.monotonic() - self._saved >= _BETWEEN_SAVES or self.expired
         if self.checkpoint is not None and due:
-            content = {"bnframe_checkpoint": _VERSION, "task": self.fingerprint, "state": state}
+            content = {
+                "bnframe_checkpoint": _VERSION,
+                "task": self.fingerprint,
+                "settings": self.settings,
+                "state": state,
+            }
             with writing(self.checkpoint, DataError) as file:
                 file.write(json.dumps(content, default=lambda array: array.tolist()).encode())
             self._saved = time.monotonic()
@@ -60,5 +70,12 @@ class Watch:
                 f"{self.checkpoint} is the checkpoint of other data, options or structure; "
                 "remove it, or name a new file"
             )
+        saved = content.get("settings", self.settings)
+        for key in sorted(saved.keys() | self.settings.keys()):
+            if saved.get(key) != self.settings.get(key):
+                raise DataError(
+                    f"{self.checkpoint} is the checkpoint of a run whose {key} was "
+                    f"{saved.get(key)}, not {self.settings.get(key)}; remove it, or name a new file"
+                )
         self.resumed = True
         return dict(state)

@@ -15,9 +15,10 @@ CONFIDENCE = "confidence:"
 class Learnt:
     """A learnt network, and how it came about.
 
-    With gaps in the data, `score` is the Cheeseman-Stutz approximation, which for BIC is about
-    the log-likelihood less the penalty. `undecided` lists the arcs whose reverse would fit
-    equally well. `confidence` gives the share of bootstrap samples that link an arc's two ends.
+    With gaps in the data, or frozen or updated tables, `score` is that of the network's own
+    tables: for BIC, the log-likelihood less the penalty. `undecided` lists the arcs whose reverse
+    would fit equally well. `confidence` gives the share of bootstrap samples that link an arc's
+    two ends.
     """
 
     network: Network

@@ -1,4 +1,4 @@
-"""Decides from a column's profile what variable it is, if any."""
+"""Decides from a column's profile what variable it is, if any, and says where that was a guess."""
 
 from __future__ import annotations
 
@@ -8,78 +8,130 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bnframe.errors import listing, warn
+from bnframe.errors import DataError, listing, warn
 from bnframe.learning.binning import edges_at, mdl_cuts, quantile_cuts
 from bnframe.learning.survey import MAX_CLASSES, MAX_TEXTS, Profile
-from bnframe.rows.cells import Column, Reading, loose
-from bnframe.rows.numerals import DOUBTFUL, is_ambiguous
-from bnframe.tables import Array
+from bnframe.limits import MAX_STATES
+from bnframe.rows.cells import Column
+from bnframe.rows.numerals import DOUBTFUL, Notation
+from bnframe.rows.reading import Reading
+from bnframe.values import NOT_AVAILABLE, exact_number, is_ambiguous, loose
 from bnframe.variables import Variable, interval_names
 
 _FEW = 10  # a numeric column with more distinct values is binned
+_STRAY_WORDS = 3  # the most that are passed over in a column of more than twice as many numbers
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|row|no|nr))\.?$|[a-z](Id|ID)$|^Unnamed")
+_OFTEN_MISSING = re.compile(r"(?i)NA|N/A|N\.A\.|<NA>|NaN|NaT|NULL|\\N|[?*.]|-+|#[A-Z/0]+[!?]|#N/A")
+_LIKE_A_CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
 
 
 @dataclass
 class Schema:
     """Makes variables, and keeps the reason for each column that it leaves out.
 
-    `class_of` gives the class state that a text stands for, once there is a class.
+    The user has named the `wanted` columns, so they are never taken for identifiers. `class_of`
+    gives the class state that a text stands for, once there is a class.
     """
 
     reading: Reading
     bins: int
+    wanted: Sequence[str] = ()
     class_of: Callable[[str], int] | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     binned: list[str] = field(default_factory=list)
-    marked: list[str] = field(default_factory=list)
+    with_stray_words: list[str] = field(default_factory=list)
+    _marked: dict[str, list[str]] = field(default_factory=dict)
 
     def variable(self, name: str, profile: Profile, is_class: bool = False) -> Variable | None:
-        values = np.unique(np.concatenate([[], *(own for own, _ in profile.numbers.values())]))
-        numeric = len(values) > 0 and profile.words <= (
-            {"NA"} if self.reading.missing is None else set()
-        )
-        many = numeric and len(values) > _FEW and not profile.declared
-        whole = bool((values == values.round()).all())
-        if not numeric and not profile.declared:
-            _warn_of_words(name, profile, len(values))
-            _warn_of_totals(name, profile)
-        if reason := _unusable(name, profile, values if numeric else None, is_class):
-            self.left_out[name] = reason
+        """The variable of a column, or None if it is left out."""
+        if name in self.reading.numeric:
+            return self._binned(name, profile)
+        if not profile.rows and not profile.declared:
+            self.left_out[name] = "it is empty"
             return None
-        if many and not (is_class and whole and len(values) <= MAX_CLASSES):
-            return self._binned(name, profile, values)
-        texts = [*profile.declared, *sorted((profile.texts or set()) - profile.declared.keys())]
-        states = _states(name, [text for text in texts if not (numeric and text.strip() == "NA")])
-        if not profile.declared:
-            numbers = np.nan_to_num(Column.of_texts(states).numbers(), nan=np.inf)
-            states = [state for _, state in sorted(zip(numbers.tolist(), states))]
-        if self._doubtful_mark in states:
-            self.marked.append(name)
-        return Variable(name, states)
+        if name in self.reading.categorical or profile.declared:
+            return self._categorical(name, profile, _stripped(name, profile))
+
+        values = profile.values
+        words = profile.words - (NOT_AVAILABLE if self.reading.missing.marks is None else set())
+        numeric = len(values) > 0 and not words and not _lose_digits(profile)
+        if numeric:
+            why_not = _numbers_the_rows(name, profile)
+        else:
+            _warn_of_totals(name, profile)
+            if _has_stray_words(profile, words) and not _numbers_the_rows(name, profile):
+                return self._binned_despite(name, profile, words)
+            _warn_of_words(name, profile, words)
+            why_not = _is_free_text(name, profile)
+        if why_not and name not in self.wanted:
+            self.left_out[name] = why_not
+            return None
+
+        if numeric and len(values) > _FEW:
+            if not (is_class and profile.is_whole and len(values) <= MAX_CLASSES):
+                _warn_of_codes(name, profile)
+                return self._binned(name, profile)
+            warn(
+                f"the class {name} got a state for each of its {len(values)} numbers; use "
+                f"--numeric {name} for intervals, or --categorical {name} if that is right"
+            )
+        texts = _stripped(name, profile)
+        if numeric:
+            texts = [text for text in texts if text not in NOT_AVAILABLE]
+        return self._categorical(name, profile, _one_for_each_value(name, texts))
 
     def notes(self) -> list[str]:
         """What was decided, for the report."""
-        if self.marked:
-            mark, names = self._doubtful_mark, listing(self.marked)
-            flag = "--missing NA" if mark == "NA" else "--missing '?' as well"
-            warn(f"{mark} is a state of {names}; if it means missing, use {flag}")
+        for mark, names in self._marked.items():
+            quoted = mark if mark.isalpha() else f"'{mark}'"
+            also = " as well" if self.reading.missing.marks else ""
+            warn(
+                f"{mark} is a state of {listing(names)}; if it means missing, use "
+                f"--missing {quoted}{also}"
+            )
         notes = [f"left out {name or 'a column'}: {why}" for name, why in self.left_out.items()]
-        method = "against the class (MDL)" if self.class_of else "at quantiles"
-        return notes + ([f"binned {method}: {listing(self.binned)}"] if self.binned else [])
+        if self.binned:
+            method = "against the class (MDL)" if self.class_of else "at quantiles"
+            guessed = any(name not in self.reading.numeric for name in self.binned)
+            remedy = "; name any column of codes with --categorical" if guessed else ""
+            notes.append(f"binned {method}: {listing(self.binned)}{remedy}")
+        return notes
 
-    @property
-    def _doubtful_mark(self) -> str | None:
-        """The text that is taken for a state here, though it often means a missing cell."""
-        return "NA" if self.reading.missing is None else "?" if self.reading.missing else None
+    def _categorical(self, name: str, profile: Profile, states: list[str]) -> Variable:
+        if not profile.declared:
+            numbers = Column.of_texts(states, Notation(self.reading.decimal)).numbers()
+            keys = np.where(np.isnan(numbers), np.inf, numbers).tolist()
+            states = [state for _, state in sorted(zip(keys, states))]
+        # An empty list of marks says that nothing is missing, and beside + a - is a result.
+        if self.reading.missing.marks != frozenset() and name not in self.reading.categorical:
+            for state in states:
+                is_sign = state.startswith("-") and any("+" in other for other in states)
+                if _OFTEN_MISSING.fullmatch(state) and not is_sign:
+                    self._marked.setdefault(state, []).append(name)
+        return Variable(name, states)
 
-    def _binned(self, name: str, profile: Profile, values: Array) -> Variable:
-        codes = {
-            t: -1 if t is None or not self.class_of else self.class_of(t) for t in profile.numbers
+    def _binned_despite(self, name: str, profile: Profile, words: set[str]) -> Variable:
+        warn(
+            f"{name} was taken as --numeric, passing over {listing(map(repr, sorted(words)))}; "
+            f"if that means missing, use --missing, and for codes use --categorical {name}"
+        )
+        self.with_stray_words.append(name)
+        return self._binned(name, profile)
+
+    def _binned(self, name: str, profile: Profile) -> Variable:
+        values = profile.values
+        if not len(values):
+            word = min(profile.words, default="")
+            problem = f"{word!r} {DOUBTFUL}" if is_ambiguous(word) else "it holds no number"
+            raise DataError(f"{name} cannot be numeric: {problem}")
+        # The last column of the counts is for the rows with no class.
+        classes = {
+            label: -1 if label is None or not self.class_of else max(self.class_of(label), -1)
+            for label in profile.numbers
         }
-        counts = np.zeros((len(values), max(*codes.values(), 0) + 2))
+        counts = np.zeros((len(values), max(*classes.values(), 0) + 2))
         for label, (own, weights) in profile.numbers.items():
-            counts[np.searchsorted(values, own), max(codes[label], -1)] += weights
+            counts[np.searchsorted(values, own), classes[label]] += weights
         if (classified := counts[:, :-1]).any():
             # With no cut that tells the class, the median still says something.
             cuts = mdl_cuts(classified) or quantile_cuts(counts.sum(1), 2)
@@ -90,36 +142,72 @@ class Schema:
         return Variable(name, interval_names(edges), edges=edges)
 
 
-def _unusable(name: str, profile: Profile, values: Array | None, is_class: bool) -> str | None:
-    """Why a column, with these distinct values if it is numeric, is no variable."""
-    rows = profile.rows
-    named = bool(_IDENTIFIER.search(name))
-    if not rows and not profile.declared:
-        return "it is empty"
-    if values is not None:
-        whole = bool((values == values.round()).all())
-        unique = whole and rows > 4 and (len(values) == rows or profile.lost_bits > 0)
-        serial = rows > _FEW and 0.99 * rows <= values[-1] - values[0] + 1 <= 1.1 * rows
-        identifier = unique and (named or (serial and not profile.floating))
-        return "it numbers the rows" if identifier and not is_class else None
+def _stripped(name: str, profile: Profile) -> list[str]:
+    """A column's distinct texts, with any declared categories first and in their order."""
     if profile.texts is None:
-        return f"it has over {MAX_TEXTS:,} different values, like an identifier or free text"
-    distinct = len(profile.texts)
-    if not is_class and (_FEW <= distinct > rows / 2 or (named and distinct == rows > 4)):
-        return f"it has {distinct:,} values in {rows:,} rows, like an identifier or free text"
+        raise DataError(f"{name} has more different values than the limit of {MAX_STATES:,} states")
+    return list(dict.fromkeys(text.strip() for text in [*profile.declared, *sorted(profile.texts)]))
+
+
+def _numbers_the_rows(name: str, profile: Profile) -> str | None:
+    values, rows = profile.values, profile.rows
+    all_differ = len(values) >= rows - len(profile.words) or profile.lost_bits > 0
+    unique = profile.is_whole and rows > 4 and all_differ
+    serial = rows > _FEW and 0.99 * rows <= values[-1] - values[0] + 1 <= 1.1 * rows
+    if unique and (_IDENTIFIER.search(name) or (serial and not profile.floating)):
+        return "it numbers the rows; to keep it, use --numeric"
     return None
 
 
-def _warn_of_words(name: str, profile: Profile, numbers: int) -> None:
+def _is_free_text(name: str, profile: Profile) -> str | None:
+    like = "like an identifier or free text; to keep it, use --categorical"
+    if profile.texts is None:
+        return f"it has over {MAX_TEXTS:,} different values, {like}"
+    distinct, rows = len(profile.texts), profile.rows
+    if _FEW <= distinct > rows / 2 or (_IDENTIFIER.search(name) and distinct == rows > 4):
+        return f"it has {distinct:,} values in {rows:,} rows, {like}"
+    return None
+
+
+def _lose_digits(profile: Profile) -> bool:
+    """Whether a column has whole numbers so long that a float cannot tell them apart."""
+    if len(profile.values) == 0 or np.abs(profile.values).max() < 2**53:
+        return False
+    if profile.texts is None:
+        return len(profile.values) < MAX_TEXTS
+    whole = {int(text) for text in profile.texts if re.fullmatch(r" *[+-]?[0-9]{1,300} *", text)}
+    return len(set(map(float, whole))) < len(whole)
+
+
+def _has_stray_words(profile: Profile, words: set[str]) -> bool:
+    if not words or len(words) > _STRAY_WORDS or any(map(is_ambiguous, words)):
+        return False
+    all_marks = all(map(_OFTEN_MISSING.fullmatch, words))
+    return len(profile.values) > (_FEW if all_marks else 2 * _FEW)
+
+
+def _warn_of_words(name: str, profile: Profile, words: set[str]) -> None:
     """Name the texts that keep a column of many numbers from being binned."""
-    words = sorted(profile.words)
     varied = profile.texts is None or len(profile.texts) > _FEW
-    if varied and words and is_ambiguous(words[0]):
-        warn(f"{name} is not binned, since {words[0]!r} {DOUBTFUL}")
-    elif numbers > _FEW:
+    doubtful = sorted(filter(is_ambiguous, words))
+    if varied and doubtful:
+        warn(f"{name} is not binned, since {doubtful[0]!r} {DOUBTFUL}")
+    elif words and len(profile.values) > _FEW:
         warn(
-            f"{name} is not binned, since among its numbers it has {listing(map(repr, words), 3)}; "
-            "if that means missing, use --missing"
+            f"{name} is not binned, since among its numbers it has "
+            f"{listing(map(repr, sorted(words)), 3)}; if that means missing, use --missing, or "
+            "say what the column is with --numeric or --categorical"
+        )
+
+
+def _warn_of_codes(name: str, profile: Profile) -> None:
+    """Name the texts that suggest that a column about to be binned holds codes."""
+    texts = sorted({text.strip() for text in profile.texts or ()})
+    odd = _equal_as_numbers(texts) or list(filter(_LIKE_A_CODE.fullmatch, texts))
+    if odd and not profile.floating:
+        warn(
+            f"{name} was binned as numbers, though it has {listing(odd, 3)}; "
+            f"say which it is with --categorical {name} or --numeric {name}"
         )
 
 
@@ -132,21 +220,33 @@ def _warn_of_totals(name: str, profile: Profile) -> None:
         )
 
 
-def _states(name: str, texts: Sequence[str]) -> list[str]:
-    """One state for all spellings of a value, unless only spelling tells the values apart."""
-    groups: dict[str, dict[str, None]] = {}
+def _one_for_each_value(name: str, texts: Sequence[str]) -> list[str]:
+    """One state for all the `loose` spellings of a value, unless nothing else tells any apart."""
+    groups: dict[str, list[str]] = {}
     for text in texts:
-        groups.setdefault(loose(text), {})[text.strip()] = None
-    cased = [own for own in groups.values() if len({text.casefold() for text in own}) < len(own)]
-    if cased and len(groups) == 1:  # such as the genotypes AA, Aa and aa
+        groups.setdefault(loose(text), []).append(text)
+    merged = [" and ".join(own) for own in groups.values() if len(own) > 1]
+    if len(groups) == 1 and merged and exact_number(texts[0]) is None:  # genotypes: AA, Aa, aa
+        warn(f"the values of {name} differ only in letter case, and were kept apart: {merged[0]}")
+        return list(texts)
+    if merged:
         warn(
-            f"the values of {name} differ only in letter case, and were kept apart: "
-            f"{listing(cased[0])}"
+            f"values of {name} that differ only in spelling were taken as one: {listing(merged)}; "
+            f"to keep them apart, use --categorical {name}"
         )
-        return list(cased[0])
-    if cased:
+    states = [min(reversed(own), key=len) for own in groups.values()]
+    if equal := _equal_as_numbers(states):
         warn(
-            f"values of {name} that differ only in letter case were taken as one: "
-            f"{listing(cased[0])}"
+            f"values of {name} that are the same number were kept apart, as codes: "
+            f"{listing(equal)}; say which they are with --categorical {name} or --numeric {name}"
         )
-    return [min(reversed(own), key=len) for own in groups.values()]
+    return states
+
+
+def _equal_as_numbers(texts: Sequence[str]) -> list[str]:
+    """Each set of different codes that spell one number, as in "1.1 and 1.10"."""
+    groups: dict[object, dict[str, str]] = {}
+    for text in texts:
+        if (number := exact_number(text)) is not None:
+            groups.setdefault(number, {})[loose(text)] = text
+    return [" and ".join(own.values()) for own in groups.values() if len(own) > 1]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -18,18 +18,20 @@ import pyarrow as pa
 from bnframe import progress
 from bnframe.errors import counted
 from bnframe.learning.columns import Columns
-from bnframe.rows.cells import Column, Reading
+from bnframe.limits import MAX_STATES
+from bnframe.rows.cells import Column
 from bnframe.rows.parts import Block, Part
 from bnframe.rows.runners import Local
 from bnframe.rows.threads import imap
 from bnframe.tables import Array
+from bnframe.values import MissingCells
 
 MAX_TEXTS = 1000
-"""A column with more distinct values than this has no list of them."""
+"""A column with more distinct values than this has no list of them, unless the user wants it."""
 MAX_CLASSES = 100
 
 _MAX_NUMBERS = 2**15  # past this, numbers lose their last bits until fewer are distinct
-_MAX_WORDS = 5
+_MAX_WORDS = 8
 _TOTAL = re.compile(r"\s*((grand|sub)\W?)?(totals?|sum|average|mean)\W*", re.IGNORECASE)
 
 
@@ -37,6 +39,7 @@ _TOTAL = re.compile(r"\s*((grand|sub)\W?)?(totals?|sum|average|mean)\W*", re.IGN
 class Profile:
     """What has been seen of one column, leaving out blank cells."""
 
+    max_texts: int = MAX_TEXTS
     rows: int = 0
     texts: set[str] | None = field(default_factory=set)
     declared: dict[str, None] = field(default_factory=dict)
@@ -51,10 +54,20 @@ class Profile:
     floating: bool = False
     """Whether the column's type is for measurements, and so not for numbering rows."""
 
+    @property
+    def values(self) -> Array:
+        """The distinct numbers, in order."""
+        return np.unique(np.concatenate([[], *(own for own, _ in self.numbers.values())]))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every number is a whole one."""
+        return all((own == own.round()).all() for own, _ in self.numbers.values())
+
     def merge(self, other: Profile) -> None:
         self.rows += other.rows
         texts = None if self.texts is None or other.texts is None else self.texts | other.texts
-        self.texts = texts if texts is not None and len(texts) <= MAX_TEXTS else None
+        self.texts = texts if texts is not None and len(texts) <= self.max_texts else None
         self.declared |= other.declared
         self.floating |= other.floating
         self.totals += other.totals
@@ -77,22 +90,27 @@ class Profile:
 
 
 def survey(
-    parts: Sequence[Part], columns: Columns, class_name: str | None, runner: Local
+    parts: Sequence[Part],
+    columns: Columns,
+    class_name: str | None,
+    wanted: Collection[str],
+    runner: Local,
 ) -> dict[str, Profile]:
-    """The profile of each of these columns."""
-    results = runner.map(partial(_of_parts, columns, class_name), runner.shares(parts))
-    return _merged(columns, results)
+    """The profile of each of these columns. The `wanted` ones may list far more texts."""
+    limits = {name: MAX_STATES if name in wanted else MAX_TEXTS for name in columns.names}
+    results = runner.map(partial(_of_parts, columns, class_name, limits), runner.shares(parts))
+    return _merged(limits, results)
 
 
 def _of_parts(
-    columns: Columns, class_name: str | None, parts: Sequence[Part]
+    columns: Columns, class_name: str | None, limits: Mapping[str, int], parts: Sequence[Part]
 ) -> dict[str, Profile]:
     blocks = (pair for part in parts for pair in columns.blocks(part))
-    return _merged(columns, imap(lambda pair: _of_block(columns, class_name, *pair), blocks))
+    return _merged(limits, imap(lambda pair: _of_block(columns, class_name, limits, *pair), blocks))
 
 
-def _merged(columns: Columns, results: Any) -> dict[str, Profile]:
-    profiles = {name: Profile() for name in columns.names}
+def _merged(limits: Mapping[str, int], results: Any) -> dict[str, Profile]:
+    profiles = {name: Profile(limit) for name, limit in limits.items()}
     rows = Counter[str]()
     for result in results:
         for name, profile in result.items():
@@ -103,47 +121,57 @@ def _merged(columns: Columns, results: Any) -> dict[str, Profile]:
 
 
 def _of_block(
-    columns: Columns, class_name: str | None, block: Block, places: Mapping[str, int]
+    columns: Columns,
+    class_name: str | None,
+    limits: Mapping[str, int],
+    block: Block,
+    places: Mapping[str, int],
 ) -> dict[str, Profile]:
-    weights = columns.weights(block, places)
+    weights, missing = columns.weights(block, places), columns.reading.missing
     classes: dict[str | None, Any] = {None: slice(None)}
     if class_name and class_name in columns.names:
         labels = block.column(places[class_name])
         if len(labels.values) <= MAX_CLASSES:
             classes = {text: labels.places == at for at, text in enumerate([*labels.texts(), ""])}
     profiles = {}
-    for name in columns.names:
+    for name, limit in limits.items():
         column = block.column(places[name])
-        profiles[name] = _profile(column, columns.reading, classes, weights)
+        profiles[name] = _profile(column, missing, classes, weights, limit)
         kind = block.batch.field(places[name]).type
-        profiles[name].floating = pa.types.is_floating(kind)
-        if block.typed and pa.types.is_dictionary(kind) and len(column.values) <= MAX_TEXTS:
-            texts = (text for text in column.texts() if not columns.reading.is_blank(text))
+        profiles[name].floating = pa.types.is_floating(kind) or column.holds_durations
+        if block.typed and pa.types.is_dictionary(kind) and len(column.values) <= limit:
+            texts = (text for text in column.texts() if not missing.is_blank(text))
             profiles[name].declared = dict.fromkeys(texts)
     return profiles
 
 
 def _profile(
-    column: Column, reading: Reading, classes: Mapping[str | None, Any], weights: Array | None
+    column: Column,
+    missing: MissingCells,
+    classes: Mapping[str | None, Any],
+    weights: Array | None,
+    max_texts: int,
 ) -> Profile:
     numbers, size = column.numbers(), len(column.values)
     counts = np.bincount(column.places, minlength=size + 1)[:size]
-    marks = Column.of_texts(list(reading.missing)).numbers() if reading.missing else np.empty(0)
-    doubtful = np.flatnonzero(
-        (counts > 0) & (np.isnan(numbers) | (numbers[:, None] == marks).any(1))
-    )
+    may_be_blank = np.isnan(numbers)
+    if missing.marks:
+        may_be_blank |= np.isin(
+            numbers, Column.of_texts(list(missing.marks), column.notation).numbers()
+        )
+    doubtful = np.flatnonzero((counts > 0) & may_be_blank)
     words, totals = [], Counter[str]()
     for place, text in zip(doubtful.tolist(), column.texts(doubtful)):
-        if reading.is_blank(text) or numbers[place] in marks:
+        if missing.is_blank(text):
             counts[place] = 0
-        else:
+        elif np.isnan(numbers[place]):
             words.append(text.strip())
             if _TOTAL.fullmatch(text):
                 totals[text.strip().casefold()] += int(counts[place])
     seen = np.flatnonzero(counts)
-    profile = Profile(int(counts.sum()), None, totals=totals)
+    profile = Profile(max_texts, int(counts.sum()), None, totals=totals)
     profile.words = set(sorted(set(words))[:_MAX_WORDS])
-    if len(seen) <= MAX_TEXTS:
+    if len(seen) <= max_texts:
         profile.texts = set(column.texts(seen))
     numeric = (counts > 0) & ~np.isnan(numbers)
     for label, rows in classes.items() if numeric.any() else ():

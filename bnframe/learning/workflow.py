@@ -4,36 +4,46 @@ from __future__ import annotations
 
 import hashlib
 import math
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+import numpy.typing as npt
 
 from bnframe import progress
-from bnframe.equivalence import Pattern
-from bnframe.errors import OptionError, listing, warn
+from bnframe.equivalence import UNDECIDED, Pattern
+from bnframe.errors import DataError, OptionError, listing, warn
 from bnframe.inference.choice import Choice
 from bnframe.inference.reasoner import Reasoner
-from bnframe.learning.arcs import Arcs, constraints, read_structure
+from bnframe.learning.arcs import Arcs, constraints, parse_arcs, read_structure
 from bnframe.learning.dataset import Dataset
-from bnframe.learning.design import Design, design
+from bnframe.learning.design import Design, Roles, design, hidden_states
+from bnframe.learning.doubts import warn_of_too_many_bins, warn_of_unused_features
 from bnframe.learning.method import Method, default_learner, model_of
 from bnframe.learning.monitor import Watch
 from bnframe.learning.results import CONFIDENCE, Interrupted, Learnt
-from bnframe.learning.schema import Schema
 from bnframe.limits import DEFAULT_MEMORY, MAX_HIDDEN_STATES
 from bnframe.network import Network, by_name, parent_indices
-from bnframe.options import Settings
+from bnframe.options import Settings, options_of
 from bnframe.queries import MISSING, Batch
 from bnframe.registry import registry
-from bnframe.rows.cells import Reading
-from bnframe.rows.parts import parts_of, remarks
+from bnframe.rows.frames import frame_of, with_weights
+from bnframe.rows.notes import remarks
+from bnframe.rows.parts import parts_of
+from bnframe.rows.reading import Reading, as_names
 from bnframe.rows.runners import runner
-from bnframe.streams import PathLike
+from bnframe.streams import PathLike, check_writable
 from bnframe.tables import Array
 from bnframe.tasks import Fit, Task
+from bnframe.values import loose
+
+# For these scores, the Cheeseman-Stutz formula gives the score itself and is no approximation.
+_PENALISED = ("bic", "aic", "loglik")
+# A run may be resumed with other values of the options that only say how long it goes on.
+_DURATION = ("max_iterations", "tolerance", "restarts", "rounds")
 
 
 def learn(
@@ -45,7 +55,7 @@ def learn(
     options: Mapping[str, object] | None = None,
     hidden: Mapping[str, int | None] | None = None,
     class_variable: str | None = None,
-    weights: str | None = None,
+    weights: str | npt.ArrayLike | None = None,
     update: float | None = None,
     freeze: Collection[str] = (),
     require: Arcs = (),
@@ -58,22 +68,40 @@ def learn(
     missing: Sequence[str] | None = None,
     unknown: Literal["error", "missing"] = "error",
     encoding: str | None = None,
+    delimiter: str | None = None,
+    header_row: int | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    categorical: Iterable[str] = (),
+    numeric: Iterable[str] = (),
     time_limit: float | None = None,
     checkpoint: PathLike | None = None,
     seed: int = 0,
     max_memory: int | str = DEFAULT_MEMORY,
     client: Any = None,
 ) -> Learnt:
-    """Learn a network from a file, a folder of parts, or a pandas, polars or Arrow table.
+    """Learn a network from a file, a folder of parts, or a table in memory.
 
     With no `learner`, one is chosen to suit what is given. docs/learning.md has each argument.
     """
     _check_least(update=(update, 0), max_parents=(max_parents, 0), bootstrap=(bootstrap, 0))
     _check_least(bins=(bins, 2), time_limit=(time_limit, 0))
     settings = Settings.of(options, seed, max_memory)
-    hidden = dict(hidden or {})
+    hidden, freeze = hidden_states(hidden), as_names(freeze)
     watch = Watch(time_limit, checkpoint)
-    schema = Schema(Reading.of(missing, unknown, encoding), bins)
+    if checkpoint is not None and not os.path.exists(checkpoint):  # noqa: PTH110
+        check_writable(checkpoint, DataError)
+    reading = Reading.of(
+        missing=missing,
+        unknown=unknown,
+        encoding=encoding,
+        delimiter=delimiter,
+        header_row=header_row,
+        decimal=decimal,
+        sheet=sheet,
+        categorical=categorical,
+        numeric=numeric,
+    )
     given = None if structure is None else read_structure(structure, encoding)
     known = given if isinstance(given, Network) else None
     if (update is not None or freeze) and known is None:
@@ -85,20 +113,30 @@ def learn(
     )
     if bootstrap and not searches:
         raise OptionError("bootstrap confidence is for learnt arcs, and the structure is given")
-    expected = list(
-        known or [*filter(None, [class_variable]), *(n for arc in given or () for n in arc)]
-    )
-    parts = parts_of(rows, encoding, expected)
+
+    required, forbidden = parse_arcs(require), parse_arcs(forbid)
+    levels = [as_names(tier) for tier in tiers]
+    constrained = [name for names in (*required, *levels) for name in names]
+    class_name = None if class_variable is None else str(class_variable)
+    roles = Roles(given, hidden, class_name, None, as_names(ignore), constrained)
+    if weights is None or np.isscalar(weights):
+        roles = replace(roles, weight=None if weights is None else str(weights))
+    elif isinstance(rows, str | os.PathLike):
+        raise OptionError("for rows in a file, weights must be the name of a column")
+    else:
+        rows, column = with_weights(rows, frame_of(rows, header_row, roles.expected), weights)
+        roles = replace(roles, weight=column)
+    parts = parts_of(rows, reading, roles.expected)
 
     with runner(client) as where:
-        plan = design(parts, given, hidden, class_variable, weights, _names(ignore), schema, where)
+        plan = design(parts, roles, reading, bins, where)
         names = [variable.name for variable in plan.variables]
-        limits = constraints(names, require, forbid, tiers, max_parents)
+        limits = constraints(names, required, forbidden, levels, max_parents)
         parents = None if given is None else parent_indices(by_name(plan.variables))
 
         def attempt(plan: Design) -> _Run:
             data = Dataset.read(parts, plan.variables, plan.columns, where, settings, searches)
-            classifier = plan.class_name is not None and not plan.hidden
+            classifier = _suits_a_classifier(plan, levels)
             name = learner or default_learner(given is not None, data.complete, classifier)
             method = Method(name, score, data.complete, settings)
             task = Task(
@@ -112,12 +150,11 @@ def learn(
                 [names.index(name) for name in plan.hidden],
                 names.index(plan.class_name) if plan.class_name else None,
                 _prior(known, update, settings) if known and update else {},
-                {names.index(known[n].name): known.table(n) for n in _names(freeze)}
-                if known
-                else {},
+                {names.index(known[n].name): known.table(n) for n in freeze} if known else {},
                 settings.seed,
             )
-            return _Run(plan, data, method, task, watch, known).finish()
+            chosen = _checkpoint_settings(method, score, max_parents)
+            return _Run(plan, data, method, task, watch, known, chosen).finish()
 
         undecided = [
             name for name, count in hidden.items() if count is None and name not in (known or ())
@@ -146,6 +183,7 @@ class _Run:
     task: Task
     watch: Watch
     known: Network | None
+    settings: dict[str, str]
     fit: Fit = Fit(())  # noqa: RUF009
     score: float = math.nan
     log_likelihood: float = math.nan
@@ -154,6 +192,7 @@ class _Run:
         task, data = self.task, self.data
         if self.watch.checkpoint is not None:
             self.watch.fingerprint = self._fingerprint()
+            self.watch.settings = self.settings
         try:
             self.fit = self.method.with_tables(self.method.graph(task), task)
         except KeyboardInterrupt:
@@ -175,7 +214,11 @@ class _Run:
     def report(self, bootstrap: int) -> Learnt:
         fit, plan, names, watch = self.fit, self.plan, self.task.names, self.watch
         learner = self.method.entry.name
-        notes = [*remarks(self.data.tally), *plan.notes, *fit.notes]
+        for remark in remarks(self.data.tally, serious=True):
+            warn(remark)
+        notes = [*remarks(self.data.tally, serious=False), *plan.notes, *fit.notes]
+        if not self.data.complete and self.settings["score"] not in _PENALISED:
+            notes.append("with cells unobserved, the score is the Cheeseman-Stutz approximation")
         if plan.hidden:
             notes.append(f"hidden, having no column: {listing(plan.hidden)}")
         if self.method.searches and self.task.parents is not None:
@@ -189,13 +232,12 @@ class _Run:
         elif not fit.converged:
             warn(f"{learner} had not converged; raise -o max_iterations")
         converged = fit.converged and not watch.cut_short
+        if self.method.searches and not watch.cut_short:
+            warn_of_unused_features(self.task, fit.parents, self.method.classifies)
+            warn_of_too_many_bins(self.task, fit.parents, [names.index(n) for n in plan.binned])
         arcs = [(parent, child) for child, own in enumerate(fit.parents) for parent in own]
-        one_way = [(p, c) for p, c in arcs if not self.task.constraints.allowed[c, p]]
-        pattern = (
-            Pattern.of(fit.parents, one_way)
-            if self.method.searches and not self.method.classifies
-            else None
-        )
+        # A classifier's directions are set by its shape, so its report need not list them.
+        undecided = [] if self.method.classifies else self._undecided(fit)
         shares = self._confidence(bootstrap, arcs) if bootstrap else {}
         return Learnt(
             self._network(fit, shares),
@@ -204,12 +246,21 @@ class _Run:
             self.log_likelihood,
             self.data.rows,
             plan.hidden,
-            [(names[p], names[c]) for p, c in arcs if pattern and p in pattern.undirected[c]],
+            [(names[parent], names[child]) for parent, child in undecided],
             {(names[p], names[c]): share for (p, c), share in shares.items()},
             list(fit.trace),
             converged,
             notes,
         )
+
+    def _undecided(self, fit: Fit) -> list[tuple[int, int]]:
+        """The learnt arcs whose reverse is allowed, and would fit equally well."""
+        if not self.method.searches:
+            return []
+        arcs = [(parent, child) for child, own in enumerate(fit.parents) for parent in own]
+        one_way = [(p, c) for p, c in arcs if not self.task.constraints.allowed[c, p]]
+        pattern = Pattern.of(fit.parents, one_way)
+        return [(parent, child) for parent, child in arcs if parent in pattern.undirected[child]]
 
     def _confidence(
         self, samples: int, arcs: list[tuple[int, int]]
@@ -236,20 +287,23 @@ class _Run:
         self, fit: Fit, confidence: Mapping[tuple[int, int], float] | None = None
     ) -> Network:
         names, variables = self.task.names, []
+        either_way: list[list[str]] = [[] for _ in names]
+        for parent, child in self._undecided(fit):
+            either_way[parent].append(names[child])
+            either_way[child].append(names[parent])
         for child, (variable, own) in enumerate(zip(self.plan.variables, fit.parents)):
-            shares = (
-                {CONFIDENCE + names[p]: f"{confidence[p, child]:.3g}" for p in own}
-                if confidence
-                else {}
-            )
-            kept = {
-                key: text
-                for key, text in variable.properties.items()
-                if not (self.method.searches and key.startswith(CONFIDENCE))
-            }
-            variables.append(
-                replace(variable, parents=[names[p] for p in own], properties=kept | shares)
-            )
+            properties = dict(variable.properties)
+            if self.method.searches:  # what an earlier search noted is about other arcs
+                for key in variable.properties:
+                    if key == UNDECIDED or key.startswith(CONFIDENCE):
+                        del properties[key]
+            if either_way[child]:
+                properties[UNDECIDED] = listing(either_way[child])
+            if confidence:
+                for parent in own:
+                    properties[CONFIDENCE + names[parent]] = f"{confidence[parent, child]:.3g}"
+            parents = [names[parent] for parent in own]
+            variables.append(replace(variable, parents=parents, properties=properties))
         tables = dict(zip(names, fit.tables or ()))
         tables |= {names[variable]: table for variable, table in self.task.frozen.items()}
         return (self.known or Network()).replace(variables=variables, tables=tables)
@@ -283,8 +337,22 @@ def _prior(network: Network, rows: float, settings: Settings) -> dict[int, Array
     return {v: counts[v] + 1e-300 * table for v, table in enumerate(network.model.tables)}
 
 
-def _names(names: Collection[str]) -> Collection[str]:
-    return [names] if isinstance(names, str) else names
+def _checkpoint_settings(method: Method, score: str, max_parents: int | None) -> dict[str, str]:
+    """The score and the options that a checkpoint must have been made with."""
+    chosen = {"score": score, "max_parents": str(max_parents)}
+    for component in (method.learner, method._score):
+        for name in options_of(component):
+            if name not in _DURATION:
+                chosen[name] = str(getattr(component, name))
+    return chosen
+
+
+def _suits_a_classifier(plan: Design, tiers: Sequence[Sequence[str]]) -> bool:
+    """A classifier's arcs lead from the class, which a tier before the class's rules out."""
+    if plan.class_name is None or plan.hidden:
+        return False
+    later = [loose(name) for tier in tiers[1:] for name in tier]
+    return loose(plan.class_name) not in later
 
 
 def _check_least(**arguments: tuple[float | None, int]) -> None:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from bnframe.errors import DataError, listing, suggestion
 from bnframe.queries import MISSING, Codes, code_type
-from bnframe.rows.cells import Column, Reading, loose
-from bnframe.rows.numerals import DOUBTFUL, is_ambiguous
+from bnframe.rows.cells import Column
+from bnframe.rows.notes import Note, Tally
+from bnframe.rows.numerals import DOUBTFUL
 from bnframe.rows.parts import Block
+from bnframe.rows.reading import Reading
 from bnframe.tables import Array
+from bnframe.values import StateNames, is_ambiguous, loose
 from bnframe.variables import Variable
+
+NO_HEADER = "if the table has no header, use --header-row 0"
 
 _UNKNOWN = -2
 
@@ -32,7 +37,7 @@ def match_columns(names: Sequence[str], columns: Sequence[str], origin: str) -> 
         places = exact.get(name) or near.get(loose(name), [])
         if len(places) > 1:
             twins = listing(repr(columns[place]) for place in places)
-            raise DataError(f"{origin} has several columns for {name}: {twins}")
+            raise DataError(f"{origin} has several columns for {name}: {twins}; {NO_HEADER}")
         if places and found.setdefault(places[0], name) != name:
             rival = found[places[0]]
             raise DataError(
@@ -41,67 +46,101 @@ def match_columns(names: Sequence[str], columns: Sequence[str], origin: str) -> 
     return {name: place for place, name in found.items()}
 
 
+def column_names(header: Sequence[str], variables: Iterable[str], origin: str) -> list[str]:
+    """The names of a table's columns, with those that are variables spelt as the variables are."""
+    names = [column.strip() for column in header]
+    for name, place in match_columns(list(dict.fromkeys(variables)), header, origin).items():
+        names[place] = name
+    return names
+
+
+def unobserved(names: Sequence[str]) -> Note:
+    """The note on variables that a table has no column for."""
+    return Note(f"there is no column for {listing(names)}: taken as unobserved")
+
+
 class Coder:
     """Reads the cells of one variable."""
 
     def __init__(self, variable: Variable, reading: Reading) -> None:
-        self._variable, self._reading = variable, reading
-        self._exact = {state: code for code, state in enumerate(variable.states)}
-        self._near: dict[str, int] = {}
-        for state, code in self._exact.items():
-            self._near[loose(state)] = _UNKNOWN if loose(state) in self._near else code
+        self._variable, self._missing = variable, reading.missing
+        self._names = StateNames(variable.states)
+        self._categorical = variable.name in reading.categorical
+        self._numeric = variable.name in reading.numeric
 
     def code(self, text: str) -> int:
         """A state's position, MISSING, or a lower number if the text is neither."""
-        missing, stripped = self._reading.missing, text.strip()
-        if missing and stripped in missing:
+        position = self._names.exactly(text) if self._categorical else self._names.loosely(text)
+        if self._missing.means_missing(text, is_state=position is not None):
             return MISSING
-        for spelling in (text, stripped):
-            if spelling in self._exact:
-                return self._exact[spelling]
-        if self._reading.is_blank(text):
-            return MISSING
-        return self._near.get(
-            loose(text), MISSING if stripped == "NA" and missing is None else _UNKNOWN
-        )
+        if position is None and not self._categorical:
+            position = self._names.by_number(text)
+        return _UNKNOWN if position is None else position
 
     def codes(self, block: Block, place: int) -> Any:
         """The codes of one column."""
         column = block.column(place)
-        lookup = np.append(self._lookup(column), MISSING).astype(code_type([len(self._exact)]))
+        if self._variable.edges is None or self._categorical:
+            lookup = self._states(column, block.tally)
+        else:
+            lookup = self._intervals(column, self._variable.edges, block.tally)
+        lookup = np.append(lookup, MISSING).astype(code_type([len(self._variable.states)]))
         codes = lookup.take(column.places)
         if _UNKNOWN in lookup and (unknown := codes == _UNKNOWN).any():
-            if not self._reading.unknown_is_missing:
+            if not self._missing.unknown:
                 raise self._error(block, place, column, int(unknown.argmax()))
-            block.tally["unknown"] += int(unknown.sum())
+            note = Note(
+                f"with an unknown state of {self._variable.name}: counted as missing", "cell"
+            )
+            block.tally[note] += int(unknown.sum())
             codes[unknown] = MISSING
         return codes
 
-    def _lookup(self, column: Column) -> Any:
-        edges = self._variable.edges
-        if edges is None:
-            return [self.code(text) for text in column.texts()]
+    def _states(self, column: Column, tally: Tally) -> Any:
+        texts = column.texts()
+        lookup = [self.code(text) for text in texts]
+        if column.written and not self._numeric:
+            for text, code in zip(texts, lookup):
+                if code >= 0 and self._names.loosely(text) is None:
+                    tally[self._taken_for(text, code)] = 1
+                    break
+        return lookup
+
+    def _intervals(self, column: Column, edges: Sequence[float], tally: Tally) -> Any:
+        if column.holds_durations:
+            tally[Note(f"the durations of {self._variable.name} were read as seconds")] = 1
         numbers = column.numbers()
         inside = (edges[0] <= numbers) & (numbers <= edges[-1])
         lookup = np.searchsorted(edges[1:-1], numbers, side="right")
         # A state's name, or a mark for missing, counts before the number that it may look like.
-        words = [*self._exact, *(self._reading.missing or ())]
-        named = Column.of_texts(words).numbers()
-        for place in np.flatnonzero(~inside | np.isin(numbers, named)).tolist():
-            code = self.code(column.texts([place])[0])
-            if code != _UNKNOWN or not inside[place]:
+        words = [*self._variable.states, *(self._missing.marks or ())]
+        named = Column.of_texts(words, column.notation).numbers()
+        doubtful = np.flatnonzero(~inside | np.isin(numbers, named))
+        for place, text in zip(doubtful.tolist(), column.texts(doubtful)):
+            code = self.code(text)
+            if not inside[place] or code == MISSING or (code >= 0 and not self._numeric):
                 lookup[place] = code
         return lookup
 
+    def _taken_for(self, text: str, code: int) -> Note:
+        name, state = self._variable.name, self._variable.states[code]
+        return Note(
+            f"{text.strip()!r} was taken for the state {state!r} of {name}, being the same number; "
+            f"if they are different codes, use --categorical {name}",
+            serious=True,
+        )
+
     def _error(self, block: Block, place: int, column: Column, row: int) -> DataError:
-        variable = self._variable
+        variable, edges = self._variable, self._variable.edges
         [text] = column.texts([int(column.places[row])])
-        if variable.edges is None:
+        if edges is None or self._categorical:
             problem = f"is not a state of {variable.name}; {suggestion(text, variable.states)}"
         elif is_ambiguous(text) and np.isnan(column.numbers()[column.places[row]]):
             return DataError(f"{block.cell(row, place)}: {text!r} {DOUBTFUL}")
+        elif np.isinf([edges[0], edges[-1]]).all():
+            problem = "is not a number"
         else:
-            problem = f"is not a number from {variable.edges[0]:g} to {variable.edges[-1]:g}"
+            problem = f"is not a number from {edges[0]:g} to {edges[-1]:g}"
         return DataError(
             f"{block.cell(row, place)}: {text!r:.60} {problem} "
             "(to count it as missing, use --missing or --unknown missing)"

@@ -4,32 +4,45 @@ from __future__ import annotations
 
 import atexit
 import os
+import re
 import shutil
 import tempfile
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
-from bnframe.errors import DataError, counted, file_problem
+from bnframe.errors import DataError, OptionError, file_problem
+from bnframe.rows.arff import ArffFile, is_arff
 from bnframe.rows.cells import Column
-from bnframe.streams import extension, reading
+from bnframe.rows.delimited import DelimitedFile
+from bnframe.rows.frames import Frame, frame_of
+from bnframe.rows.notes import Tally
+from bnframe.rows.numerals import Notation
+from bnframe.rows.reading import Reading
+from bnframe.rows.sources import Source
+from bnframe.streams import extension
+from bnframe.streams import reading as opened
 
 PART_ROWS = 2**20
 """A large table or Parquet file is cut into parts of about this many rows."""
 
 STAGING = ".writing-"
 MARKER = "_SUCCESS"
-EXTENSIONS = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx")
 
+_EXTENSIONS = (".csv", ".tsv", ".txt", ".arff", ".parquet", ".pq", ".xlsx")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
-def block_rows(columns: int) -> int:
-    """Enough rows to make Python's overhead small, and few enough to keep memory so."""
-    return min(max(2**22 // max(columns, 1), 256), 2**16)
+# The names under which pandas, Dask and R save the labels of their rows.
+_INDEX = re.compile(r"row[._]?names|Unnamed: 0|\.\.\.1|__index_level_\d+__|__null_dask_index__")
+
+# The settings that only some kinds of file have a use for.
+_LAYOUT = {"text": ("delimiter", "header_row"), "xlsx": ("sheet", "header_row")}
 
 
 @dataclass(frozen=True)
@@ -39,12 +52,12 @@ class Block:
     batch: Any
     origin: str
     first_row: int
-    typed: bool = False
-    decimal_comma: bool = False
-    tally: Counter[str] = field(default_factory=Counter)
+    typed: bool
+    notation: Notation
+    tally: Tally
 
     def column(self, place: int) -> Column:
-        return Column.of(self.batch.column(place), self.batch.field(place).name, self.decimal_comma)
+        return Column.of(self.batch.column(place), self.batch.field(place).name, self.notation)
 
     def cell(self, row: int, place: int) -> str:
         """A cell's address for a message. Rows count from 1 below the header."""
@@ -57,167 +70,149 @@ class Block:
 class Part:
     """A table in memory, a file, or some row groups of a Parquet file.
 
-    `expected` names columns that help to find a header. `typed` says that the columns have types
-    of their own, so that a dictionary is a list of categories that someone declared.
+    `kind` is `frame`, `text`, `arff`, `xlsx` or `parquet`. `partition` has the values that all
+    its rows share, from folders named as in `year=2024`.
     """
 
     origin: str
-    source: Any
     kind: str
-    encoding: str | None = None
-    expected: Collection[str] = ()
-    groups: range | None = None
+    open: Callable[[], Source]
+    decimal: str | None = None
     first_row: int = 0
+    partition: Mapping[str, str | None] = field(default_factory=dict)
 
-    @property
-    def typed(self) -> bool:
-        return self.kind in ("table", "parquet")
-
-    def columns(self) -> list[str]:
-        with self._blamed():
-            if not self.typed:
-                return list(self._text().names)
-            schema = (
-                self.source.schema if self.kind == "table" else _parquet(self.source).schema_arrow
-            )
-            return list(schema.names)
+    def header(self) -> tuple[list[str], list[str]]:
+        """The names of all the columns, and of those that only label the rows."""
+        with _blamed(self.origin):
+            source = self.open()
+        names = list(source.schema.names)
+        names += [name for name in self.partition if name not in names]
+        return names, [name for name in names if name in source.index or _INDEX.fullmatch(name)]
 
     def blocks(self) -> Iterator[Block]:
         """At least one block, so that even a part with no rows has columns."""
-        tally = Counter[str]()
-        row = self.first_row
-        decimal_comma = False
-        with self._blamed():
-            if self.typed:
-                batches = self._typed_batches()
-            else:
-                text = self._text()
-                batches = text.batches(tally)
-                decimal_comma = text.header.separator == ";"
-                if text.header.title:
-                    tally[
-                        f"the title {text.header.title!r:.50} above the header was passed over"
-                    ] = 1
-            for batch in batches:
-                yield Block(batch, self.origin, row, self.typed, decimal_comma, tally.copy())
-                row += batch.num_rows
-                tally.clear()
+        with _blamed(self.origin):
+            source = self.open()
+            notation = Notation(self.decimal, source.semicolons)
+            tally, row = Tally(source.notes), self.first_row
+            for batch in source.batches(tally):
+                if batch.num_rows:
+                    batch = self._with_partition(batch)
+                    yield Block(batch, self.origin, row, source.typed, notation, tally.copy())
+                    row += batch.num_rows
+                    tally.clear()
+            if row == self.first_row or tally.total():
+                batch = self._with_partition(pa.RecordBatch.from_pylist([], source.schema))
+                yield Block(batch, self.origin, row, source.typed, notation, tally)
 
-    def _typed_batches(self) -> Iterator[Any]:
-        if self.kind == "table":
-            schema = self.source.schema
-            size = block_rows(self.source.num_columns)
-            starts = range(0, self.source.num_rows, size)
-            pieces = (self.source.slice(start, size).combine_chunks() for start in starts)
-            batches = (batch for piece in pieces for batch in piece.to_batches())
-        else:
-            file = _parquet(self.source)
-            schema = file.schema_arrow
-            size = block_rows(len(file.schema_arrow))
-            groups = ([group] for group in self.groups or ())
-            batches = (b for g in groups for b in file.iter_batches(size, g, use_threads=False))
-        yield next(batches, None) or pa.RecordBatch.from_pylist([], schema)
-        yield from batches
-
-    def _text(self) -> Any:
-        if self.kind == "xlsx":
-            from bnframe.rows.workbooks import Workbook
-
-            return Workbook(self.source, self.expected)
-        from bnframe.rows.delimited import DelimitedFile
-
-        return DelimitedFile(self.source, self.encoding, self.expected)
-
-    @contextmanager
-    def _blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except (DataError, pa.ArrowException, OSError) as error:
-            raise DataError(f"{self.origin}: {' '.join(str(error).split())}") from None
+    def _with_partition(self, batch: Any) -> Any:
+        for name, value in self.partition.items():
+            if name not in batch.schema.names:
+                column = pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
+                batch = batch.append_column(name, column)
+        return batch
 
 
-def parts_of(rows: Any, encoding: str | None, expected: Collection[str] = ()) -> list[Part]:
-    """The parts of a file, a folder of files, or a pandas, polars or Arrow table."""
+def parts_of(rows: Any, reading: Reading, expected: Collection[str] = ()) -> list[Part]:
+    """The parts of a file, a folder of files, or a table in memory.
+
+    `expected` names columns, which help to find a header. If it is a network, they also stand
+    in for a header that is not there.
+    """
     if not isinstance(rows, str | os.PathLike):
-        table = _table(rows)
-        return [
-            Part("the table", table.slice(start, PART_ROWS), "table", first_row=start)
-            for start in range(0, max(table.num_rows, 1), PART_ROWS)
-        ]
-    paths = _folder(Path(rows)) if Path(rows).is_dir() else [os.fspath(rows)]
-    return [part for path in paths for part in _file(path, encoding, tuple(expected))]
+        _check_used(reading, ["header_row"], "a table in memory")
+        frame = rows if isinstance(rows, Frame) else frame_of(rows, reading.header_row, expected)
+        parts = []
+        for start in range(0, max(frame.table.num_rows, 1), PART_ROWS):
+            piece = partial(Frame, frame.table.slice(start, PART_ROWS), frame.index, frame.notes)
+            parts.append(Part("the table", "frame", piece, reading.decimal, start))
+        return parts
 
-
-def remarks(tally: Counter[str]) -> list[str]:
-    """What a tally has to tell the user."""
-    phrases = {
-        "blank": ("row", "with no cell filled in: left out (write ? for a row of missing cells)"),
-        "unknown": ("cell", "with an unknown state: counted as missing"),
-        "impossible": ("row", "with impossible evidence: the results are empty"),
-    }
-    return [
-        f"{counted(count, phrases[key][0])} {phrases[key][1]}" if key in phrases else key
-        for key, count in sorted(tally.items())
-        if count and key != "rows"
+    name = os.fspath(rows)
+    files = _folder(Path(name)) if name != "-" and Path(name).is_dir() else {name: {}}
+    parts = [
+        replace(part, decimal=reading.decimal, partition=partition)
+        for path, partition in files.items()
+        for part in _file(path, reading, expected, alone=len(files) == 1)
     ]
+    _check_used(reading, [key for part in parts for key in _LAYOUT.get(part.kind, ())], name)
+    return parts
 
 
-def _table(rows: Any) -> Any:
-    try:
-        table = pa.Table.from_pylist(rows) if isinstance(rows, list) else pa.table(rows)
-    except (pa.ArrowException, TypeError, ValueError, AttributeError) as error:
-        raise DataError(
-            f"the rows must be a path, or a pandas, polars or Arrow table: {error}"
-        ) from None
-    # pandas stores an index that has no name, and that nobody thinks of as a column, like this.
-    unnamed = [name for name in table.column_names if name.startswith("__index_level_")]
-    return table.drop_columns(unnamed).replace_schema_metadata()
+def _check_used(reading: Reading, used: Collection[str], origin: str) -> None:
+    for key in ("delimiter", "header_row", "sheet"):
+        if getattr(reading, key) is not None and key not in used:
+            raise OptionError(f"--{key.replace('_', '-')} has no effect on {origin}; leave it out")
 
 
-def _folder(folder: Path) -> list[str]:
-    visible = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "_", "~")))
-    for inner in filter(Path.is_dir, visible):
-        raise DataError(f"{folder} holds the folder {inner.name}; parts must lie directly in it")
+def _folder(folder: Path) -> dict[str, dict[str, str | None]]:
+    """The files in a folder and in its partitions, each with the values of its partition."""
     if any(folder.glob(f"{STAGING}*")) and not (folder / MARKER).exists():
         raise DataError(f"{folder} is incomplete: the run that was writing it did not finish")
-    if files := [str(path) for path in visible if extension(path) in EXTENSIONS]:
-        return files
-    raise DataError(f"{folder} holds no file that ends in {', '.join(EXTENSIONS)}")
+    files = {}
+    folders: list[tuple[Path, dict[str, str | None]]] = [(folder, {})]
+    for parent, partition in folders:
+        for path in sorted(parent.iterdir()):
+            key, is_partition, value = map(unquote, path.name.partition("="))
+            if path.name.startswith((".", "_", "~")) and not (is_partition and path.is_dir()):
+                continue
+            if not path.is_dir():
+                if extension(path) in _EXTENSIONS:
+                    files[str(path)] = partition
+            elif is_partition and key not in partition:
+                folders.append(
+                    (path, partition | {key: None if value == _NULL_PARTITION else value})
+                )
+            else:
+                raise DataError(
+                    f"{parent} holds the folder {path.name}; parts must lie directly in it, or in "
+                    "folders named as in year=2024"
+                )
+    if not files:
+        raise DataError(f"{folder} holds no file that ends in {', '.join(_EXTENSIONS)}")
+    return files
 
 
-def _file(name: str, encoding: str | None, expected: Collection[str]) -> Iterator[Part]:
+def _file(name: str, reading: Reading, expected: Collection[str], alone: bool) -> Iterator[Part]:
     path = str(Path(name).resolve()) if Path(name).is_file() else _spooled(name)
-    try:
-        with Path(path).open("rb") as file:
-            magic = file.read(4)
-    except OSError as error:
-        raise DataError(file_problem("read", name, error)) from None
-    is_parquet = magic == b"PAR1" or extension(name) in (".parquet", ".pq")
-    kind = "xlsx" if magic == b"PK\x03\x04" else "parquet" if is_parquet else "text"
-    part = Part("standard input" if name == "-" else name, path, kind, encoding, expected)
-    if kind != "parquet":
-        yield part
-        return
-    with part._blamed():
-        metadata = _parquet(path).metadata
-    start = first_row = row = 0
-    for group in range(metadata.num_row_groups):
-        if row - first_row >= PART_ROWS:
-            yield replace(part, groups=range(start, group), first_row=first_row)
-            start, first_row = group, row
-        row += metadata.row_group(group).num_rows
-    yield replace(part, groups=range(start, metadata.num_row_groups), first_row=first_row)
+    origin = "standard input" if name == "-" else name
+    with opened(path, DataError) as file:
+        head = file.read(2**17)
+    with _blamed(origin):
+        if head.startswith(b"PAR1") or extension(name) in (".parquet", ".pq"):
+            from bnframe.rows.parquet import RowGroups, divided
+
+            for groups, row in divided(path, PART_ROWS):
+                yield Part(
+                    origin, "parquet", partial(RowGroups, path, groups, row, alone), None, row
+                )
+        elif head.startswith(b"PK\x03\x04"):
+            from bnframe.rows.workbooks import Workbook
+
+            yield Part(origin, "xlsx", partial(Workbook, path, reading, expected))
+        elif head.startswith(b"\xd0\xcf\x11\xe0"):
+            raise DataError("this is an old or encrypted Excel file; save it as xlsx or CSV")
+        elif is_arff(head):
+            yield Part(origin, "arff", partial(ArffFile, path, reading))
+        else:
+            yield Part(origin, "text", partial(DelimitedFile, path, reading, expected))
 
 
 def _spooled(name: str) -> str:
     """Copy a pipe to a file, since rows may have to be read twice."""
-    with reading(name, DataError) as pipe, tempfile.NamedTemporaryFile(delete=False) as copy:
-        atexit.register(Path(copy.name).unlink, missing_ok=True)
-        shutil.copyfileobj(pipe, copy)
+    with opened(name, DataError) as pipe:
+        try:
+            with tempfile.NamedTemporaryFile(delete=False) as copy:
+                atexit.register(Path(copy.name).unlink, missing_ok=True)
+                shutil.copyfileobj(pipe, copy)
+        except OSError as error:
+            raise DataError(file_problem("make a temporary copy of", name, error)) from None
     return copy.name
 
 
-def _parquet(path: str) -> Any:
-    import pyarrow.parquet
-
-    return pyarrow.parquet.ParquetFile(path, buffer_size=2**18, pre_buffer=False)
+@contextmanager
+def _blamed(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except (DataError, pa.ArrowException, OSError) as error:
+        raise DataError(f"{origin}: {' '.join(str(error).split())}") from None

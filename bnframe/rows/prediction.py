@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,14 +14,25 @@ from bnframe.errors import DataError, listing, warn
 from bnframe.inference.reasoner import Reasoner
 from bnframe.network import Network
 from bnframe.queries import Batch, code_type
-from bnframe.rows.cells import Reading
-from bnframe.rows.coding import Coder, coded, likeliest, match_columns
-from bnframe.rows.output import deliver
-from bnframe.rows.parts import Block, Part, parts_of, remarks
+from bnframe.rows.coding import (
+    NO_HEADER,
+    Coder,
+    coded,
+    column_names,
+    likeliest,
+    match_columns,
+    unobserved,
+)
+from bnframe.rows.notes import Note, Tally, remarks
+from bnframe.rows.output import check_output, deliver
+from bnframe.rows.parts import Block, Part, parts_of
+from bnframe.rows.reading import Reading
 from bnframe.rows.runners import runner
 from bnframe.rows.threads import imap
 from bnframe.streams import PathLike
 from bnframe.variables import Variable
+
+_IMPOSSIBLE = Note("with impossible evidence: the results are empty", "row")
 
 
 def predict(
@@ -35,9 +45,11 @@ def predict(
     client: Any,
 ) -> Any:
     """The rows with the results added, as a table, or None once they are written to `out`."""
+    parts = parts_of(rows, reading, network)
+    check_output(out, (block.batch.num_rows for part in parts for block in part.blocks()))
     scorer = _Scorer(list(network.values()), reasoner, targets, reading)
     with runner(client) as where:
-        table, tally = deliver(scorer, parts_of(rows, reading.encoding, list(network)), out, where)
+        table, tally = deliver(scorer, parts, out, where)
     for remark in remarks(tally):
         warn(remark)
     return table
@@ -50,32 +62,34 @@ class _Scorer:
     targets: Sequence[int]
     reading: Reading
 
-    def __call__(self, part: Part) -> Iterator[tuple[Any, Counter[str]]]:
+    def __call__(self, part: Part) -> Iterator[tuple[Any, Tally]]:
         names = [variable.name for variable in self.variables]
-        columns = part.columns()
+        columns, _ = part.header()
         found = match_columns(names, columns, part.origin)
         if not found:
             raise DataError(
                 f"{part.origin} has no column named after a variable; its columns are "
-                f"{listing(columns, 5)} and the variables are {listing(names, 5)}"
+                f"{listing(columns, 5)} and the variables are {listing(names, 5)}; {NO_HEADER}"
             )
         places = [None if v in self.targets else found.get(name) for v, name in enumerate(names)]
         absent = [
             name for v, name in enumerate(names) if name not in found and v not in self.targets
         ]
-        coders = [Coder(variable, self.reading) for variable in self.variables]
+        reading = self.reading.among(column_names(columns, names, part.origin))
+        coders = [Coder(variable, reading) for variable in self.variables]
         for batch, tally in imap(partial(self._scored, coders, places), part.blocks()):
             if absent:
-                tally[f"there is no column for {listing(absent)}: taken as unobserved"] = 1
+                tally[unobserved(absent)] = 1
             yield batch, tally
 
     def _scored(
         self, coders: Sequence[Coder], places: Sequence[int | None], block: Block
-    ) -> tuple[Any, Counter[str]]:
+    ) -> tuple[Any, Tally]:
         codes = coded(block, coders, places, code_type(self.reasoner.model.cardinalities))
         beliefs, warnings = self.reasoner.batch(Batch(codes, self.targets))
         impossible = beliefs.log_evidence == -np.inf
-        block.tally.update(warnings, impossible=int(impossible.sum()))
+        block.tally.update(map(Note, warnings))
+        block.tally[_IMPOSSIBLE] += int(impossible.sum())
         mask = impossible if impossible.any() else None
         results = {}
         for target in self.targets:
@@ -92,6 +106,6 @@ class _Scorer:
             if n not in results
         ]
         if stale := [name for name in block.batch.schema.names if name in results]:
-            block.tally[f"the columns {listing(stale)} were replaced by new results"] = 1
+            block.tally[Note(f"the columns {listing(stale)} were replaced by new results")] = 1
         names, columns = zip(*kept, *results.items())
         return pa.record_batch(list(columns), list(names)), block.tally

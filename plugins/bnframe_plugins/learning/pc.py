@@ -3,14 +3,18 @@
 Each round tests against the neighbours that the round began with, and colliders are decided by
 the separating set of highest p-value (Ramsey's PC-Max, 2016), the surest first. What is left to
 choose is settled by name, so the order of the columns never matters.
+
+PC assumes that no variable determines another. Given its copy, a variable is independent of
+everything, and would lose every link; so a copy is set aside, and then made its original's child.
 """
 
 from __future__ import annotations
 
+import heapq
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import numpy.typing as npt
@@ -21,6 +25,8 @@ from bnframe_plugins.learning.trees import information
 
 _MAX_CELLS = 2**16  # in the table of one test
 _BATCH = 256
+_HURRIED_LINKS = 3  # for each variable, of those that the time limit left untested
+_FEW_EXCEPTIONS = 10  # rows, too few for a test to find anything in
 
 _Mask = npt.NDArray[np.bool_]
 _Pair = tuple[int, int]
@@ -43,7 +49,11 @@ class PC:
         grid, limits = np.ix_(order, order), task.constraints
         allowed, required = limits.allowed[grid], limits.required[grid]
         tests = _Tests(task, order)
-        edges = self._skeleton(tests, allowed, required | required.T)
+        kept = required | required.T
+        edges = self._dependent_pairs(tests, allowed | allowed.T, kept)
+        originals = _originals(tests.copies, allowed, kept) if limits.max_parents else {}
+        edges = {pair: edges[pair] for pair in edges if originals.keys().isdisjoint(pair)}
+        self._thin(edges, tests, kept)
         pattern = Pattern(len(order), edges)
         for a, b in edges:
             if allowed[a, b] != allowed[b, a]:
@@ -56,27 +66,43 @@ class PC:
         parents: list[list[int]] = [[] for _ in order]
         for child, own in _extension(pattern, required):
             own.sort(key=lambda p: (not required[p, child], edges[min(p, child), max(p, child)]))
-            kept = [parent for parent in own if allowed[parent, child]][: limits.max_parents]
-            parents[order[child]] = [order[parent] for parent in sorted(kept)]
-        return Fit(parents)
+            chosen = [parent for parent in own if allowed[parent, child]][: limits.max_parents]
+            parents[order[child]] = [order[parent] for parent in sorted(chosen)]
+        notes = []
+        for copy, original in originals.items():
+            parents[order[copy]] = [order[original]]
+            names = task.names[order[copy]], task.names[order[original]]
+            notes.append("{} all but copies {}, so it is linked to that alone".format(*names))
+        return Fit(parents, notes=notes)
 
-    def _skeleton(self, tests: _Tests, allowed: _Mask, kept: _Mask) -> dict[_Pair, _Verdict]:
-        """The links that remain, each with the test that came nearest to removing it."""
-        pairs = itertools.combinations(range(len(allowed)), 2)
-        edges = {(a, b): _DEPENDENT for a, b in pairs if allowed[a, b] or allowed[b, a]}
-        for size in range(self.max_given + 1):
-            near = Pattern(len(allowed), edges).adjacent
+    def _dependent_pairs(self, tests: _Tests, allowed: _Mask, kept: _Mask) -> dict[_Pair, _Verdict]:
+        """The pairs that are dependent given nothing, of those that there is time to test."""
+        edges = {(int(a), int(b)): _DEPENDENT for a, b in np.argwhere(np.triu(kept))}
+        pairs = (pair for pair in itertools.combinations(range(len(allowed)), 2) if allowed[pair])
+        while batch := list(itertools.islice(pairs, _BATCH)):
+            if tests.task.monitor.expired:
+                break
+            tests.report(f"testing pairs: {len(edges):,} links")
+            for pair, verdict in zip(batch, tests.marginal(batch)):
+                if verdict[0] <= self.alpha or kept[pair]:
+                    edges[pair] = verdict
+        return dict(sorted(edges.items()))
+
+    def _thin(self, edges: dict[_Pair, _Verdict], tests: _Tests, kept: _Mask) -> None:
+        """Remove the links that others explain away. Each keeps the test that came nearest."""
+        for size in range(1, self.max_given + 1):
+            near = Pattern(len(kept), edges).adjacent
             for done, pair in enumerate(list(edges)):
-                if size and tests.task.monitor.expired:
-                    return edges
+                if tests.task.monitor.expired:
+                    break
                 if not done % 100:
-                    tests.task.monitor.report(
-                        Fit([()] * len(allowed)), f"testing {len(edges):,} links, given {size}"
-                    )
+                    tests.report(f"testing {len(edges):,} links, given {size}")
                 edges[pair] = max(edges[pair], tests.best(pair, near, [size]))
                 if edges[pair][0] > self.alpha and not kept[pair]:
                     del edges[pair]
-        return edges
+            if tests.task.monitor.expired:
+                _keep_strongest(edges, kept)
+                return
 
 
 _DEPENDENT: _Verdict = (0.0, -math.inf, ())
@@ -86,26 +112,84 @@ _DEPENDENT: _Verdict = (0.0, -math.inf, ())
 class _Tests:
     task: Task
     order: Sequence[int]
+    copies: list[_Pair] = field(default_factory=list)
+    """The pairs, of those tested, in which each variable determines the other."""
+
+    def report(self, status: str) -> None:
+        self.task.monitor.report(Fit([()] * len(self.order)), status)
+
+    def marginal(self, pairs: Sequence[_Pair]) -> Iterator[_Verdict]:
+        """How independent each pair is, given nothing."""
+        tables = self.task.rows.counts([[self.order[v] for v in pair] for pair in pairs])
+        for pair, table in zip(pairs, tables):
+            if _is_determined(table) and _is_determined(table.T):
+                self.copies.append(pair)
+            yield (*_g_test(table[None]), ())
 
     def best(self, pair: _Pair, near: Sequence[frozenset[int]], sizes: Sequence[int]) -> _Verdict:
         """The most independent that the pair is, given so many neighbours of either."""
-        pools = [sorted(near[end] - set(pair)) for end in pair]
-        subsets = sorted(
-            {s for pool in pools for n in sizes for s in itertools.combinations(pool, n)}
-        )
-        best, cardinalities = _DEPENDENT, self.task.cardinalities
-        for start in range(0, len(subsets), _BATCH):
-            scopes = {
-                s: [self.order[v] for v in (*s, *pair)] for s in subsets[start : start + _BATCH]
-            }
-            scopes = {
-                s: own
-                for s, own in scopes.items()
-                if not s or math.prod(cardinalities[v] for v in own) <= _MAX_CELLS
-            }
-            for given, table in zip(scopes, self.task.rows.counts(list(scopes.values()))):
-                best = max(best, (*_g_test(table.reshape(-1, *table.shape[-2:])), given))
+        best, scopes = _DEPENDENT, self._scopes(pair, near, sizes)
+        while (batch := dict(itertools.islice(scopes, _BATCH))) and not self.task.monitor.expired:
+            for given, counts in zip(batch, self.task.rows.counts(list(batch.values()))):
+                table = counts.reshape(-1, *counts.shape[-2:])
+                verdict = (*_g_test(table), given)
+                # If what is given determines either end, the test could not have found a link.
+                if verdict > best and not any(_is_determined(table.sum(end)) for end in (1, 2)):
+                    best = verdict
         return best
+
+    def _scopes(
+        self, pair: _Pair, near: Sequence[frozenset[int]], sizes: Sequence[int]
+    ) -> Iterator[tuple[tuple[int, ...], list[int]]]:
+        """Each set of variables to test the pair given, with the scope of its table."""
+        first, second = (near[end] - set(pair) for end in pair)
+        for size in sizes:
+            others = itertools.combinations(sorted(second), size)
+            for given in itertools.chain(
+                itertools.combinations(sorted(first), size),
+                (given for given in others if not first.issuperset(given)),
+            ):
+                scope = [self.order[variable] for variable in (*given, *pair)]
+                cells = math.prod(self.task.cardinalities[variable] for variable in scope)
+                if not given or cells <= _MAX_CELLS:
+                    yield given, scope
+                elif self.task.monitor.expired:
+                    return
+
+
+def _is_determined(table: Array) -> bool:
+    """Whether a table's row fixes its column, but for a few of the cases that could differ."""
+    exceptions = table.sum() - table.max(1).sum()
+    exceptions_by_chance = table.sum() - table.sum(0).max()
+    return bool(
+        exceptions_by_chance > 0 and exceptions <= min(exceptions_by_chance / 50, _FEW_EXCEPTIONS)
+    )
+
+
+def _originals(copies: Sequence[_Pair], allowed: _Mask, kept: _Mask) -> dict[int, int]:
+    """The original of each variable that is set aside as a copy. One in a required arc is not."""
+    originals: dict[int, int] = {}
+    for pair in copies:
+        for original, copy in (pair, pair[::-1]):
+            is_free = originals.keys().isdisjoint(pair) and copy not in originals.values()
+            if is_free and allowed[original, copy] and not kept[copy].any():
+                originals[copy] = original
+    return originals
+
+
+def _keep_strongest(edges: dict[_Pair, _Verdict], kept: _Mask) -> None:
+    """Links that were not all tested would be far too many for any table to hold."""
+    links: list[list[_Pair]] = [[] for _ in kept]
+    for pair in edges:
+        for end in pair:
+            links[end].append(pair)
+    for own in links:
+        strongest = heapq.nsmallest(
+            _HURRIED_LINKS, filter(edges.__contains__, own), key=edges.__getitem__
+        )
+        for pair in own:
+            if pair not in strongest and not kept[pair]:
+                edges.pop(pair, None)
 
 
 def _g_test(table: Array) -> tuple[float, float]:
@@ -147,7 +231,10 @@ def _extension(pattern: Pattern, required: _Mask) -> Iterator[tuple[int, list[in
         colliders = sum(len(near - pattern.adjacent[u]) - 1 for u in pattern.undirected[v] & left)
         return sum(bool(required[v, child]) for child in children), len(children), colliders, -v
 
+    costs = {variable: objections(variable) for variable in left}
     while left:
-        sink = min(left, key=objections)
+        sink = min(left, key=costs.__getitem__)
         left.remove(sink)
-        yield sink, sorted(pattern.adjacent[sink] & left)
+        neighbours = sorted(pattern.adjacent[sink] & left)
+        costs |= {variable: objections(variable) for variable in neighbours}
+        yield sink, neighbours

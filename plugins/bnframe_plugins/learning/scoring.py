@@ -70,5 +70,8 @@ class Scorer:
         return gains
 
     def _counted(self, requests: Sequence[Families]) -> Iterable[Counts]:
+        """At the time limit the rest go uncounted, as if their candidates were not allowed."""
         for start in range(0, len(requests), 32):
+            if self.task.monitor.expired:
+                return
             yield from self.task.rows.families(requests[start : start + 32])

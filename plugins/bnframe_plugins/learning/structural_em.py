@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 
 from bnframe import TooLargeError
-from bnframe.plugin import Array, Fit, Model, Monitor, Task, option
+from bnframe.plugin import Array, Counts, Fit, Model, Monitor, Task, option
 from bnframe_plugins.learning.boss import Boss
 from bnframe_plugins.learning.climbing import Ascent
 from bnframe_plugins.learning.em import ExpectationMaximisation
 from bnframe_plugins.learning.frequencies import Smoothed
 from bnframe_plugins.learning.graph import Graph
+from bnframe_plugins.learning.trees import heaviest_forest, pair_information
 
 _COMPLETED_ROWS = 20_000  # aimed for, so that the noise of drawing stays below that of the data
 _PATIENCE = 2  # rounds without a gain
@@ -51,6 +52,11 @@ class StructuralEM(Smoothed):
         graph = tuple(map(tuple, given)) if saved else Graph(task.constraints, given).parents
         unplaced = [h for h in task.hidden if not any(h in own for own in given)]
         best = run.improve(run.fitted(graph, tables), unplaced)
+        # Where most cells are blank, completed rows mostly echo the network that completed them,
+        # and no arc ever pays. Trees are found from the cells that are there.
+        for forest in run.affordable(() if saved else _forests(task)):
+            if forest.score > best.score:
+                best = run.improve(forest, unplaced)
         while unplaced:
             hidden = unplaced.pop(0)
             graphs = dict.fromkeys(
@@ -59,7 +65,9 @@ class StructuralEM(Smoothed):
             placed = sorted(run.affordable(graphs), key=lambda candidate: -candidate.score)
             rivals = [run.improve(start, unplaced) for start in placed[: self.starts]]
             best = max([best, *rivals], key=lambda candidate: candidate.score)
-        ascent = run.refined(best.model.parents, best.model.tables, 1e-7, 2000)
+        ascent = run.refined(
+            best.model.parents, best.model.tables, ExpectationMaximisation.tolerance, 2000
+        )
         idle = [task.names[h] for h in task.hidden if not best.model.children[h]]
         notes = [f"no place for {', '.join(idle)} improved the score"] if idle else []
         return Fit(best.model.parents, ascent.tables, run.trace, ascent.converged, notes)
@@ -124,6 +132,25 @@ class _Run:
         ascent = Ascent(tables or em.initial(task, 0))
         em.climb(task, ascent, lambda: len(ascent.trace) <= steps and not task.monitor.expired)
         return ascent
+
+
+def _forests(task: Task) -> list[_Parents]:
+    """Chow and Liu's tree over the observed variables, whole and with only the arcs that pay."""
+    observed = [variable for variable in range(len(task.names)) if variable not in task.hidden]
+    weights, _ = pair_information(task, observed, [])
+    tree = heaviest_forest(task, observed, weights)
+    whole = [tree.get(child, []) for child in range(len(task.names))]
+
+    pruned = list(whole)
+    arcs = [(parent, child) for child, [parent] in tree.items()]
+    for (_, child), table in zip(arcs, task.rows.counts(arcs)):
+        alone = np.zeros_like(table)
+        alone[0] = table.sum(0)
+        counts = Counts(np.stack([table, alone]), np.array([len(table), 1.0]), task.rows.size)
+        with_arc, without = task.score.score(counts)
+        if with_arc <= without:
+            pruned[child] = []
+    return list(dict.fromkeys(Graph(task.constraints, each).parents for each in (pruned, whole)))
 
 
 def _as_causes(graph: Sequence[Sequence[int]], task: Task) -> _Parents:

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bnframe.plugin import Array, Fit, Task, option
+from bnframe_plugins.learning.branching import maximum_branching
 from bnframe_plugins.learning.em import ExpectationMaximisation
 from bnframe_plugins.learning.frequencies import Frequencies, Smoothed
 
-_BATCH = 10_000  # pairs counted at a time
+_MAX_FAMILY = 2**16  # cells in a table, unless there are more rows than that to fill it
+_BATCH = 2**25  # cells and rows that are counted between two looks at the clock
+_PER_PAIR = 10_000  # what a pair costs besides, in the same units
+
+Weights = dict[tuple[int, int], float]
 
 
 @dataclass(frozen=True)
@@ -39,13 +45,15 @@ class TreeAugmented(Smoothed):
     def learn(self, task: Task) -> Fit:
         assert task.class_variable is not None
         features = [v for v in range(len(task.names)) if v != task.class_variable]
-        tree = _tree(task, features, [task.class_variable])
+        weights, notes = pair_information(task, features, [task.class_variable])
+        tree = heaviest_forest(task, features, weights)
         naive = _class_arcs(task)
         parents = [(*own, *tree.get(child, ())) for child, own in enumerate(naive)]
         simpler = self.tables(task, task.rows.counts([(*own, v) for v, own in enumerate(naive)]))
         prior = {v: self.shrinkage * simpler[v][..., None, :] for v in tree if self.smoothing}
         estimator = Frequencies if task.rows.complete else ExpectationMaximisation
-        return estimator(self.smoothing).learn(replace(task, parents=parents, prior=prior))
+        fit = estimator(self.smoothing).learn(replace(task, parents=parents, prior=prior))
+        return replace(fit, notes=[*notes, *fit.notes])
 
 
 @dataclass(frozen=True)
@@ -55,8 +63,10 @@ class ChowLiu:
     capabilities = frozenset({"structure", "missing"})
 
     def learn(self, task: Task) -> Fit:
-        tree = _tree(task, range(len(task.names)), [])
-        return Fit([tree.get(child, []) for child in range(len(task.names))])
+        variables = range(len(task.names))
+        weights, notes = pair_information(task, variables, [])
+        tree = heaviest_forest(task, variables, weights)
+        return Fit([tree.get(child, []) for child in variables], notes=notes)
 
 
 def information(table: Array) -> float:
@@ -74,26 +84,63 @@ def _class_arcs(task: Task) -> list[list[int]]:
     return [[target] if allowed[target, child] else [] for child in range(len(task.names))]
 
 
-def _tree(task: Task, variables: Sequence[int], given: Sequence[int]) -> dict[int, list[int]]:
-    """Each variable's parent in the heaviest tree. A pair is weighed on the rows that have both."""
+def pair_information(
+    task: Task, variables: Sequence[int], given: Sequence[int]
+) -> tuple[Weights, list[str]]:
+    """The `information` of each pair that may be linked, and a note on those that are too large.
+
+    A pair is weighed on the rows that have both. At the time limit, the rest are left out.
+    """
+    if task.constraints.max_parents <= len(given):
+        return {}, []
+    required = task.constraints.required | task.constraints.required.T
+    forced = np.argwhere(np.triu(required)).tolist()
+    weights = {(a, b): 0.0 for a, b in forced if a in variables and b in variables}
+    too_large: dict[str, None] = {}
+
+    def cells(pair: tuple[int, int]) -> int:
+        return math.prod(task.cardinalities[variable] for variable in (*given, *pair))
+
+    def batches() -> Iterator[list[tuple[int, int]]]:
+        batch, work = [], 0.0
+        for pair in itertools.combinations(variables, 2):
+            if cells(pair) > max(_MAX_FAMILY, task.rows.size):
+                too_large[task.names[max(pair, key=task.cardinalities.__getitem__)]] = None
+                continue
+            batch.append(pair)
+            work += cells(pair) + min(task.rows.size, _BATCH // 64) + _PER_PAIR
+            if work >= _BATCH:
+                yield batch
+                batch, work = [], 0.0
+        yield batch
+
+    for batch in batches():
+        if task.monitor.expired:
+            break
+        for pair, table in zip(batch, task.rows.counts([(*given, *pair) for pair in batch])):
+            weights[pair] = information(table.reshape(-1, *table.shape[-2:]))
+    names = ", ".join(list(too_large)[:6]) + (", ..." if len(too_large) > 6 else "")
+    note = f"arcs that need a table of over {_MAX_FAMILY:,} cells were not considered for {names}"
+    return weights, [note] if too_large else []
+
+
+def heaviest_forest(task: Task, variables: Sequence[int], weights: Weights) -> dict[int, list[int]]:
+    """Each variable's parent in the heaviest forest over the pairs that have a weight."""
     import networkx as nx
 
-    if task.constraints.max_parents <= len(given) or not variables:
-        return {}
-    graph: nx.Graph[int] = nx.Graph()
-    graph.add_nodes_from(variables)
-    pairs = itertools.combinations(variables, 2)
-    while batch := list(itertools.islice(pairs, _BATCH)):
-        for pair, table in zip(batch, task.rows.counts([(*given, *pair) for pair in batch])):
-            graph.add_edge(*pair, weight=information(table.reshape(-1, *table.shape[-2:])))
     allowed, required = task.constraints.allowed, task.constraints.required
-    if all(allowed[a, b] and allowed[b, a] for a, b in graph.edges):
-        arcs = nx.bfs_edges(nx.maximum_spanning_tree(graph), variables[0])
-        return {child: [parent] for parent, child in arcs}
-    # Where directions matter, the spanning tree becomes Edmonds's branching.
-    directed: nx.DiGraph[int] = nx.DiGraph()
-    bonus = graph.size("weight") + 1
-    for a, b in graph.to_directed().edges:
-        if allowed[a, b]:
-            directed.add_edge(a, b, weight=graph[a][b]["weight"] + bonus * required[a, b])
-    return {child: [parent] for parent, child in nx.maximum_branching(directed).edges}
+    if all(allowed[a, b] and allowed[b, a] for a, b in weights):
+        graph: nx.Graph[int] = nx.Graph()
+        graph.add_nodes_from(variables)
+        graph.add_weighted_edges_from((a, b, weight) for (a, b), weight in weights.items())
+        forest = nx.maximum_spanning_tree(graph)
+        roots = [min(tree) for tree in nx.connected_components(forest)]
+        return {child: [parent] for root in roots for parent, child in nx.bfs_edges(forest, root)}
+
+    # Where directions matter, the spanning tree becomes a branching.
+    matrix = np.full(allowed.shape, -np.inf)
+    for (a, b), weight in weights.items():
+        matrix[a, b] = matrix[b, a] = weight
+    bonus = sum(weights.values()) + 1
+    matrix = np.where(allowed, matrix + bonus * required, -np.inf)
+    return {child: [parent] for child, parent in maximum_branching(matrix).items()}

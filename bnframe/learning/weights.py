@@ -1,0 +1,52 @@
+"""A row of weight w counts as w rows. This checks that the weights can have been meant so."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from bnframe.errors import counted, warn
+from bnframe.learning.columns import Columns
+from bnframe.rows.parts import Part
+from bnframe.rows.reading import Reading
+from bnframe.rows.runners import Local
+
+_ROUNDING = 0.02  # of shares that were saved with a few decimals
+
+
+def weight_scale(parts: Sequence[Part], weight: str, reading: Reading, runner: Local) -> float:
+    """What to multiply the weights by: 1, unless they are shares that add up to a single row.
+
+    The sample size decides how many arcs the data can bear and how much smoothing counts, so
+    weights that are neither counts nor about 1 on average get a warning.
+    """
+    sums = runner.map(partial(_sums, Columns([], weight, reading)), parts)
+    rows, total, fractions = np.sum(list(sums), axis=0).tolist()
+    if not fractions or rows / 2 <= total <= 2 * rows:
+        return 1.0
+    if total <= 1 + _ROUNDING:
+        warn(
+            f"the weights sum to {total:.3g}, so they were taken as shares of the "
+            f"{counted(rows, 'row')}; if the rows stand for more cases, multiply the weights by "
+            "that number"
+        )
+        return float(rows / total)
+    warn(
+        f"the weights make {counted(rows, 'row')} count as {total:,.1f} cases; if that is not the "
+        "size of the sample, divide them by their mean"
+    )
+    return 1.0
+
+
+def _sums(columns: Columns, part: Part) -> tuple[int, float, int]:
+    """The rows that have any weight, their total weight, and how many are not whole numbers."""
+    rows, total, fractions = 0, 0.0, 0
+    for block, places in columns.blocks(part):
+        weights = columns.weights(block, places)
+        assert weights is not None
+        rows += int(np.count_nonzero(weights))
+        total += float(weights.sum())
+        fractions += int(np.count_nonzero(weights % 1))
+    return rows, total, fractions
