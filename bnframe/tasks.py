@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -126,15 +127,18 @@ class Task:
     def score_of(self, model: Model, counts: ExpectedCounts) -> float:
         """A model's score from its expected counts (Cheeseman and Stutz, 1996).
 
-        It is the score of the completed rows, corrected by how much likelier the rows are as
-        observed than as completed. With no gaps there is nothing to correct.
+        It is the model's log-likelihood, less what the score takes off the best fit to those
+        counts. For BIC and AIC that is exactly their penalty. Tables fitted freely to complete
+        rows get the plain score of their graph, whatever their smoothing.
         """
-        total = 0.0 if self.rows.complete else counts.log_likelihood
-        for table, own in zip(model.tables, counts.tables):
+        total = best_fit = 0.0
+        for own in counts.tables:
             family = own.reshape(1, -1, own.shape[-1])
-            total += self.score.score(
-                Counts(family, np.array([family.shape[1]], float), self.rows.size)
-            )[0]
-            if not self.rows.complete:
-                total -= (own[own > 0] * np.log(table[own > 0])).sum()
-        return float(total)
+            configurations = np.array([family.shape[1]], float)
+            total += self.score.score(Counts(family, configurations, self.rows.size))[0]
+            seen = own > 0
+            row_sums = np.broadcast_to(own.sum(-1, keepdims=True), own.shape)
+            best_fit += own[seen] @ (np.log(own[seen]) - np.log(row_sums[seen]))
+        if self.rows.complete and not self.frozen and not self.prior:
+            return float(total)
+        return -math.inf if counts.impossible else float(total - best_fit + counts.log_likelihood)

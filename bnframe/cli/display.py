@@ -7,6 +7,7 @@ import json
 import math
 import re
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,31 @@ def line(text: str = "") -> None:
 def remark(kind: str, text: str) -> None:
     """A note, warning or error, on standard error."""
     print(f"{kind}: {literal(text)}", file=sys.stderr)
+
+
+def naming(path: str, message: str) -> str:
+    """A message that says which file it is about."""
+    return (
+        message
+        if re.match(rf"(reading )?{re.escape(path)}[ ,:]", message)
+        else f"{path}: {message}"
+    )
+
+
+@contextmanager
+def warnings_shown(about: str | None = None) -> Iterator[list[str]]:
+    """Keep the warnings that are shown within a block, and have them name the file in hand."""
+    messages: list[str] = []
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        messages.append(str(message) if about is None else naming(about, str(message)))
+        remark("warning", messages[-1])
+
+    earlier, warnings.showwarning = warnings.showwarning, show
+    try:
+        yield messages
+    finally:
+        warnings.showwarning = earlier
 
 
 def as_json(content: Any) -> None:

@@ -1,6 +1,6 @@
 """`convert`, `info` and `diff`."""
 
-import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,12 +19,12 @@ from bnframe.cli.arguments import (
     command,
     options_from,
 )
-from bnframe.errors import BnframeError, FormatError, counted, file_problem
+from bnframe.errors import BnframeError, FormatError, counted, file_problem, warn
 from bnframe.files import transfer
 from bnframe.files.formats import exporter_for
 from bnframe.losses import Loss
 from bnframe.network import Network
-from bnframe.streams import writing
+from bnframe.streams import is_standard_output, writing
 
 
 def convert(
@@ -60,7 +60,7 @@ def convert(
 
     def one(source: str, target: str) -> list[Loss]:
         entry = exporter_for(target, target_format)
-        if case and (entry.name != "uai" or target == "-"):
+        if case and (entry.name != "uai" or is_standard_output(target)):
             raise BadParameter("--case writes a UAI evidence file, beside a UAI network file")
         incoming = transfer.Incoming.open(source, source_format, normalize, encoding)
         network, losses = transfer.convert(incoming, target, entry, options, strict, portable)
@@ -69,37 +69,62 @@ def convert(
         return losses
 
     if out_dir is None:
-        if len(files) != 2 or (json and files[1] == "-"):
+        if len(files) != 2 or (json and is_standard_output(files[1])):
             raise BadParameter("give one input and one output file, or use --out-dir")
-        losses = one(*files)
-        return display.as_json({"losses": losses}) if json else None
+        with display.warnings_shown() as warnings:
+            losses = one(*files)
+        return display.as_json({"losses": losses, "warnings": warnings}) if json else None
+
     if target_format is None:
         raise BadParameter("with --out-dir, name the format with --to")
     suffix = exporter_for("", target_format).component.extensions[0]
-    results = list[dict[str, Any]]()
-    try:
-        Path(out_dir).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FormatError(file_problem("make the folder", out_dir, error)) from None
-    taken = {os.path.realpath(source): source for source in files}
-    for source in dict.fromkeys(files):
-        target = str(Path(out_dir, Path(source.removesuffix(".gz")).stem + suffix))
-        results.append({"input": source, "output": target, "losses": [], "error": None})
-        try:
-            if (owner := taken.setdefault(os.path.realpath(target), source)) != source:
-                raise FormatError(f"{source} was not converted: {target} is taken by {owner}")
-            results[-1]["losses"] = one(source, target)
-        except BnframeError as error:
-            results[-1] |= {"output": None, "error": str(error)}
-            display.remark("error", str(error))
+    results = _convert_all(files, Path(out_dir), suffix, one)
     failures = sum(result["error"] is not None for result in results)
     if json:
-        display.as_json(
-            {"losses": [loss for r in results for loss in r["losses"]], "files": results}
-        )
+        together = {key: [x for r in results for x in r[key]] for key in ("losses", "warnings")}
+        display.as_json(together | {"files": results})
     else:
         display.line(f"converted {len(results) - failures} of {counted(len(results), 'file')}")
     raise Exit(1 if failures else 0)
+
+
+def _convert_all(
+    sources: list[str], folder: Path, suffix: str, convert_one: Callable[[str, str], list[Loss]]
+) -> list[dict[str, Any]]:
+    """Convert files into a folder, never over another of the inputs or of the outputs."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FormatError(file_problem("make the folder", folder, error)) from None
+    owners = {_identity(source): source for source in sources}
+    results = []
+    for source in dict.fromkeys(sources):
+        target = str(folder / (Path(source.removesuffix(".gz")).stem + suffix))
+        result: dict[str, Any] = {"input": source, "output": None, "losses": [], "error": None}
+        with display.warnings_shown(about=source) as result["warnings"]:
+            try:
+                existing = _identity(target)
+                if existing and (owner := owners.get(existing, source)) != source:
+                    raise FormatError(f"{source} was not converted: {target} is taken by {owner}")
+                result |= {"losses": convert_one(source, target), "output": target}
+                owners.pop(existing, None)
+                owners[_identity(target)] = source
+                if existing:
+                    warn(f"{target} was already there, and has been replaced")
+            except BnframeError as error:
+                result["error"] = str(error)
+                display.remark("error", display.naming(source, str(error)))
+        results.append(result)
+    return results
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    """What a file is under any of its names, which may differ only in letter case."""
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _write_evidence(case: str, network: Network, path: str) -> None:

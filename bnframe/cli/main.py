@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import io
 import os
 import sys
 import warnings
+from collections import Counter
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from bnframe.cli import display
-from bnframe.errors import BnframeError, BnframeWarning, suggestion
+from bnframe.cli import display, process
+from bnframe.errors import BnframeError, BnframeWarning, file_problem, suggestion, warn
 from bnframe.registry import registry
 
 _SETTINGS: Any = {
@@ -56,7 +57,24 @@ class _Commands(TyperGroup):
                 return invoke(context)
 
         command.invoke = blamed  # type: ignore[method-assign,assignment]
+        _heed_repeats(command)
         return command
+
+
+def _heed_repeats(command: Any) -> None:
+    """Have a command, and any below it, warn of a flag that takes one value and is given more."""
+    command.parse_args = partial(_parse_args, command, command.parse_args)
+    for inner in getattr(command, "commands", {}).values():
+        _heed_repeats(inner)
+
+
+def _parse_args(command: Any, parse: Any, context: Any, arguments: list[str]) -> Any:
+    values, _, occurrences = command.make_parser(context).parse_args(list(arguments))
+    for flag, count in Counter(occurrences).items():
+        if count > 1 and not (flag.multiple or flag.is_flag or flag.count):
+            name = max(flag.opts, key=len)
+            warn(f"{name} is given {count} times; only the last, {values[flag.name]}, is used")
+    return parse(context, arguments)
 
 
 app = typer.Typer(
@@ -97,20 +115,32 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Exit with 0, with 1 for bad input or a refusal, or with 2 for wrong usage."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(
-                encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
-            )
-    with warnings.catch_warnings():
+    with process.checked_output(), process.tidy_termination(), warnings.catch_warnings():
         warnings.simplefilter("always", BnframeWarning)
         warnings.showwarning = lambda message, *_, **__: display.remark("warning", str(message))
         try:
-            app(arguments, prog_name="bnframe")
-        except BnframeError as error:
+            _run(arguments)
+        except (BnframeError, OSError) as error:
             if os.environ.get("BNFRAME_DEBUG"):
                 raise
-            display.remark("error", str(error))
+            _report(error)
         except MemoryError:
             display.remark("error", "out of memory; lower --max-memory to what this machine has")
     sys.exit(1)
+
+
+def _run(arguments: list[str] | None) -> None:
+    try:
+        app(arguments, prog_name="bnframe")
+    except SystemExit:
+        sys.stdout.flush()  # now, while a failure can still be reported and set the exit status
+        raise
+
+
+def _report(error: BnframeError | OSError) -> None:
+    if isinstance(error, BnframeError):
+        display.remark("error", str(error))
+    elif error.filename:
+        display.remark("error", file_problem("use", error.filename, error))
+    elif not isinstance(error, BrokenPipeError):
+        display.remark("error", file_problem("write", "the output", error))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from typing import Any
 from bnframe.documents import Export, Source
 from bnframe.errors import (
     BnframeError,
-    BnframeWarning,
     FormatError,
     LossError,
     LossWarning,
@@ -20,15 +18,17 @@ from bnframe.errors import (
     PluginError,
     TooLargeError,
     listing,
+    muted,
     warn,
 )
 from bnframe.files.fidelity import unreported_changes
 from bnframe.files.formats import exporter_for, importer_for
+from bnframe.limits import MAX_FILE_BYTES, format_bytes
 from bnframe.losses import Loss, summary
 from bnframe.network import Network
 from bnframe.options import Settings, options_of
 from bnframe.registry import Entry, registry
-from bnframe.streams import PathLike, read_bytes, writing
+from bnframe.streams import PathLike, check_writable, read_bytes, writing
 
 
 def load(
@@ -122,10 +122,17 @@ def render(export: Export, entry: Entry, exporter: Any) -> bytes:
     twin = next((e for e in registry().entries("importer") if e.name == entry.name), None)
     if twin is None:
         return data
+    if len(data) > MAX_FILE_BYTES:
+        largest = max(export.network, key=lambda name: export.network.table(name).size)
+        raise TooLargeError(
+            f"as {entry.name} the network takes {format_bytes(len(data))}, past the limit of "
+            f"{format_bytes(MAX_FILE_BYTES)} on what bnframe reads; its largest table, of "
+            f"{largest}, has {export.network.table(largest).size:,} cells"
+        )
     shared = options_of(twin.component).keys() & options_of(exporter).keys()
     importer = twin.component(**{key: getattr(exporter, key) for key in shared})
     try:
-        with warnings.catch_warnings(action="ignore", category=BnframeWarning), twin.blamed():
+        with muted(), twin.blamed():
             copy = importer.read(Source(data))
     except BnframeError as error:
         raise FormatError(f"{entry} wrote a file that does not read back: {error}") from error
@@ -157,6 +164,7 @@ def located(path: PathLike) -> Iterator[None]:
 
 
 def _write(export: Export, entry: Entry, exporter: Any, path: PathLike, strict: bool) -> list[Loss]:
+    check_writable(path)
     data = render(export, entry, exporter)
     report(export.losses, strict, f"writing {os.fspath(path)}")
     with writing(path) as file:

@@ -110,7 +110,7 @@ def test_fixed_distributions_near_determinism(slip):
 @given(st.integers(0, 999), st.sampled_from([1e-5, 1e-9, 1e-20]))
 def test_any_distributions_are_reachable_where_nothing_is_impossible(seed, slip):
     nearly_a_copy = np.eye(3) * (1 - 3 * slip) + slip
-    network = bf.Network().add("A", "a b c".split(), [0.2, 0.3, 0.5])
+    network = bf.Network().add("A", ["a", "b", "c"], [0.2, 0.3, 0.5])
     for parent, child in ("AB", "BC", "AD"):
         network = network.add(child, network["A"].states, nearly_a_copy, parents=[parent])
     fixed = dict(zip("BCD", np.random.default_rng(seed).dirichlet([1, 1, 1], 3)))

@@ -1,0 +1,60 @@
+"""What a command needs of its process: output that is whole or fails, and a tidy end."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class _Terminated(BaseException):
+    """Not SystemExit, which a plugin may catch, or be blamed for."""
+
+
+@contextmanager
+def checked_output() -> Iterator[None]:
+    """Write UTF-8 to files and pipes, and raise an error if standard output cannot take it all."""
+    if isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        # With PYTHONUNBUFFERED, the part of a write that the system did not take is dropped.
+        whole_writes = os.fdopen(sys.stdout.fileno(), "wb", closefd=False)
+        sys.stdout = io.TextIOWrapper(whole_writes, sys.stdout.encoding, line_buffering=True)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    try:
+        yield
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            # The failure has been reported. Python would try again on exit, with a traceback.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def tidy_termination() -> Iterator[None]:
+    """Turn SIGTERM and SIGHUP into an exception, so that temporary files are removed."""
+
+    def terminate(number: int, _: Any) -> None:
+        raise _Terminated(number)
+
+    numbers = []
+    if threading.current_thread() is threading.main_thread():
+        numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # A signal that someone else handles or ignores, as nohup does, is left to them.
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, terminate)
+    try:
+        yield
+    except _Terminated as termination:
+        sys.exit(128 + termination.args[0])
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
