@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from bnframe import BnframeWarning, FormatError, Network, Variable
-from bnframe.plugin import Export, Source, TableRule
+from bnframe.plugin import Export, Source
 from bnframe_formats.shared import numbers
 from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, excerpt, family
 from bnframe_formats.shared.draft import Draft, Node, unsupported
 from bnframe_formats.shared.fitting import NOTE_KEYS, Capacity, Fitted, fit, notes
+from bnframe_formats.shared.places import (
+    KeyedTable,
+    ListedTable,
+    PlacedError,
+    PlacedTable,
+    Statement,
+)
 from bnframe_formats.shared.spelling import LINE, PORTABLE_NAME, PORTABLE_STATE, Spelling
 
-_SYNTAX = Syntax(C_COMMENTS, escapes=False)
+_SYNTAX = Syntax(C_COMMENTS, unescape=None)
 _ITEM = re.compile(r'"([^"\n]*)"|([^\s,"]+)')
 _KEYWORD = re.compile(r"[A-Za-z]*")
 
@@ -41,7 +48,7 @@ class Reader:
             with draft.at(block.start):
                 if keyword == "network":
                     draft.network.name = _SYNTAX.text(name)
-                    _read_properties(block, draft.network)
+                    _read_properties(block, block.blocks, draft.network)
                 elif keyword == "variable":
                     _read_variable(block, _SYNTAX.text(name), draft)
                 elif keyword == "probability":
@@ -68,64 +75,80 @@ def _items(text: str, expected: int) -> list[str]:
     return items
 
 
-def _property_texts(statement: str) -> Iterator[str]:
-    """The text of a property, or of several where semicolons were left out."""
+def _read_property(statement: str, start: int, node: Node) -> None:
+    """Take in a property, or several where semicolons were left out."""
     keyword, rest = _keyword(statement)
     if keyword != "property":
-        raise FormatError(f"expected a property, not {excerpt(statement)}")
+        raise PlacedError(f"expected a property, not {excerpt(statement)}", start)
     for text in re.split(r"(?i)\n[ \t]*property\b", rest):
         text = text.strip()
-        yield text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text
+        node.note(text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text)
 
 
-def _read_properties(block: Block, node: Node) -> None:
-    braced = [f"{inner.header}{{{';'.join(inner.statements)}}}" for inner in block.blocks]
-    for statement in block.statements + braced:
-        for text in _property_texts(statement):
-            node.note(text)
+def _read_properties(block: Block, braced: list[Block], node: Node) -> None:
+    """`braced` are the inner blocks that are only properties with braces in their text."""
+    for statement, start in zip(block.statements, block.starts):
+        _read_property(statement, start, node)
+    for inner in braced:
+        _read_property(f"{inner.header}{{{';'.join(inner.statements)}}}", inner.start, node)
+
+
+def _malformed_type(block: Block) -> int:
+    """Where the type of a variable probably is: the first thing in it that is no property."""
+    parts = [*zip(block.starts, block.statements), *((b.start, b.header) for b in block.blocks)]
+    starts = [start for start, text in parts if _keyword(text)[0] != "property"]
+    return min(starts, default=block.start)
 
 
 def _read_variable(block: Block, name: str, draft: Draft) -> None:
-    for statement in block.statements:
+    for statement, start in zip(block.statements, block.starts):
         if match := re.match(r"(?i)type\s+(continuous|decision|utility)", statement):
-            raise unsupported(name, match[1])
+            with draft.at(start):
+                raise unsupported(name, match[1])
     for inner in block.blocks:
         if match := re.search(
             r"(?i)(?:^|\n)[ \t]*type\s+discrete\s*(?:\[\s*(\d{1,9})\s*\])?$", inner.header
         ):
             break
     else:
-        raise FormatError(f"{name} has no 'type discrete [ n ] {{ states }}'")
+        problem = f"{name} has no 'type discrete [ n ] {{ states }}'"
+        raise PlacedError(problem, _malformed_type(block))
     declared = int(match[1] or 0)
     states = _items(" ".join(inner.statements), declared)
     if match[1] and declared != len(states):
         message = f"{name} declares {declared} states and lists {len(states)}; the list was used"
         warnings.warn(message, BnframeWarning, stacklevel=2)
-    unended = [inner.header[: match.start()]] if match.start() else []
-    others = [other for other in block.blocks if other is not inner]
-    rest = replace(block, statements=block.statements + unended, blocks=others)
-    _read_properties(rest, draft.declare(name, states, block.start))
+    node = draft.declare(name, states, block.start)
+    node.where = inner.start + match.end()
+    if match.start():  # a property without its semicolon came before the type
+        block.statements.append(inner.header[: match.start()])
+        block.starts.append(inner.start)
+    _read_properties(block, [other for other in block.blocks if other is not inner], node)
 
 
 def _read_probability(block: Block, draft: Draft) -> None:
     child, *parents = family(block.header, _SYNTAX)
     rows: list[str] = []
-    whole: dict[str, TableRule] = {}
+    row_starts: list[int] = []
+    whole: dict[str, PlacedTable] = {}
     if block.blocks:
-        raise FormatError(f"unexpected '{{' in the table of {child}; is a '}}' missing?")
-    for statement in block.statements:
-        if statement[0] == "(":
-            rows.append(statement)
+        problem = f"unexpected '{{' in the table of {child}; is a '}}' missing?"
+        raise PlacedError(problem, block.blocks[0].start)
+    for text, start in zip(block.statements, block.starts):
+        if text[0] == "(":
+            rows.append(text)
+            row_starts.append(start)
             continue
-        keyword, rest = _keyword(statement)
+        keyword, rest = _keyword(text)
+        statement = Statement.ending_in(rest, text, start)
         if keyword in whole:
-            raise FormatError(f"{child} has two '{keyword}' entries")
+            raise PlacedError(f"{child} has two '{keyword}' entries", start)
         if keyword == "table":
-            whole[keyword] = numbers.flat(rest, "child-first")
+            whole[keyword] = ListedTable(statement, "child-first")
         elif keyword == "default":
-            whole[keyword] = numbers.repeated(rest)
+            whole[keyword] = PlacedTable(statement, numbers.repeated(rest))
         elif keyword != "property":
-            raise FormatError(f"unexpected {excerpt(statement)} in the table of {child}")
+            raise PlacedError(f"unexpected {excerpt(text)} in the table of {child}", start)
         elif parents and re.fullmatch(r'(?i)"?function\W+max"?', rest):
             return draft.define(child, parents, _incomplete_noisy_max, block.start)
         else:
@@ -133,14 +156,29 @@ def _read_probability(block: Block, draft: Draft) -> None:
     # As in JavaBayes, a table comes first, the default fills what is unset, and rows override.
     rule = whole.get("table") or whole.get("default")
     if rows or not rule:
-        rule = partial(_regular_rows, rows, numbers.keyed(_keyed_rows(rows, len(parents)), rule))
+        rule = _Rows(block.start, rows, row_starts, len(parents), rule)
     return draft.define(child, parents, rule, block.start)
 
 
-def _regular_rows(
-    rows: list[str], otherwise: TableRule, child: Variable, parents: Sequence[Variable]
-) -> Any:
-    """Read all rows at once, if they are plain, whole and in one of the two usual orders."""
+class _Rows(KeyedTable):
+    """Keyed rows, read all at once if they are plain, whole and in one of the two usual orders."""
+
+    def __init__(
+        self, start: int, rows: list[str], starts: list[int], parents: int, rest: PlacedTable | None
+    ) -> None:
+        super().__init__(start, partial(_keyed_rows, rows, starts, parents), starts, rest)
+        self._texts = rows
+
+    def __call__(self, child: Variable, parents: Sequence[Variable]) -> Any:
+        # After a bad number, reading row by row finds the row that holds it.
+        with contextlib.suppress(numbers.EntryError):
+            if (table := _regular_rows(self._texts, child, parents)) is not None:
+                return table
+        return super().__call__(child, parents)
+
+
+def _regular_rows(rows: list[str], child: Variable, parents: Sequence[Variable]) -> Any:
+    """The table, or None if the rows must be read one by one."""
     shape = [len(parent.states) for parent in parents]
     width = len(child.states)
     words = " ".join(rows).replace(",", " ").replace("(", "( ").replace(")", " ) ").split()
@@ -156,12 +194,18 @@ def _regular_rows(
                 return numbers.flat(words, "child-last" if step == 1 else "parents-reversed")(
                     child, parents
                 )
-    return otherwise(child, parents)
+    return None
 
 
-def _keyed_rows(rows: list[str], parents: int) -> Iterator[tuple[list[str], list[str]]]:
-    for row in rows:
-        key, _, values = row.rpartition(")")
+def _keyed_rows(
+    rows: list[str], starts: list[int], parents: int
+) -> Iterator[tuple[list[str], list[str]]]:
+    for row, start in zip(rows, starts):
+        key, closed, values = row.rpartition(")")
+        if not closed:
+            raise PlacedError(f"a ')' is missing in the row {excerpt(row)}", start)
+        if "\n" in key and re.search(r"\)[^()]*\d\s*\n\s*\(", key):
+            raise PlacedError(f"a ';' is missing after the row {excerpt(row)}", start)
         yield _items(key[1:], parents), values.replace(",", " ").split()
 
 

@@ -12,6 +12,7 @@ from bnframe_formats.shared import numbers
 from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, excerpt, family, quoted
 from bnframe_formats.shared.draft import Draft, unsupported
 from bnframe_formats.shared.fitting import Capacity, fit
+from bnframe_formats.shared.places import KeyedTable, PlacedError, PlacedTable, Statement
 from bnframe_formats.shared.spelling import (
     IDENTIFIER,
     LINE,
@@ -20,7 +21,7 @@ from bnframe_formats.shared.spelling import (
     Spelling,
 )
 
-_SYNTAX = Syntax(C_COMMENTS, escapes=True)
+_SYNTAX = Syntax(C_COMMENTS)
 # The file's first line has no semicolon, so it arrives as part of the first block's header.
 _TITLE = re.compile(r'(?i)(?:belief\s+)?network\s*("(?:[^"\\]|\\.)*"|\w+)?\s*')
 
@@ -40,6 +41,7 @@ class Reader:
             if title := _TITLE.match(block.header):
                 draft.network.name = _SYNTAX.text(title[1] or "")
                 block.header = block.header[title.end() :]
+                block.start += title.end()
             with draft.at(block.start):
                 words = block.header.replace("(", " (").split()
                 match [word.lower() for word in words]:
@@ -57,32 +59,44 @@ class Reader:
 
 
 def _read_node(block: Block, name: str, draft: Draft) -> None:
-    attributes = block.keywords(":=")
-    if kind := re.match(r"(?i)continuous|decision|utility", attributes.get("type", "")):
+    fields = block.keywords(":=")
+    if kind := re.match(r"(?i)continuous|decision|utility", fields["type"].value):
         raise unsupported(name, kind[0])
     lists = [b for b in block.blocks if re.match(r"(?i)type\s*[:=]\s*discrete", b.header)]
     if len(lists) != 1 or len(block.blocks) != 1:
-        raise FormatError(f"{name} needs one 'type : discrete [ n ] = {{ states }}'")
+        where = block.blocks[-1].start if block.blocks else fields["type"].start
+        raise PlacedError(f"{name} needs one 'type : discrete [ n ] = {{ states }}'", where)
     node = draft.declare(name, _SYNTAX.words(" ".join(lists[0].statements)), block.start)
-    label = _SYNTAX.text(attributes.pop("name", ""))
+    node.where = lists[0].start
+    label = _SYNTAX.text(fields["name"].value)
     node.label = "" if label == name else label
-    node.position = numbers.point(attributes.pop("position", ""))
-    for key, value in attributes.items():
-        node.keep(key, _SYNTAX.text(value))
+    node.position = numbers.point(fields["position"].value)
+    for key, statement in fields.items():
+        if key not in ("name", "position"):
+            node.keep(key, _SYNTAX.text(statement.value))
 
 
 def _read_probability(block: Block, draft: Draft) -> None:
     child, *parents = family(block.header, _SYNTAX)
-    rows, default = [], None
-    for statement in block.statements + [inner.header for inner in block.blocks]:
-        key, _, values = statement.replace("=", ":").rpartition(":")
+    statements = list(zip(block.statements, block.starts))
+    statements += [(inner.header, inner.start) for inner in block.blocks]
+    rows: list[tuple[list[str], list[str]]] = []
+    row_starts: list[int] = []
+    default = None
+    for text, start in statements:
+        key, _, values = text.replace("=", ":").rpartition(":")
         if key.strip().lower() == "default":
-            default = numbers.repeated(values)
+            statement = Statement.ending_in(values, text, start)
+            default = PlacedTable(statement, numbers.repeated(values))
         elif key.strip().lower() in ("function", "type"):
             raise unsupported(child, f"causally independent ({values.strip()})")
+        elif ":" in key:
+            raise PlacedError(f"a ';' is missing after the row {excerpt(text)}", start)
         else:
             rows.append((numbers.split(key), numbers.split(values)))
-    draft.define(child, parents, numbers.keyed(rows, default, by_position=True), block.start)
+            row_starts.append(start)
+    table = KeyedTable(block.start, lambda: rows, row_starts, default, by_position=True)
+    draft.define(child, parents, table, block.start)
 
 
 _FULL = Capacity(

@@ -12,9 +12,10 @@ from bnframe_formats.shared import numbers
 from bnframe_formats.shared.blocks import Block, Syntax, excerpt, family, quoted
 from bnframe_formats.shared.draft import Draft, Node, unsupported
 from bnframe_formats.shared.fitting import Capacity, Fitted, fit
+from bnframe_formats.shared.places import ListedTable, PlacedError
 from bnframe_formats.shared.spelling import LINES, PORTABLE_NAME, PORTABLE_STATE, Spelling
 
-_SYNTAX = Syntax(r"%[^\n]*", escapes=True)
+_SYNTAX = Syntax(r"%[^\n]*")
 _NODE_KEYS = frozenset({"states", "label", "position", "subtype", "state_values", "hr_desc"})
 _EXTENSIONS = (".net", ".hugin", ".oobn")
 
@@ -60,7 +61,7 @@ def _read_block(block: Block, draft: Draft) -> None:
     match re.findall(r"[^\s(:]+", block.header.lower()):
         case ["net"] | ["class", _]:
             _read_attributes(block, draft.network, {"name", "hr_desc", "inputs", "outputs"})
-            name = _SYNTAX.text(block.keywords().get("name", ""))
+            name = _SYNTAX.text(block.keywords()["name"].value)
             draft.network.name = name or draft.network.name
         case ["potential", *_]:
             _read_potential(block, draft)
@@ -75,24 +76,24 @@ def _read_block(block: Block, draft: Draft) -> None:
         case _:
             raise FormatError(f"expected net, node or potential, not {excerpt(block.header)}")
     if block.blocks and not block.header.lower().startswith("class"):
-        raise FormatError(f"unexpected '{{' inside {excerpt(block.header)}; is a '}}' missing?")
+        problem = f"unexpected '{{' inside {excerpt(block.header)}; is a '}}' missing?"
+        raise PlacedError(problem, block.blocks[0].start)
 
 
 def _read_attributes(block: Block, node: Node, known: set[str] | frozenset[str]) -> None:
-    for key, value in block.attributes().items():
+    for key, statement in block.attributes().items():
         if key.lower() == "hr_desc":
-            node.description = _SYNTAX.text(value)
+            node.description = _SYNTAX.text(statement.value)
         # ID repeats the name, and would be stale after any renaming.
-        elif key.lower() not in known and (key, _SYNTAX.text(value)) != ("ID", node.name):
-            node.keep(key, _SYNTAX.text(value))
+        elif key.lower() not in known and (key, _SYNTAX.text(statement.value)) != ("ID", node.name):
+            node.keep(key, _SYNTAX.text(statement.value))
 
 
 def _read_node(block: Block, name: str, draft: Draft) -> None:
-    attributes = block.keywords()
-    states = _SYNTAX.words(attributes.get("states", ""))
-    entries = numbers.split(attributes.get("state_values", ""))
-    values = numbers.floats(entries, f"the state values of {name}").tolist()
-    subtype = _SYNTAX.text(attributes.get("subtype", "")).lower()
+    fields = block.keywords()
+    states = _SYNTAX.words(fields["states"].value)
+    values = fields["state_values"].floats(f"the state values of {name}")
+    subtype = _SYNTAX.text(fields["subtype"].value).lower()
     if not any(states):  # Hugin leaves the labels of numbered, interval and boolean states empty
         if subtype == "boolean":
             states = ["false", "true"]
@@ -101,28 +102,29 @@ def _read_node(block: Block, name: str, draft: Draft) -> None:
         else:
             states = [numbers.number_text(value) for value in values or range(len(states))]
     node = draft.declare(name, states, block.start)
+    node.where = fields["states"].start
     if subtype == "interval":
         draft.set_edges(node, values)
     elif values and states != [numbers.number_text(value) for value in values]:
         draft.drop("state values", name)
-    node.label = _SYNTAX.text(attributes.get("label", ""))
+    node.label = _SYNTAX.text(fields["label"].value)
     node.label = "" if node.label == name else node.label
-    node.position = numbers.point(attributes.get("position", ""))
-    if "position" in attributes and not node.position:
+    node.position = numbers.point(fields["position"].value)
+    if "position" in fields and not node.position:
         draft.drop("position", name, "not two numbers")
     _read_attributes(block, node, _NODE_KEYS)
 
 
 def _read_potential(block: Block, draft: Draft) -> None:
     child, *parents = family(block.header, _SYNTAX)
-    attributes = block.keywords()
-    if "data" not in attributes:
-        only = ", only an expression (model_data)" if "model_data" in attributes else ""
+    fields = block.keywords()
+    if "data" not in fields:
+        only = ", only an expression (model_data)" if "model_data" in fields else ""
         raise FormatError(f"{child} has no table{only}")
-    for key, value in attributes.items():
-        if key != "data" and _SYNTAX.words(value):
+    for key, statement in fields.items():
+        if key != "data" and _SYNTAX.words(statement.value):
             draft.drop(key, child)
-    draft.define(child, parents, numbers.flat(attributes["data"]), block.start)
+    draft.define(child, parents, ListedTable(fields["data"]), block.start)
 
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"

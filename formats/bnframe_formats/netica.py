@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,13 @@ import numpy as np
 from bnframe import FormatError, Network, QueryError, Variable
 from bnframe.plugin import Array, Export, Source, TableRule, interval_names
 from bnframe_formats.shared import numbers
-from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, excerpt, quoted
+from bnframe_formats.shared.blocks import C_COMMENTS, Block, Fields, Syntax, excerpt, quoted
 from bnframe_formats.shared.draft import Draft, Node, unsupported
 from bnframe_formats.shared.fitting import Capacity, Fitted, fit
+from bnframe_formats.shared.places import ListedTable
 from bnframe_formats.shared.spelling import IDENTIFIER, LINES, Spelling
 
-_SYNTAX = Syntax(C_COMMENTS, escapes=True)
+_SYNTAX = Syntax(C_COMMENTS)
 _EXTENSIONS = (".dne", ".dnet")
 _READ = {"kind", "discrete", "chance", "states", "numstates", "levels", "parents", "probs"}
 _READ |= {"functable", "title", "comment"}
@@ -43,7 +44,7 @@ class Reader:
             attributes = net.keywords()
             draft.network.name = net.header[len("bnet") :].strip()
             _read_annotations(net, draft.network, draft, None)
-            if (title := _SYNTAX.text(attributes.get("title", ""))) not in ("", draft.network.name):
+            if (title := _SYNTAX.text(attributes["title"].value)) not in ("", draft.network.name):
                 draft.network.keep("title", title)
         for block in net.blocks:
             with draft.at(block.start):
@@ -63,15 +64,15 @@ def _keyword(block: Block) -> str:
 
 def _read_annotations(block: Block, node: Node, draft: Draft, name: str | None) -> None:
     attributes = block.keywords()
-    node.description = _SYNTAX.text(attributes.get("comment", ""))
+    node.description = _SYNTAX.text(attributes["comment"].value)
     for key in sorted(attributes.keys() - _READ - _CACHED):
         draft.drop("saved evidence" if key == "evidence" else key, name)
     for inner in block.blocks:
         if _keyword(inner) == "user":
-            for key, value in inner.attributes().items():
-                node.keep(key, _SYNTAX.text(value))
+            for key, statement in inner.attributes().items():
+                node.keep(key, _SYNTAX.text(statement.value))
         elif _keyword(inner) == "visual" and name:
-            node.position = numbers.point(inner.keywords().get("center", ""))
+            node.position = numbers.point(inner.keywords()["center"].value)
         elif name:
             draft.drop(_keyword(inner), name)
 
@@ -81,7 +82,7 @@ def _read_node(block: Block, draft: Draft) -> None:
         raise FormatError(f"expected 'node Name', not {excerpt(block.header)}")
     name = block.header.split()[1]
     attributes = block.keywords()
-    kind = attributes.get("kind", "nature").lower()
+    kind = attributes["kind"].value.lower() or "nature"
     if kind in ("constant", "assume"):
         return draft.drop("constant or caption", name)
     if kind == "disconnected":
@@ -90,42 +91,47 @@ def _read_node(block: Block, draft: Draft) -> None:
         )
     if kind != "nature":
         raise unsupported(name, kind)
-    if re.search(r"[1-9]", attributes.get("delays", "")):
+    if re.search(r"[1-9]", attributes["delays"].value):
         raise unsupported(name, "temporal")
 
-    levels = numbers.floats(numbers.split(attributes.get("levels", "")), name).tolist()
-    intervals = attributes.get("discrete", "true").lower() == "false"
+    levels = attributes["levels"].floats(f"the levels of {name}")
+    intervals = attributes["discrete"].value.lower() == "false"
     if intervals and not levels and "states" not in attributes:
         raise unsupported(name, "continuous")
     node = draft.declare(name, _states(attributes, levels, intervals), block.start)
+    node.where = attributes["states"].start
     if intervals and levels:
         draft.set_edges(node, levels)
     elif levels and node.states != [numbers.number_text(level) for level in levels]:
         draft.drop("state values", name)
-    title = _SYNTAX.text(attributes.get("title", ""))
+    title = _SYNTAX.text(attributes["title"].value)
     node.label = "" if title == name else title
     _read_annotations(block, node, draft, name)
 
     if "probs" in attributes:
-        rule = _probabilities(numbers.split(attributes["probs"]))
+        probs = attributes["probs"]
+        rule: TableRule = ListedTable(probs, rule=_probabilities(numbers.split(probs.value)))
     elif "functable" in attributes:
-        rule = _function_table(_SYNTAX.words(attributes["functable"]), [] if intervals else levels)
+        rule = _function_table(
+            _SYNTAX.words(attributes["functable"].value), [] if intervals else levels
+        )
         draft.expand("function table", name)
     else:
         only = ", only an equation; use Equation to Table in Netica" * ("equation" in attributes)
         raise FormatError(f"{name} has no table{only}")
-    return draft.define(name, _SYNTAX.words(attributes.get("parents", "")), rule, block.start)
+    parents = attributes["parents"]
+    return draft.define(name, _SYNTAX.words(parents.value), rule, parents.start)
 
 
-def _states(attributes: Mapping[str, str], levels: list[float], intervals: bool) -> list[str]:
-    if states := _SYNTAX.words(attributes.get("states", "")):
+def _states(attributes: Fields, levels: list[float], intervals: bool) -> list[str]:
+    if states := _SYNTAX.words(attributes["states"].value):
         return states
-    titles = _SYNTAX.words(attributes.get("statetitles", ""))
+    titles = _SYNTAX.words(attributes["statetitles"].value)
     if titles and all(titles) and len(set(titles)) == len(titles):
         return titles
     if levels:
         return interval_names(levels) if intervals else [numbers.number_text(x) for x in levels]
-    count = numbers.whole_number(attributes.get("numstates", "0")[:6], "a number of states")
+    count = numbers.whole_number(attributes["numstates"].value[:6] or "0", "a number of states")
     return [str(state) for state in range(count)]
 
 

@@ -7,47 +7,94 @@ split at C speed, and each format is left with a tree of blocks to interpret.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from bnframe import FormatError
+from bnframe_formats.shared.places import PlacedError, Statement
 
 _MAX_DEPTH = 50
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
+# An unclosed string runs to the end, lest each later quote search it again.
+_ESCAPED_STRING = r'"(?:[^"\\]++|\\[\s\S])*+"?'
+_PLAIN_STRING = r'"[^"\n]*+"'
 
 
 @dataclass(slots=True)
 class Block:
-    """`header { statements; and inner blocks }`. `start` is an offset into the text."""
+    """`header { statements; and inner blocks }`.
+
+    `start` is the header's offset into the text, and `starts` holds that of each statement.
+    """
 
     header: str
     start: int
     statements: list[str] = field(default_factory=list)
+    starts: list[int] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
 
-    def attributes(self, separators: str = "=") -> dict[str, str]:
+    def attributes(self, separators: str = "=") -> dict[str, Statement]:
         """The statements of the form `key = value`, of which each key may come once."""
-        found: dict[str, str] = {}
-        for statement in self.statements:
-            match = re.match(rf"([^\s{separators}]+)\s*[{separators}]\s*(.*)", statement, re.S)
+        assignment = re.compile(rf"([^\s{separators}]+)\s*[{separators}]\s*(.*)", re.S)
+        found: dict[str, Statement] = {}
+        for text, start in zip(self.statements, self.starts):
+            match = assignment.match(text)
             if not match:
-                raise FormatError(f"expected key = value, not {excerpt(statement)}")
-            if found.setdefault(match[1], match[2]) != match[2]:
-                raise FormatError(f"{match[1]} is given twice")
+                raise PlacedError(f"expected key = value, not {excerpt(text)}", start)
+            key, statement = match[1], Statement.ending_in(match[2], text, start)
+            if any(separator in statement.value for separator in separators):
+                _check_ended(key, statement, rf"\w+\s*[{separators}](?!=)")
+            if found.setdefault(key, statement).value != statement.value:
+                raise PlacedError(f"{key} is given twice", start)
+        # A statement without its semicolon becomes part of the header of a block that follows.
+        for inner in self.blocks:
+            if match := assignment.match(inner.header):
+                statement = Statement.ending_in(match[2], inner.header, inner.start)
+                _check_ended(match[1], statement, "[A-Za-z]")
         return found
 
-    def keywords(self, separators: str = "=") -> dict[str, str]:
+    def keywords(self, separators: str = "=") -> Fields:
         """The attributes, with keys in lower case."""
-        return {key.lower(): value for key, value in self.attributes(separators).items()}
+        attributes = self.attributes(separators)
+        return Fields({key.lower(): each for key, each in attributes.items()}, self.start)
+
+
+class Fields(dict[str, Statement]):
+    """A block's statements by key. One that is absent reads as empty, at the block's start."""
+
+    def __init__(self, statements: dict[str, Statement], start: int) -> None:
+        super().__init__(statements)
+        self.start = start
+
+    def __missing__(self, key: str) -> Statement:
+        return Statement("", self.start, self.start)
+
+
+def _check_ended(key: str, statement: Statement, next_statement: str) -> None:
+    """Refuse a value in which, outside strings and lists, a line starts another statement."""
+    depth = 0
+    marks = rf"{_ESCAPED_STRING}|[()]|(?<=\S)[ \t]*+\n\s*+(?={next_statement})"
+    for mark in re.finditer(marks, statement.value):
+        if mark[0] == "(":
+            depth += 1
+        elif mark[0] == ")":
+            depth -= 1
+        elif mark[0].isspace() and depth <= 0:
+            where = statement.value_start + mark.start()
+            raise PlacedError(f"a ';' is missing after the value of {key}", where)
+
+
+def unescaped(text: str) -> str:
+    """The inside of a string with backslash escapes. A backslash also continues a line."""
+    return re.sub(r"\\(?:\n[ \t]*|(.))", lambda m: _ESCAPES.get(m[1], m[1] and m[0]), text)
 
 
 class Syntax:
-    """How one format writes comments and strings."""
+    """How one format writes comments and strings. `unescape` is None if it has no escapes."""
 
-    def __init__(self, comments: str, escapes: bool) -> None:
-        # An unclosed string or comment runs to the end, lest each later quote search it again.
-        self._string = r'"(?:[^"\\]++|\\[\s\S])*+"?' if escapes else r'"[^"\n]*+"'
-        self._comments, self._escapes = comments, escapes
+    def __init__(self, comments: str, unescape: Callable[[str], str] | None = unescaped) -> None:
+        self._string = _ESCAPED_STRING if unescape else _PLAIN_STRING
+        self._comments, self._unescape = comments, unescape
         self._token = re.compile(rf'{self._string}|[^\s,()"]+')
 
     def parse(self, text: str) -> Document:
@@ -66,13 +113,16 @@ class Syntax:
                     raise FormatError("braces are nested too deeply", document.line(block.start))
                 continue
             if len(open_blocks) == 1 and (content or mark == "}"):
+                self._check_quotes(document)
                 line = document.line(match.start(1))
                 raise FormatError(f"unexpected {excerpt(content or mark)} outside any block", line)
             if content:
                 open_blocks[-1].statements.append(content.rstrip())
+                open_blocks[-1].starts.append(match.start(1))
             if mark == "}":
                 open_blocks.pop()
         if len(open_blocks) > 1:
+            self._check_quotes(document)
             raise FormatError(
                 f"the file ends inside {excerpt(open_blocks[-1].header)}; it may be cut short",
                 document.line(open_blocks[-1].start),
@@ -91,9 +141,17 @@ class Syntax:
         if not token.startswith('"'):
             return token
         inner = token[1:].removesuffix('"')
-        if not self._escapes:
-            return inner
-        return re.sub(r"\\(?:\n[ \t]*|(.))", lambda m: _ESCAPES.get(m[1], m[1] and m[0]), inner)
+        return self._unescape(inner) if self._unescape else inner
+
+    def _check_quotes(self, document: Document) -> None:
+        """If the braces do not match because a quote is missing, say where that is likely to be."""
+        strings = list(re.finditer(self._string, document.text))
+        if not strings or (strings[-1][0].endswith('"') and strings[-1][0] != '"'):
+            return
+        # From the missing quote on, what lies between strings is taken for strings, line ends too.
+        for string in strings:
+            if re.search(r"(?<!\\)(?<!\\ )\n", string[0]):
+                raise FormatError("a string has no closing quote", document.line(string.start()))
 
 
 @dataclass(frozen=True)

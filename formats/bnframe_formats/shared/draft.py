@@ -12,6 +12,7 @@ from bnframe import FormatError, Loss, Network, NetworkError, UnknownNameError, 
 from bnframe.plugin import Source, TableRule, suggestion
 from bnframe_formats.shared import stash
 from bnframe_formats.shared.numbers import point
+from bnframe_formats.shared.places import PlacedError, PlacedTable, row_named_in
 
 _REFUSALS = {
     "decision": "influence diagrams",
@@ -63,6 +64,7 @@ class Draft:
         self.nodes: dict[str, Node] = {}
         self._source, self._line = source, line
         self._tables: dict[str, tuple[Sequence[str], TableRule, int]] = {}
+        self._last_read: tuple[Variable, Sequence[Variable]] | None = None
 
     @contextmanager
     def at(self, where: int) -> Iterator[None]:
@@ -70,6 +72,8 @@ class Draft:
         try:
             yield
         except (FormatError, NetworkError, UnknownNameError) as error:
+            if isinstance(error, PlacedError):
+                where = error.where
             line = getattr(error, "line", None) or self._line(where) or None
             raise FormatError(str(error), line) from None
 
@@ -135,12 +139,25 @@ class Draft:
                 properties=self.network.properties,
             )
         except NetworkError as error:
-            with self.at(self._tables[error.variable][2] if error.variable else 0):
+            with self.at(self._place_of(error)):
                 raise
         return stash.restored(network)
 
+    def _place_of(self, error: NetworkError) -> int:
+        """The row that the network's own checks refused, or else where the parents are listed."""
+        if not error.variable:
+            return 0
+        _, rule, where = self._tables[error.variable]
+        # Each table is checked as soon as it is read, and the graph before any table.
+        if self._last_read and isinstance(rule, PlacedTable):
+            child, parents = self._last_read
+            key = row_named_in(str(error), parents)
+            return rule.statement.start if key is None else rule.row_start(child, parents, key)
+        return where
+
     def _located(self, rule: TableRule, where: int) -> TableRule:
         def located(child: Variable, parents: Sequence[Variable]) -> Any:
+            self._last_read = child, parents
             with self.at(where):
                 return rule(child, parents)
 

@@ -19,6 +19,18 @@ Order = Literal["child-last", "child-first", "parents-reversed"]
 _SEPARATORS = str.maketrans("(),", "   ")
 
 
+class EntryError(FormatError):
+    """One entry of a list, or one row of a keyed table, is wrong. `index` says which."""
+
+    def __init__(self, message: str, index: int) -> None:
+        super().__init__(message)
+        self.index = index
+
+
+class CountError(FormatError):
+    """A table has too many numbers or too few."""
+
+
 def split(text: str) -> list[str]:
     """The entries of a list of numbers, however it is bracketed and separated."""
     return text.translate(_SEPARATORS).split()
@@ -29,8 +41,8 @@ def floats(entries: Sequence[Any], where: str) -> Array:
     try:
         return np.fromiter(map(float, entries), np.float64, len(entries))
     except (TypeError, ValueError, OverflowError):
-        culprit = next(entry for entry in entries if not is_number(entry))
-        raise FormatError(f"{culprit!r:.40} is not a number, in {where}") from None
+        index = next(index for index, entry in enumerate(entries) if not is_number(entry))
+        raise EntryError(f"{entries[index]!r:.40} is not a number, in {where}", index) from None
 
 
 def is_number(entry: Any) -> bool:
@@ -57,7 +69,7 @@ def flat(numbers: str | Sequence[Any], order: Order = "child-last") -> TableRule
         values = floats(entries, f"the table of {child.name}")
         shape = [len(variable.states) for variable in (*parents, child)]
         if len(values) != math.prod(shape):
-            raise FormatError(
+            raise CountError(
                 f"the table of {child.name} has {len(values):,} numbers "
                 f"and needs {math.prod(shape):,}"
             )
@@ -88,7 +100,8 @@ def keyed(
             for lookup, state in zip(lookups, key):
                 position = position * len(lookup) + lookup.get(state, -(2**62))
             if position < 0 or len(key) != len(shape) or len(numbers) != width or position in given:
-                raise _row_error(child, parents, labels, key, len(numbers))
+                problem = _row_problem(child, parents, labels, key, len(numbers))
+                raise EntryError(problem, len(given))
             given[position] = None
             entries += numbers
         if rest:
@@ -100,7 +113,11 @@ def keyed(
             missing = next(key for position, key in keys if position not in given)
             what = f"row ({', '.join(missing)})" if parents else "table"
             raise FormatError(f"{child.name} has no {what}")
-        table[list(given)] = floats(entries, f"the table of {child.name}").reshape(-1, width)
+        try:
+            values = floats(entries, f"the table of {child.name}")
+        except EntryError as error:
+            raise EntryError(str(error), error.index // width) from None
+        table[list(given)] = values.reshape(-1, width)
         return table
 
     return rule
@@ -167,20 +184,19 @@ def _axes(count: int, order: Order) -> list[int]:
     }[order]
 
 
-def _row_error(
+def _row_problem(
     child: Variable,
     parents: Sequence[Variable],
     labels: Sequence[Sequence[str]],
     key: Sequence[str],
     count: int,
-) -> FormatError:
+) -> str:
     row = f"row ({', '.join(key)}) of {child.name}" if key else f"the table of {child.name}"
     if len(key) != len(parents):
-        return FormatError(f"{row} needs one state for each of its {len(parents)} parents")
+        return f"{row} needs one state for each of its {len(parents)} parents"
     for parent, valid, state in zip(parents, labels, key):
         if state not in valid:
-            hint = suggestion(state, valid)
-            return FormatError(f"{row}: {parent.name} has no state {state!r}; {hint}")
+            return f"{row}: {parent.name} has no state {state!r}; {suggestion(state, valid)}"
     if count != len(child.states):
-        return FormatError(f"{row} has {count} numbers and needs {len(child.states)}")
-    return FormatError(f"{row} is given twice")
+        return f"{row} has {count} numbers and needs {len(child.states)}"
+    return f"{row} is given twice"
