@@ -14,8 +14,9 @@ from typing import Any
 from bnframe import BnframeWarning, FormatError, Network, Variable
 from bnframe.plugin import Export, Source
 from bnframe_formats.shared import numbers
-from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, excerpt, family
+from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, excerpt
 from bnframe_formats.shared.draft import Draft, Node, unsupported
+from bnframe_formats.shared.families import Families
 from bnframe_formats.shared.fitting import NOTE_KEYS, Capacity, Fitted, fit, notes
 from bnframe_formats.shared.places import (
     KeyedTable,
@@ -43,8 +44,10 @@ class Reader:
     def read(self, source: Source) -> Network:
         document = _SYNTAX.parse(source.text)
         draft = Draft(source, document.line)
-        for block in document.root.blocks:
-            keyword, name = _keyword(block.header)
+        headers = [_keyword(block.header) for block in document.root.blocks]
+        declared = [name for keyword, name in headers if keyword == "variable"]
+        families = Families(_SYNTAX, declared, commas=True)
+        for block, (keyword, name) in zip(document.root.blocks, headers):
             with draft.at(block.start):
                 if keyword == "network":
                     draft.network.name = _SYNTAX.text(name)
@@ -52,7 +55,7 @@ class Reader:
                 elif keyword == "variable":
                     _read_variable(block, _SYNTAX.text(name), draft)
                 elif keyword == "probability":
-                    _read_probability(block, draft)
+                    _read_probability(block, families, draft)
                 else:
                     raise FormatError(
                         f"expected network, variable or probability, not {excerpt(block.header)}"
@@ -126,8 +129,8 @@ def _read_variable(block: Block, name: str, draft: Draft) -> None:
     _read_properties(block, [other for other in block.blocks if other is not inner], node)
 
 
-def _read_probability(block: Block, draft: Draft) -> None:
-    child, *parents = family(block.header, _SYNTAX)
+def _read_probability(block: Block, families: Families, draft: Draft) -> None:
+    child, *parents = families.read(block.header)
     rows: list[str] = []
     row_starts: list[int] = []
     whole: dict[str, PlacedTable] = {}

@@ -9,8 +9,9 @@ from dataclasses import replace
 from bnframe import FormatError, Network
 from bnframe.plugin import Export, Source
 from bnframe_formats.shared import numbers
-from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, excerpt, family, quoted
+from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, excerpt, quoted
 from bnframe_formats.shared.draft import Draft, unsupported
+from bnframe_formats.shared.families import Families
 from bnframe_formats.shared.fitting import Capacity, fit
 from bnframe_formats.shared.places import KeyedTable, PlacedError, PlacedTable, Statement
 from bnframe_formats.shared.spelling import (
@@ -24,6 +25,7 @@ from bnframe_formats.shared.spelling import (
 _SYNTAX = Syntax(C_COMMENTS)
 # The file's first line has no semicolon, so it arrives as part of the first block's header.
 _TITLE = re.compile(r'(?i)(?:belief\s+)?network\s*("(?:[^"\\]|\\.)*"|\w+)?\s*')
+_NODE = re.compile(r"(?i)node\s+(.+)")
 
 
 class Reader:
@@ -42,19 +44,18 @@ class Reader:
                 draft.network.name = _SYNTAX.text(title[1] or "")
                 block.header = block.header[title.end() :]
                 block.start += title.end()
+        nodes = [_NODE.fullmatch(block.header) for block in document.root.blocks]
+        families = Families(_SYNTAX, [node[1] for node in nodes if node], commas=True)
+        for block, node in zip(document.root.blocks, nodes):
             with draft.at(block.start):
-                words = block.header.replace("(", " (").split()
-                match [word.lower() for word in words]:
-                    case ["node", name] if not name.startswith("("):
-                        _read_node(block, words[1], draft)
-                    case ["probability", *_]:
-                        _read_probability(block, draft)
-                    case [] | ["properties"]:
-                        if block.statements:
-                            draft.drop("property declarations")
-                    case _:
-                        found = excerpt(block.header)
-                        raise FormatError(f"expected node or probability, not {found}")
+                if node:
+                    _read_node(block, node[1], draft)
+                elif re.match(r"(?i)probability\b", block.header):
+                    _read_probability(block, families, draft)
+                elif block.header.lower() not in ("", "properties"):
+                    raise FormatError(f"expected node or probability, not {excerpt(block.header)}")
+                elif block.statements:
+                    draft.drop("property declarations")
         return draft.build()
 
 
@@ -76,8 +77,8 @@ def _read_node(block: Block, name: str, draft: Draft) -> None:
             node.keep(key, _SYNTAX.text(statement.value))
 
 
-def _read_probability(block: Block, draft: Draft) -> None:
-    child, *parents = family(block.header, _SYNTAX)
+def _read_probability(block: Block, families: Families, draft: Draft) -> None:
+    child, *parents = families.read(block.header)
     statements = list(zip(block.statements, block.starts))
     statements += [(inner.header, inner.start) for inner in block.blocks]
     rows: list[tuple[list[str], list[str]]] = []

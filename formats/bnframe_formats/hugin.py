@@ -9,14 +9,16 @@ from dataclasses import replace
 from bnframe import FormatError, Network, Variable
 from bnframe.plugin import Export, Source, interval_names
 from bnframe_formats.shared import numbers
-from bnframe_formats.shared.blocks import Block, Syntax, excerpt, family, quoted
+from bnframe_formats.shared.blocks import Block, Syntax, excerpt, quoted
 from bnframe_formats.shared.draft import Draft, Node, unsupported
+from bnframe_formats.shared.families import Families
 from bnframe_formats.shared.fitting import Capacity, Fitted, fit
 from bnframe_formats.shared.places import ListedTable, PlacedError
 from bnframe_formats.shared.spelling import LINES, PORTABLE_NAME, PORTABLE_STATE, Spelling
 
 _SYNTAX = Syntax(r"%[^\n]*")
 _NODE_KEYS = frozenset({"states", "label", "position", "subtype", "state_values", "hr_desc"})
+_NODE = re.compile(r"(?i)(?:discrete\s+)?node\s+(.+)")
 _EXTENSIONS = (".net", ".hugin", ".oobn")
 
 
@@ -40,9 +42,11 @@ class Reader:
         for block in classes:  # a lone class is a network, with its own attributes
             draft.network.name = block.header[len("class") :].strip()
             blocks = [*blocks, *block.blocks]
+        declarations = [_NODE.fullmatch(block.header) for block in blocks]
+        families = Families(_SYNTAX, [each[1] for each in declarations if each], commas=False)
         for block in blocks:
             with draft.at(block.start):
-                _read_block(block, draft)
+                _read_block(block, families, draft)
         nodes = [node for node in draft.nodes.values() if node.position]
         for node, position in zip(nodes, _flipped(node.position for node in nodes)):
             node.position = position
@@ -57,16 +61,16 @@ def _flipped(positions: Iterable[tuple[float, float] | None]) -> list[tuple[floa
     return [point and (point[0], span - point[1]) for point in points]
 
 
-def _read_block(block: Block, draft: Draft) -> None:
+def _read_block(block: Block, families: Families, draft: Draft) -> None:
     match re.findall(r"[^\s(:]+", block.header.lower()):
         case ["net"] | ["class", _]:
             _read_attributes(block, draft.network, {"name", "hr_desc", "inputs", "outputs"})
             name = _SYNTAX.text(block.keywords()["name"].value)
             draft.network.name = name or draft.network.name
         case ["potential", *_]:
-            _read_potential(block, draft)
-        case ["node", _] | ["discrete", "node", _]:
-            _read_node(block, block.header.split()[-1], draft)
+            _read_potential(block, families, draft)
+        case _ if declaration := _NODE.fullmatch(block.header):
+            _read_node(block, declaration[1], draft)
         case ["continuous" | "decision" | "utility" | "function" as kind, *_]:
             raise unsupported(block.header.split()[-1], kind)
         case ["discrete", "decision" | "function" as kind, _]:
@@ -115,8 +119,8 @@ def _read_node(block: Block, name: str, draft: Draft) -> None:
     _read_attributes(block, node, _NODE_KEYS)
 
 
-def _read_potential(block: Block, draft: Draft) -> None:
-    child, *parents = family(block.header, _SYNTAX)
+def _read_potential(block: Block, families: Families, draft: Draft) -> None:
+    child, *parents = families.read(block.header)
     fields = block.keywords()
     if "data" not in fields:
         only = ", only an expression (model_data)" if "model_data" in fields else ""

@@ -149,6 +149,19 @@ def test_files_go_to_bnlearn_and_back(network, format):
         assert_same(quietly(bf.load, path), expected)
 
 
+@pytest.mark.parametrize("format", ["bif", "net", "dsc"])
+def test_bnlearns_own_coronary_data_comes_with_its_names(format):
+    printed = run_r(
+        f"n <- bn.fit(hc(coronary), coronary); write.{format}('r.{format}', n); "
+        "cat(n[['M. Work']]$prob)"
+    )
+    network = bf.load(f"r.{format}")
+    assert network["M. Work"].parents == ("Smoking", "P. Work", "Pressure")
+    assert network["Pressure"].states == ("<140", ">140")
+    in_the_order_of_r = np.moveaxis(network.table("M. Work"), -1, 0).ravel("F")
+    assert in_the_order_of_r == pytest.approx(list(map(float, printed.split())), abs=1e-6)
+
+
 @BOTH
 def test_files_go_to_weka_and_back(network):
     if not (Path("/usr/share/java/weka.jar").exists() and shutil.which("java")):

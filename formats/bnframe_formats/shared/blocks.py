@@ -7,7 +7,7 @@ split at C speed, and each format is left with a tree of blocks to interpret.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bnframe import FormatError
@@ -175,14 +175,6 @@ def excerpt(text: str) -> str:
     """The start of some text, quoted for a message."""
     words = " ".join(text[:200].split())
     return repr(words if len(words) <= 40 else words[:37] + "...")
-
-
-def family(header: str, syntax: Syntax) -> Iterator[str]:
-    """The child and then its parents, from `probability (C | A, B)` or `("C" "A" "B")`."""
-    match = re.fullmatch(r'\w+\s*\(\s*("[^"]*"|[^\s,|"]+)\s*\|?(.*)\)', header, re.S)
-    if not match:
-        raise FormatError(f"expected (child | parents) in {excerpt(header)}")
-    yield from syntax.words(f"{match[1]} {match[2]}")
 
 
 def _blank_if_comment(match: re.Match[str]) -> str:
