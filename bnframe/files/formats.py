@@ -16,6 +16,11 @@ def importer_for(source: Source, path: PathLike, format: str | None) -> Entry:
         return registry().find("importer", format.lower())
     if entry := recognized(source, path):
         return entry
+    if extension(path) == ".neta":
+        raise FormatError(
+            "Netica's binary .neta format is not published; open the file in Netica, "
+            "choose File > Save As, and save it as text, with the extension .dne"
+        )
     names = listing((entry.name for entry in registry().usable("importer")), 20)
     raise FormatError(f"the content is in no known format; name one with --from: {names}")
 

@@ -94,6 +94,9 @@ class Draft:
     def expand(self, what: str, variable: str) -> None:
         self._source.losses.append(Loss("expanded", what, variable))
 
+    def change(self, what: str, variable: str, detail: str) -> None:
+        self._source.losses.append(Loss("changed", what, variable, detail))
+
     def set_edges(self, node: Node, edges: Iterable[float]) -> None:
         """Give a node intervals, if they are ones that a variable can have."""
         edges = list(edges)

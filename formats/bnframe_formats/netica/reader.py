@@ -1,0 +1,151 @@
+"""Reads Netica's DNET-1 text format."""
+
+from __future__ import annotations
+
+import re
+
+from bnframe import FormatError, Network
+from bnframe.plugin import Source, interval_names
+from bnframe_formats.netica.classes import Classes, Declaration
+from bnframe_formats.netica.levels import are_falling, to_edges
+from bnframe_formats.netica.syntax import EXTENSIONS, SYNTAX, keyword
+from bnframe_formats.netica.tables import Tables
+from bnframe_formats.shared import numbers
+from bnframe_formats.shared.blocks import Block, Fields, excerpt
+from bnframe_formats.shared.draft import Draft, Node, unsupported
+
+_READ = {"kind", "discrete", "chance", "states", "numstates", "levels", "parents", "probs"}
+_READ |= {"functable", "title", "comment"}
+# Netica recomputes these, so nothing that a person put in the file goes with them.
+_CACHED = {"belief", "whenchanged", "autoupdate", "autocompile", "elimorder"}
+
+
+class Reader:
+    """Netica DNE, with function tables, interval nodes and classes."""
+
+    extensions = EXTENSIONS
+
+    def recognizes(self, source: Source) -> bool:
+        return re.search(r"\[dnet-1\]|^[ \t]*bnet\s+\w+\s{0,99}\{", source.head, re.M) is not None
+
+    def read(self, source: Source) -> Network:
+        document = SYNTAX.parse(source.text)
+        draft = Draft(source, document.line)
+        classes, tables = Classes(), Tables(draft)
+        outer_classes = [block for block in document.root.blocks if _is_node_class(block)]
+        others = [block for block in document.root.blocks if not _is_node_class(block)]
+        if [keyword(block) for block in others] != ["bnet"]:
+            raise FormatError("expected exactly one 'bnet Name { ... }'")
+        [net] = others
+        with draft.at(net.start):
+            _read_network(net, draft)
+        for block in outer_classes + net.blocks:
+            with draft.at(block.start):
+                if _is_node_class(block):
+                    classes.define(block)
+                elif keyword(block) in ("node", "param"):
+                    _read_node(classes.resolve(block), tables, draft)
+                elif keyword(block) == "visual":
+                    if block.statements:
+                        draft.drop("display settings")
+                elif keyword(block) != "user":
+                    draft.drop(keyword(block), None, excerpt(block.header))
+        network = draft.build()
+        tables.warn_of_unfinished()
+        return network
+
+
+def _is_node_class(block: Block) -> bool:
+    return re.match(r"(?i)define\s+(node|param)\b", block.header) is not None
+
+
+def _read_network(net: Block, draft: Draft) -> None:
+    fields = net.keywords()
+    draft.network.name = net.header[len("bnet") :].strip()
+    _read_annotations(fields, net.blocks, draft.network, draft, None)
+    if (title := SYNTAX.text(fields["title"].value)) not in ("", draft.network.name):
+        draft.network.keep("title", title)
+
+
+def _read_annotations(
+    fields: Fields, blocks: list[Block], node: Node, draft: Draft, name: str | None
+) -> None:
+    node.description = SYNTAX.text(fields["comment"].value)
+    for key in sorted(fields.keys() - _READ - _CACHED):
+        draft.drop("saved evidence" if key == "evidence" else key, name)
+    for inner in blocks:
+        if keyword(inner) == "user":
+            for key, statement in inner.attributes().items():
+                node.keep(key, SYNTAX.text(statement.value))
+        elif keyword(inner) == "visual" and name:
+            node.position = numbers.point(inner.keywords()["center"].value)
+        elif name:
+            draft.drop(keyword(inner), name)
+
+
+def _read_node(declaration: Declaration, tables: Tables, draft: Draft) -> None:
+    name, fields = declaration.name, declaration.fields
+    kind = fields["kind"].value.lower() or "nature"
+    if kind in ("constant", "assume"):
+        return draft.drop("constant or caption", name)
+    if kind == "disconnected":
+        raise FormatError(
+            f"{name} is a DISCONNECTED placeholder with no distribution; the network is incomplete"
+        )
+    if kind != "nature":
+        raise unsupported(name, kind)
+    if re.search(r"[1-9]", fields["delays"].value):
+        raise unsupported(name, "temporal")
+
+    levels = fields["levels"].floats(f"the levels of {name}")
+    intervals = fields["discrete"].value.lower() == "false"
+    if intervals and not levels and "states" not in fields:
+        raise unsupported(name, "continuous")
+    node = draft.declare(name, _states(fields, levels, intervals), fields.start)
+    node.where = fields["states"].start
+    if intervals and levels:
+        _read_intervals(node, levels, tables, draft)
+    elif levels and node.states != [numbers.number_text(level) for level in levels]:
+        draft.drop("state values", name)
+    title = SYNTAX.text(fields["title"].value)
+    node.label = "" if title == name else title
+    _read_annotations(fields, declaration.blocks, node, draft, name)
+
+    rule = tables.rule(name, fields, [] if intervals else levels)
+    return draft.define(name, SYNTAX.words(fields["parents"].value), rule, fields["parents"].start)
+
+
+def _read_intervals(node: Node, levels: list[float], tables: Tables, draft: Draft) -> None:
+    """A variable's intervals rise, so the states of a node with falling levels are reversed."""
+    if are_falling(levels):
+        draft.set_edges(node, to_edges(levels[::-1]))
+        if node.edges:
+            node.states = node.states[::-1]
+            tables.reversed.add(node.name)
+            draft.change("order of states", node.name, "reversed, so that the intervals rise")
+    else:
+        draft.set_edges(node, to_edges(levels))
+
+
+def _states(fields: Fields, levels: list[float], intervals: bool) -> list[str]:
+    if states := SYNTAX.words(fields["states"].value):
+        return states
+    if titles := _titles(
+        fields["statetitles"].value, len(levels) - 1 if intervals else len(levels)
+    ):
+        return titles
+    if levels:
+        return interval_names(levels) if intervals else [numbers.number_text(x) for x in levels]
+    with fields["numstates"].blamed():
+        count = numbers.whole_number(fields["numstates"].value[:6] or "0", "a number of states")
+    return [str(state) for state in range(count)]
+
+
+def _titles(listed: str, expected: int) -> list[str]:
+    """The titles of the states, if each has one of its own."""
+    titles = SYNTAX.words(listed)
+    # A state without a title has an empty string in the list, or nothing beside its comma.
+    has_gaps = len(titles) < expected <= listed.count(",") + 1
+    if has_gaps or not all(titles) or len(set(titles)) < len(titles):
+        return []
+    return titles

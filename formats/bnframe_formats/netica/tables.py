@@ -1,0 +1,170 @@
+"""A Netica node's table: `probs`, `functable`, or none at all."""
+
+from __future__ import annotations
+
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bnframe import BnframeWarning, FormatError, QueryError, UnknownNameError, Variable
+from bnframe.plugin import Array, TableRule, interval_names
+from bnframe_formats.netica.syntax import SYNTAX
+from bnframe_formats.shared import numbers
+from bnframe_formats.shared.blocks import Fields
+from bnframe_formats.shared.draft import Draft
+from bnframe_formats.shared.places import ListedTable, Statement
+
+_IMPOSSIBLE = "@imposs"  # the parents' states cannot occur together
+_UNDEFINED = frozenset({"*", "@undef"})  # nobody has entered a value
+_MARKS = _UNDEFINED | {_IMPOSSIBLE}
+_MOST_NAMED = 20  # nodes, in one warning
+
+
+class Tables:
+    """Makes the rule for each table of one file.
+
+    `reversed` names the variables whose states the reader has put in the opposite order. A
+    variable must be in it before its own rule is made, but a parent may be added later.
+    """
+
+    def __init__(self, draft: Draft) -> None:
+        self.reversed: set[str] = set()
+        self._draft = draft
+        self._unfinished: list[str] = []
+
+    def rule(self, name: str, fields: Fields, values: list[float]) -> TableRule:
+        """The rule for a node. `values` are the numbers that a discrete node's states stand for."""
+        key = "probs" if "probs" in fields else "functable"
+        statement = fields[key]
+        entries = numbers.split(statement.value)
+        if key == "functable":
+            entries = SYNTAX.words(statement.value)
+
+        is_empty = all(entry in _UNDEFINED for entry in entries)
+        if is_empty or not _UNDEFINED.isdisjoint(entries):
+            if SYNTAX.text(fields["equation"].value).strip():
+                lack = "no table, only" if is_empty else "an unfinished table and"
+                raise FormatError(f"{name} has {lack} an equation; use Equation to Table in Netica")
+            self._unfinished.append(name)
+            self._draft.expand("missing table" if is_empty else "undefined rows", name)
+        if is_empty:
+            return _uniform
+        if _IMPOSSIBLE in entries:
+            self._draft.expand("impossible rows to uniform ones", name)
+
+        if key == "probs":
+            rule = _probabilities(entries)
+        else:
+            self._draft.expand("function table", name)
+            rule = _function_table(entries, values, name in self.reversed)
+        return _ReorderedTable(statement, rule, self.reversed)
+
+    def warn_of_unfinished(self) -> None:
+        if not self._unfinished:
+            return
+        names = ", ".join(self._unfinished[:_MOST_NAMED])
+        if len(self._unfinished) > _MOST_NAMED:
+            names += f" and {len(self._unfinished) - _MOST_NAMED} more"
+        message = (
+            f"the file has no table, or only part of one, for {names}; "
+            "the missing rows are taken to be uniform, as in Netica"
+        )
+        warnings.warn(message, BnframeWarning, stacklevel=2)
+
+
+class _ReorderedTable(ListedTable):
+    """A table that is read in the file's order of states, and then turned to the variables'."""
+
+    def __init__(self, statement: Statement, rule: TableRule, reversed_names: set[str]) -> None:
+        super().__init__(statement, rule=rule)
+        self._reversed = reversed_names
+
+    def __call__(self, child: Variable, parents: Sequence[Variable]) -> Any:
+        family = (*parents, child)
+        table = np.reshape(super().__call__(child, parents), [len(v.states) for v in family])
+        axes = [axis for axis, variable in enumerate(family) if variable.name in self._reversed]
+        return np.flip(table, tuple(axes))
+
+    def row_start(self, child: Variable, parents: Sequence[Variable], key: Sequence[int]) -> int:
+        written = [
+            len(parent.states) - 1 - state if parent.name in self._reversed else state
+            for parent, state in zip(parents, key)
+        ]
+        return super().row_start(child, parents, written)
+
+
+def _uniform(child: Variable, parents: Sequence[Variable]) -> Array:
+    shape = [len(variable.states) for variable in (*parents, child)]
+    return np.full(shape, 1 / len(child.states))
+
+
+def _probabilities(entries: list[str]) -> TableRule:
+    def rule(child: Variable, parents: Sequence[Variable]) -> Any:
+        rows = math.prod(len(parent.states) for parent in parents)
+        width = len(child.states)
+        if width == 2 and len(entries) == rows:
+            # Netica of the 1990s left out the second of two probabilities.
+            filled = _without_marks(entries, 1, child)
+            first = numbers.floats(filled, f"the table of {child.name}")
+            return np.column_stack([first, np.round(1 - first, 15)])
+        if len(entries) == rows * width:
+            return numbers.flat(_without_marks(entries, width, child))(child, parents)
+        # The rows cannot be told apart, and the error should be about the count.
+        return numbers.flat(["0" if each in _MARKS else each for each in entries])(child, parents)
+
+    return rule
+
+
+def _without_marks(entries: list[str], width: int, child: Variable) -> Sequence[str | float]:
+    """Make a row of marks uniform. Among numbers, an impossible state has probability zero."""
+    if _MARKS.isdisjoint(entries):
+        return entries
+    filled: list[str | float] = []
+    for start in range(0, len(entries), width):
+        row = entries[start : start + width]
+        if set(row) == {_IMPOSSIBLE} or _UNDEFINED.issuperset(row):
+            filled += [1 / len(child.states)] * width
+        elif _UNDEFINED.isdisjoint(row):
+            filled += [0 if entry == _IMPOSSIBLE else entry for entry in row]
+        else:
+            raise numbers.EntryError(f"a row of {child.name} is only partly defined", start)
+    return filled
+
+
+def _function_table(results: list[str], values: list[float], is_reversed: bool) -> TableRule:
+    def rule(child: Variable, parents: Sequence[Variable]) -> Array:
+        states: dict[str, int] = {}
+        for index, result in enumerate(results):
+            if result not in states:
+                try:
+                    states[result] = _written_state(result, child, values, is_reversed)
+                except (QueryError, UnknownNameError) as error:
+                    raise numbers.EntryError(str(error), index) from None
+        table = numbers.one_hot(child, parents, [states[result] for result in results])
+        table[[result in _MARKS for result in results]] = 1 / len(child.states)
+        return table
+
+    return rule
+
+
+def _written_state(result: str, child: Variable, values: list[float], is_reversed: bool) -> int:
+    """A result's position in the file's list of states.
+
+    A result is a state's name, `#` and its index, its value, or a number in its interval.
+    """
+    if result in _MARKS:
+        return 0  # any will do, since the row is replaced
+    if re.fullmatch(r"#[0-9]{1,9}", result) and int(result[1:]) < len(child.states):
+        return int(result[1:])
+    if numbers.is_number(result) and float(result) in values[: len(child.states)]:
+        return values.index(float(result))
+    if child.edges and re.match(r"[-+.0-9]", result) and numbers.is_number(result):
+        # A number is a value of the node, even if some state's title is the same number.
+        child = replace(child, states=interval_names(child.edges))
+    state = child.index(result)
+    return len(child.states) - 1 - state if is_reversed else state
