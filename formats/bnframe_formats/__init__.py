@@ -1,4 +1,4 @@
-"""The built-in file formats, one module each."""
+"""The built-in file formats, one module or package each."""
 
 from bnframe.plugin import Components, hookimpl
 
@@ -17,14 +17,17 @@ _MODULES = {
     "jgum": "jgum",
     "bayesjs": "bayesjs",
 }
+_ONLY_READ = {"dsl": "dsl", "unbbayes": "unbbayes"}
+_ONLY_WRITTEN = {"dot": "dot", "mermaid": "mermaid"}
 
 
 @hookimpl
 def bnframe_importers() -> Components:
-    return {name: f"{__name__}.{module}:Reader" for name, module in _MODULES.items()}
+    modules = _MODULES | _ONLY_READ
+    return {name: f"{__name__}.{module}:Reader" for name, module in modules.items()}
 
 
 @hookimpl
 def bnframe_exporters() -> Components:
-    modules = _MODULES | {"dot": "dot", "mermaid": "mermaid"}
+    modules = _MODULES | _ONLY_WRITTEN
     return {name: f"{__name__}.{module}:Writer" for name, module in modules.items()}

@@ -9,9 +9,9 @@ from typing import Any
 
 from lxml import etree
 
-from bnframe import FormatError, Network, Variable, noisy_max
-from bnframe.plugin import Array, Export, Source, TableRule, interval_names
-from bnframe_formats.shared import numbers, xml
+from bnframe import Network, Variable
+from bnframe.plugin import Export, Source, TableRule, interval_names
+from bnframe_formats.shared import genie, numbers, xml
 from bnframe_formats.shared.agrum import ParentOrder
 from bnframe_formats.shared.draft import Draft, Node, unsupported
 from bnframe_formats.shared.fitting import Capacity, Fitted, fit
@@ -51,8 +51,8 @@ class Reader(ParentOrder):
             if xml.tag(part) == "properties":
                 _read_properties(part, draft.network)
             elif xml.tag(part) == "extensions":
-                for genie in xml.children(part, "genie"):
-                    _read_presentation(genie, draft)
+                for presentation in xml.children(part, "genie"):
+                    _read_presentation(presentation, draft)
             elif xml.tag(part) != "nodes":
                 draft.drop(xml.tag(part))
         network = draft.build()
@@ -66,7 +66,7 @@ class Reader(ParentOrder):
         if kind == "cpt":
             rule = numbers.flat(xml.child_text(element, "probabilities"), self.table_order)
         elif kind == "deterministic":
-            rule = _deterministic(xml.child_text(element, "resultingstates").split())
+            rule = genie.deterministic(xml.child_text(element, "resultingstates").split())
             draft.expand("deterministic node", name)
         elif kind == "noisymax":
             strengths, parameters = (
@@ -99,11 +99,11 @@ def _read_properties(element: xml.Element, node: Node) -> None:
         node.keep(xml.attribute(child, "id"), xml.text(child))
 
 
-def _read_presentation(genie: xml.Element, draft: Draft) -> None:
-    draft.network.description = xml.child_text(genie, "comment")
-    if (title := xml.attribute(genie, "name")) not in ("", draft.network.name):
+def _read_presentation(presentation: xml.Element, draft: Draft) -> None:
+    draft.network.description = xml.child_text(presentation, "comment")
+    if (title := xml.attribute(presentation, "name")) not in ("", draft.network.name):
         draft.network.keep("title", title)
-    groups = [genie]
+    groups = [presentation]
     for group in groups:
         for element in xml.children(group):
             node = draft.nodes.get(xml.attribute(element, "id"))
@@ -130,35 +130,10 @@ def _read_appearance(element: xml.Element, node: Node, draft: Draft) -> None:
     return None
 
 
-def _deterministic(results: list[str]) -> TableRule:
-    def rule(child: Variable, parents: Sequence[Variable]) -> Array:
-        return numbers.one_hot(child, parents, [child.index(state) for state in results])
-
-    return rule
-
-
 def _noisy_max(strengths: list[str], parameters: list[str]) -> TableRule:
-    """Each parent's states are listed by `strengths`, and the rows follow that order."""
-
     def rule(child: Variable, parents: Sequence[Variable]) -> Any:
-        count = sum(len(parent.states) for parent in parents)
-        width = len(child.states)
-        if len(strengths) != count or len(parameters) != (count + 1) * width:
-            raise FormatError(
-                f"the noisy-MAX node {child.name} needs {count} strengths "
-                f"and {(count + 1) * width} parameters"
-            )
-        rows = numbers.floats(parameters, child.name).reshape(-1, width).tolist()
-        listed = zip((numbers.whole_number(s, "a state's index") for s in strengths), rows)
-        effects = {}
-        for parent in parents:
-            own = dict(next(listed) for _ in parent.states)
-            if sorted(own) != list(range(len(parent.states))):
-                raise FormatError(
-                    f"the strengths of {child.name} do not order {parent.name}'s states"
-                )
-            effects[parent.name] = {parent.states[state]: row for state, row in own.items()}
-        return noisy_max(effects, leak=rows[-1])(child, parents)
+        orders = genie.strength_orders(strengths, child, parents)
+        return genie.noisy_max_table(orders, parameters, child, parents)
 
     return rule
 
@@ -193,9 +168,9 @@ class Writer(ParentOrder):
         if network.properties:
             _add_properties(xml.add(root, "properties"), network)
         nodes = xml.add(root, "nodes")
-        genie = xml.add(xml.add(root, "extensions"), "genie", version="1.0", name=name)
+        presentation = xml.add(xml.add(root, "extensions"), "genie", version="1.0", name=name)
         if network.description:
-            xml.add(genie, "comment", network.description)
+            xml.add(presentation, "comment", network.description)
         for (variable, table), position in zip(network, _positions(network)):
             element = xml.add(nodes, "cpt", id=variable.name)
             for state in variable.states:
@@ -205,7 +180,7 @@ class Writer(ParentOrder):
             rows = numbers.row_texts(table, order=self.table_order)
             xml.add(element, "probabilities", " ".join(rows))
             _add_properties(element, variable)
-            _add_appearance(xml.add(genie, "node", id=variable.name), variable, *position)
+            _add_appearance(xml.add(presentation, "node", id=variable.name), variable, *position)
         return xml.document(root)
 
 

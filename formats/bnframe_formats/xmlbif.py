@@ -23,11 +23,16 @@ class Reader:
     extensions = _EXTENSIONS
 
     def recognizes(self, source: Source) -> bool:
-        return re.search(r"<(\w{1,20}:)?(xml)?bif[\s>]", source.head) is not None
+        return re.search(r"<(\w{1,20}:)?bif[\s>]", source.head) is not None
 
     def read(self, source: Source) -> Network:
-        if re.search(r"<(\w{1,20}:|xml)bif[\s>]", source.head):
-            raise FormatError("this is UnBBayes' own XML, which is not XMLBIF; save it as .net")
+        if re.search(r"<(\w{1,20}:)?xmlbif[\s>]", source.head):
+            raise FormatError("this is UnBBayes' own XML, not XMLBIF; read it with --from unbbayes")
+        if re.search(r"<\w{1,20}:bif[\s>]", source.head):
+            raise FormatError(
+                "this is UnBBayes' XML from before version 0.5, which is not supported; "
+                "open it in UnBBayes and save it again, as .xml or .net"
+            )
         root = xml.parse(source, "bif")
         version = xml.attribute(root, "version", "0.3")
         networks = list(xml.children(root, "network"))

@@ -1,5 +1,6 @@
 import gzip
 import re
+import shutil
 
 import pytest
 
@@ -11,12 +12,14 @@ from support import (
     assert_marginals,
     corpus,
     expectations,
+    findings_of,
     quietly,
     standard,
 )
 
 DIALECTS = expectations("dialects/expected.json")
 READABLE = [pytest.param(each, id=each["file"]) for each in DIALECTS if "refuse" not in each]
+MORE_DIALECTS = dict(expectations("more-dialects/expected.json"))
 REASONS = {
     "no table": "has no table",
     "needs 12": "has 10 numbers and needs 12",
@@ -55,6 +58,31 @@ def test_real_files_go_to_every_format_with_their_numbers(expected):
         assert sorted(copy.table(n).tobytes() for n in copy) == sorted(
             network.table(n).tobytes() for n in network
         )
+
+
+def assert_known_answers(network, cases):
+    for case in cases:
+        answer = bf.query(network, **findings_of(case))
+        assert_marginals(answer, case["marginals"], case["tolerance"])
+
+
+@pytest.mark.parametrize("file", MORE_DIALECTS)
+def test_rarer_dialects_are_recognised_by_content_and_give_their_known_answers(file):
+    shutil.copy(CORPUS / "more-dialects" / file, "nameless")
+    assert_known_answers(quietly(bf.load, "nameless"), MORE_DIALECTS[file]["cases"])
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("file", MORE_DIALECTS)
+def test_rarer_dialects_go_to_every_format_and_back(file, format):
+    network = quietly(bf.load, CORPUS / "more-dialects" / file)
+    quietly(bf.save, network, "copy", format=format)
+    copy = quietly(bf.load, "copy")
+    assert sorted(copy.table(n).tobytes() for n in copy) == sorted(
+        network.table(n).tobytes() for n in network
+    )
+    if format not in ("dsc", "uai", "bayesjs"):  # these lose names or edges
+        assert_known_answers(copy, MORE_DIALECTS[file]["cases"])
 
 
 @pytest.mark.parametrize("name", NETWORKS)

@@ -99,7 +99,7 @@ class Syntax:
 
     def parse(self, text: str) -> Document:
         """The blocks of a file."""
-        if any(mark in text for mark in ("//", "/*", "%")):
+        if any(mark in text for mark in ("//", "/*", "/#", "%")):
             text = re.sub(f"{self._string}|{self._comments}", _blank_if_comment, text)
         document = Document(text, Block("", 0))
         open_blocks = [document.root]

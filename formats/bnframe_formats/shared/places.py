@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from bnframe import FormatError, Variable
+from bnframe import FormatError, NetworkError, Variable
 from bnframe.plugin import TableRule
 from bnframe_formats.shared import numbers
 
@@ -59,7 +59,7 @@ class Statement:
             raise
         except numbers.EntryError as error:
             raise PlacedError(str(error), self.entry_start(error.index)) from None
-        except FormatError as error:
+        except (FormatError, NetworkError) as error:
             raise PlacedError(str(error), self.start) from None
 
     def floats(self, what: str) -> list[float]:

@@ -1,0 +1,134 @@
+"""UnBBayes' XML, which calls itself XMLBIF 0.5 or 0.6 but has its own schema. It is only read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from bnframe import FormatError, Network, Variable
+from bnframe.plugin import Source, TableRule, suggestion
+from bnframe_formats.shared import numbers, xml
+from bnframe_formats.shared.draft import Draft, Node, unsupported
+
+
+class Reader:
+    """UnBBayes' XML, versions 0.5 and 0.6."""
+
+    extensions = (".xml",)
+
+    def recognizes(self, source: Source) -> bool:
+        return re.search(r"<(\w{1,20}:)?xmlbif[\s>]", source.head) is not None
+
+    def read(self, source: Source) -> Network:
+        root = xml.parse(source, "xmlbif")
+        version = xml.attribute(root, "version")
+        if not (numbers.is_number(version) and round(float(version), 3) in (0.5, 0.6)):
+            message = f"UnBBayes' XML of version {version!r} is not supported; 0.5 and 0.6 are"
+            raise FormatError(message, xml.line(root))
+        draft = Draft(source)
+        for header in xml.children(root, "header"):
+            draft.network.name = xml.child_text(header, "name")
+        if list(xml.children(root, "staticproperty")):
+            draft.drop("display settings")
+        # Every file lists its variables under one root. More roots are groups that someone made.
+        if len(list(_descendants(root, "hierarchy", "root"))) > 1:
+            draft.drop("hierarchy")
+
+        for element in _descendants(root, "network", "variables"):
+            for variable in xml.children(element):
+                with draft.at(xml.line(variable)):
+                    _read_variable(variable, draft)
+        arcs = _arcs(root, draft)
+        for element in _descendants(root, "network", "conditionaldistributionset"):
+            for distribution in xml.children(element):
+                with draft.at(xml.line(distribution)):
+                    _read_distribution(distribution, arcs, draft)
+        return draft.build()
+
+
+def _descendants(element: xml.Element, outer: str, inner: str) -> Iterator[xml.Element]:
+    for child in xml.children(element, outer):
+        yield from xml.children(child, inner)
+
+
+def _read_variable(element: xml.Element, draft: Draft) -> None:
+    name = xml.attribute(element, "name")
+    kind = xml.attribute(element, "type").lower()
+    if kind not in ("", "discreteprobabilistic"):
+        raise unsupported(name, kind.removesuffix("probabilistic"))
+    states = list(xml.children(element, "state"))
+    node = draft.declare(name, [xml.attribute(each, "name") for each in states], xml.line(element))
+    label = xml.child_text(element, "description")
+    node.label = "" if label == name else label
+    _read_position(element, node)
+    if any(xml.child_text(state, "description") for state in states):
+        draft.drop("state descriptions", name)
+    for child in xml.children(element):
+        if xml.tag(child) == "metaphore":
+            node.description = xml.child_text(child, "description")
+            if list(xml.children(child, "explanation")):
+                draft.drop("explanations", name)
+        elif xml.tag(child) not in ("state", "description"):
+            draft.drop("element", name, xml.tag(child))
+
+
+def _read_position(element: xml.Element, node: Node) -> None:
+    """Version 0.6 gives a node's corner and its size. Version 0.5 gives no size."""
+    corner = numbers.point(f"{xml.attribute(element, 'xpos')} {xml.attribute(element, 'ypos')}")
+    size = numbers.point(f"{xml.attribute(element, 'width')} {xml.attribute(element, 'height')}")
+    width, height = size or (0, 0)
+    if corner:
+        node.position = corner[0] + width // 2, corner[1] + height // 2
+
+
+def _arcs(root: xml.Element, draft: Draft) -> dict[str, set[str]]:
+    """Each variable's parents according to <structure>, whose order means nothing."""
+    parents: dict[str, set[str]] = {name: set() for name in draft.nodes}
+    for structure in _descendants(root, "network", "structure"):
+        for edge in xml.children(structure, "edge"):
+            child = xml.attribute(edge, "child")
+            if child not in parents:
+                message = f"an <edge> leads to the unknown variable {child!r}"
+                raise FormatError(f"{message}; {suggestion(child, parents)}", xml.line(edge))
+            parents[child].add(xml.attribute(edge, "parent"))
+    return parents
+
+
+def _read_distribution(element: xml.Element, arcs: dict[str, set[str]], draft: Draft) -> None:
+    owners = [xml.attribute(owner, "name") for owner in xml.children(element, "owner")]
+    if len(owners) != 1:
+        raise FormatError("a <conditionalDistribution> needs one <owner>")
+    [name] = owners
+    listed = _by_index(list(_descendants(element, "parents", "parent")), f"the parents of {name}")
+    parents = [xml.attribute(parent, "name") for parent in listed]
+    if unlisted := sorted(arcs.get(name, set()) - set(parents)):
+        raise FormatError(f"{name} has an <edge> from {unlisted[0]}, which its <parents> leave out")
+    cells = list(_descendants(element, "cpt", "dependentparentindex"))
+    draft.define(name, parents, _table(_by_index(cells, f"the table of {name}")), xml.line(element))
+
+
+def _by_index(elements: list[xml.Element], where: str) -> list[xml.Element]:
+    """The elements in the order of their `index`, which must count up from 0."""
+    unseen = {str(index) for index in range(len(elements))}
+    for element in elements:
+        index = xml.attribute(element, "index").strip()
+        if index not in unseen:
+            problem = (
+                f"the index {index!r} is given twice or is not one of 0 to {len(elements) - 1}"
+            )
+            raise FormatError(f"{problem}, in {where}", xml.line(element))
+        unseen.remove(index)
+    return sorted(elements, key=lambda element: int(xml.attribute(element, "index")))
+
+
+def _table(cells: list[xml.Element]) -> TableRule:
+    """The child changes fastest, then the first parent, so the last parent is the slowest."""
+
+    def rule(child: Variable, parents: Sequence[Variable]) -> Any:
+        try:
+            return numbers.flat(list(map(xml.text, cells)), "parents-reversed")(child, parents)
+        except numbers.EntryError as error:
+            raise FormatError(str(error), xml.line(cells[error.index])) from None
+
+    return rule
