@@ -122,7 +122,7 @@ def _read_variable(block: Block, name: str, draft: Draft) -> None:
         message = f"{name} declares {declared} states and lists {len(states)}; the list was used"
         warnings.warn(message, BnframeWarning, stacklevel=2)
     node = draft.declare(name, states, block.start)
-    node.where = inner.start + match.end()
+    node.states_where = inner.start + match.end()
     if match.start():  # a property without its semicolon came before the type
         block.statements.append(inner.header[: match.start()])
         block.starts.append(inner.start)

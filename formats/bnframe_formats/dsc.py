@@ -68,7 +68,7 @@ def _read_node(block: Block, name: str, draft: Draft) -> None:
         where = block.blocks[-1].start if block.blocks else fields["type"].start
         raise PlacedError(f"{name} needs one 'type : discrete [ n ] = {{ states }}'", where)
     node = draft.declare(name, _SYNTAX.words(" ".join(lists[0].statements)), block.start)
-    node.where = lists[0].start
+    node.states_where = lists[0].start
     label = _SYNTAX.text(fields["name"].value)
     node.label = "" if label == name else label
     node.position = numbers.point(fields["position"].value)

@@ -141,7 +141,7 @@ def _read_node(block: Block, draft: Draft) -> None:
         _drop(key, name, draft)
 
     node = draft.declare(name, _SYNTAX.words(definition["namestates"].value), block.start)
-    node.where = definition["namestates"].start
+    node.states_where = definition["namestates"].start
     _read_annotations(block, node, draft)
     table = _table(name, kind, definition, draft)
     draft.define(name, _SYNTAX.words(fields["parents"].value), table, fields["parents"].start)

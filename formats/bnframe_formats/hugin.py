@@ -106,7 +106,7 @@ def _read_node(block: Block, name: str, draft: Draft) -> None:
         else:
             states = [numbers.number_text(value) for value in values or range(len(states))]
     node = draft.declare(name, states, block.start)
-    node.where = fields["states"].start
+    node.states_where = fields["states"].start
     if subtype == "interval":
         draft.set_edges(node, values)
     elif values and states != [numbers.number_text(value) for value in values]:

@@ -136,6 +136,12 @@ def test_a_fault_is_reported_at_its_own_line(format, old, new, message):
         quietly(bf.load, "faulty", format=format)
 
 
+def test_a_missing_table_is_reported_at_its_variable():
+    Path("faulty.bif").write_text(FILES["bif"].partition("probability ( B")[0])
+    with pytest.raises(bf.FormatError, match="line 8: B has no table"):
+        bf.load("faulty.bif")
+
+
 def test_a_missing_row_is_reported_at_its_table():
     Path("faulty.bif").write_text(FILES["bif"].replace("(a1) 0.3, 0.15, 0.55;", ""))
     with pytest.raises(bf.FormatError, match=r"line 15: B has no row \(a1\)"):

@@ -102,7 +102,7 @@ def _read_node(declaration: Declaration, tables: Tables, draft: Draft) -> None:
     if intervals and not levels and "states" not in fields:
         raise unsupported(name, "continuous")
     node = draft.declare(name, _states(fields, levels, intervals), fields.start)
-    node.where = fields["states"].start
+    node.states_where = fields["states"].start
     if intervals and levels:
         _read_intervals(node, levels, tables, draft)
     elif levels and node.states != [numbers.number_text(level) for level in levels]:

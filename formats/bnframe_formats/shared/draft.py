@@ -35,6 +35,8 @@ class Node:
     position: tuple[float, float] | None = None
     edges: Sequence[float] | None = None
     properties: dict[str, str] = field(default_factory=dict)
+    states_where: int = 0
+    """Where the states are listed, if that is known more exactly than `where`."""
 
     def note(self, text: str) -> None:
         """Take in the free text of a BIF or XMLBIF property, most often `key = value`."""
@@ -115,9 +117,9 @@ class Draft:
             raise FormatError(f"{message}; {suggestion(name, self.nodes)}", line)
         variables = []
         for name, node in self.nodes.items():
-            with self.at(node.where):
-                if name not in self._tables:
-                    raise FormatError(f"{name} has no table")
+            if name not in self._tables:
+                raise FormatError(f"{name} has no table", self._line(node.where) or None)
+            with self.at(node.states_where or node.where):
                 variables.append(
                     Variable(
                         name,
