@@ -18,7 +18,7 @@ def importer_for(source: Source, path: PathLike, format: str | None) -> Entry:
         return entry
     if extension(path) == ".neta":
         raise FormatError(
-            "Netica's binary .neta format is not published; open the file in Netica, "
+            "Netica's binary .neta format cannot be read; open the file in Netica, "
             "choose File > Save As, and save it as text, with the extension .dne"
         )
     names = listing((entry.name for entry in registry().usable("importer")), 20)
