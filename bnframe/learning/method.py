@@ -17,6 +17,10 @@ from bnframe.tables import Array
 from bnframe.tasks import Counts, Fit, Task
 
 
+class BrokenConstraintError(DeclinedError):
+    """A graph breaks the constraints. The conformance kit tells this from a learner's refusal."""
+
+
 def default_learner(known: bool, complete: bool, classifier: bool) -> str:
     """The learner for a structure that is `known` or not, and rows that are `complete` or not."""
     if known:
@@ -57,7 +61,7 @@ class Method:
         _check_graph(fit, task, self.entry)
         if problem := violation(task.constraints, fit.parents, task.names):
             whose = f"the graph from {self.entry.name}" if self.searches else "the structure"
-            raise DeclinedError(f"{whose} {problem}")
+            raise BrokenConstraintError(f"{whose} {problem}")
         return fit
 
     def with_tables(self, fit: Fit, task: Task) -> Fit:

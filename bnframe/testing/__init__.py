@@ -11,14 +11,14 @@ from typing import Literal
 from bnframe import progress
 from bnframe.errors import BnframeError, BnframeWarning, DeclinedError, UnknownNameError, suggestion
 from bnframe.registry import REQUIRED, Entry, registry
-from bnframe.testing import backends, commands, formats, learners
+from bnframe.testing import backends, commands, formats, learners, scores
 
 __all__ = ["Outcome", "Report", "check"]
 
 _SUITES = {
     "backend": backends.checks,
-    "learner": learners.learner_checks,
-    "score": learners.score_checks,
+    "learner": learners.checks,
+    "score": scores.checks,
     "importer": formats.importer_checks,
     "exporter": formats.exporter_checks,
     "command": commands.checks,

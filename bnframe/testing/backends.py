@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,7 +20,9 @@ from bnframe.testing.scenarios import CHAIN, ISLANDS, LOOPS, UNSORTED, Scenario,
 from bnframe.testing.truth import Checks, Enumeration, expect, expect_close
 
 _ROUGHLY = 0.1  # what an approximation with unknown error must reach where there are no loops
+_VERY_ROUGHLY = 0.2  # and where there are
 _SEEDS = 40
+_UNCERTAIN = Scenario(scenarios.random_model(LOOPS, [2] * 6, seed=3), {5: 0, 3: 1})
 
 
 def checks(entry: Entry) -> Checks:
@@ -32,6 +34,7 @@ def checks(entry: Entry) -> Checks:
         "parent order": observed(UNSORTED, [2, 2, 2, 2]),
         "loops": observed(LOOPS, [2, 3, 2, 2, 3, 2]),
         "zeros": observed(UNSORTED, [3, 3, 2, 2], zeros=0.4),
+        "separate modes": scenarios.separated(),
         "one-state variables": observed(UNSORTED, [1, 2, 1, 3]),
         "disconnected parts": observed(ISLANDS, [2, 3, 2, 2, 3]),
         "impossible evidence": scenarios.impossible(),
@@ -44,6 +47,7 @@ def checks(entry: Entry) -> Checks:
         partial(over, observed(CHAIN, [2, 3, 2], zeros=0.4), subject.follows_tables),
     )
     if not exact:
+        yield "seeding", subject.seeded
         yield "calibration", subject.calibrated
     for method in ("joint", "mpe", "posterior", "batch", "expected_counts", "derivatives"):
         if method in able:
@@ -63,18 +67,18 @@ class _Subject:
             self.candidate = Candidate(entry, entry.component())
         self.exact = "exact" in self.candidate.capabilities
 
-    def solver(self, model: Model, queries: int = 100, seed: int = 0) -> Any:
-        return self.candidate.prepare(Preparation(model, queries, seed=seed)).solver
+    def solver(self, model: Model, seed: int = 0) -> Any:
+        return self.candidate.prepare(Preparation(model, 100, seed=seed)).solver
 
     def answers(self, scenario: Scenario) -> None:
-        query = scenario.query
-        self._compare(self.solver(scenario.model), scenario.model, query)
+        model, query = scenario.model, scenario.query
+        self._compare(self.solver(model), model, query)
+        # A backend that is told its one question beforehand may take a shorter way.
+        single = replace(query, targets=query.targets[:1])
         self._compare(
-            self.solver(scenario.model, 1),
-            scenario.model,
-            replace(query, targets=query.targets[:1]),
+            self.candidate.prepare(Preparation(model, query=single)).solver, model, single
         )
-        self._compare(self.solver(scenario.model), scenario.model, replace(query, targets=[]))
+        self._compare(self.solver(model), model, replace(query, targets=[]))
 
     def forgets(self, scenario: Scenario) -> None:
         model = scenario.model
@@ -111,24 +115,40 @@ class _Subject:
             self._compare(solver, other, scenario.query)
         self._compare(first, model, scenario.query)
 
+    def seeded(self) -> None:
+        def estimates(seed: int) -> tuple[list[list[float]], bool]:
+            beliefs = self.solver(_UNCERTAIN.model, seed).marginals(_UNCERTAIN.query)
+            marginals = [beliefs.marginals[v].tolist() for v in _UNCERTAIN.query.targets]
+            return marginals, beliefs.standard_errors is not None
+
+        first, is_sampler = estimates(seed=1)
+        expect_close("with the same seed again, the answer", estimates(seed=1)[0], first, 1e-12)
+        if is_sampler:
+            others = [estimates(seed)[0] for seed in (2, 3)]
+            expect(others != [first, first], "it gives the same estimates whatever the seed")
+
     def calibrated(self) -> None:
-        scenario = Scenario(scenarios.random_model(LOOPS, [2] * 6, seed=3), {5: 0, 3: 1})
-        query, scores = scenario.query, []
-        truth = Enumeration(scenario.model, query)
-        for seed in range(_SEEDS):
-            beliefs = self.solver(scenario.model, seed=seed).marginals(query)
-            if beliefs.standard_errors is None:
-                raise DeclinedError("it gives no standard errors")
-            errors = [max(beliefs.standard_errors[v][0], 1e-12) for v in query.targets]
-            scores += [
-                (beliefs.marginals[v][0] - truth.posterior([v])[0]) / e
-                for v, e in zip(query.targets, errors)
-            ]
-        spread = float(np.sqrt(np.mean(np.square(scores))))
+        """The z-scores of each entry, over many seeds, must have a root mean square near 1."""
+        model, query = _UNCERTAIN.model, _UNCERTAIN.query
+        truth = Enumeration(model, query)
+        runs = [self.solver(model, seed).marginals(query) for seed in range(_SEEDS)]
+        if all(run.standard_errors is None for run in runs):
+            raise DeclinedError("it gives no standard errors")
         expect(
-            0.5 < spread < 1.5,
-            f"over {_SEEDS} seeds, its errors are {spread:.3g} times its standard errors on\n"
-            f"{scenario}",
+            all(run.standard_errors is not None for run in runs),
+            "it gives standard errors with some seeds and not with others",
+        )
+        spreads = []
+        for target in query.targets:
+            gaps = np.array([run.marginals[target] for run in runs]) - truth.posterior([target])
+            errors = np.maximum([run.standard_errors[target] for run in runs], 1e-12)
+            spreads += np.sqrt(np.mean((gaps / errors) ** 2, axis=0)).tolist()
+        # One entry has fewer z-scores than all together, so its limits are wider.
+        overall = float(np.sqrt(np.mean(np.square(spreads))))
+        expect(
+            0.5 < overall < 1.5 and min(spreads) > 0.25 and max(spreads) < 2,
+            f"over {_SEEDS} seeds, its errors are {overall:.3g} times its standard errors (from "
+            f"{min(spreads):.3g} to {max(spreads):.3g}, by entry) on\n{_UNCERTAIN}",
         )
 
     def joint(self, scenario: Scenario) -> None:
@@ -164,19 +184,21 @@ class _Subject:
         )
 
     def batch(self, scenario: Scenario) -> None:
-        codes, truths = _rows(scenario.model)
-        found = self.solver(scenario.model).batch(Batch(codes, [0]))
+        targets = sorted({0, len(scenario.model) // 2})
+        codes, truths = _rows(scenario.model, targets)
+        found = self.solver(scenario.model).batch(Batch(codes, targets))
         expect_close("log_evidence", found.log_evidence, [truth.log_evidence for truth in truths])
-        for row, truth in enumerate(truths):
+        for target, (row, truth) in itertools.product(targets, enumerate(truths)):
             if truth.possible:
+                name = scenario.model.names[target]
                 expect_close(
-                    f"the posterior in the row {codes[:, row].tolist()}",
-                    found.marginals[0][:, row],
-                    truth.posterior([0]),
+                    f"the posterior of {name} in the row {codes[:, row].tolist()}",
+                    found.marginals[target][:, row],
+                    truth.posterior([target]),
                 )
 
     def expected_counts(self, scenario: Scenario) -> None:
-        model, (codes, truths) = scenario.model, _rows(scenario.model)
+        model, (codes, truths) = scenario.model, _rows(scenario.model, [0])
         weights = np.arange(1.0, len(truths) + 1)
         found = self.solver(model).expected_counts(Batch(codes, (), weights))
         possible = [(weight, truth) for weight, truth in zip(weights, truths) if truth.possible]
@@ -185,6 +207,10 @@ class _Subject:
         )
         expect_close(
             "the impossible weight", found.impossible, weights.sum() - sum(w for w, _ in possible)
+        )
+        expect(
+            len(found.tables) == len(model),
+            f"it gives {len(found.tables)} tables of counts for {len(model)} variables",
         )
         for variable, table in enumerate(found.tables):
             expected = sum(
@@ -196,6 +222,7 @@ class _Subject:
         model, query = scenario.model, scenario.query
         found = self.solver(model).derivatives(query)
         whole = Enumeration(model, query).log_evidence
+        expect_close("log_evidence", found.log_evidence, whole)
         for variable, table in enumerate(model.tables):
             # P(findings) is linear in a table, so with every entry 1 its terms are the derivatives.
             ones = model.with_tables([np.ones_like(t) if t is table else t for t in model.tables])
@@ -211,48 +238,64 @@ class _Subject:
         except ImpossibleEvidenceError:
             expect(not truth.possible, "it calls possible evidence impossible")
             return
-        except DeclinedError:
-            if truth.possible or self.exact:
+        except DeclinedError as refusal:
+            if truth.possible or self.exact or not str(refusal):
                 raise
-            return  # a sampler's right answer to impossible evidence
+            # This is a sampler's right answer to impossible evidence, unless it declines the
+            # likeliest evidence on the same variables too.
+            solver.marginals(_likeliest(model, query))
+            return
         expect(
             truth.possible, "it answers impossible evidence, and must raise ImpossibleEvidenceError"
         )
+        self._check_stated_errors(beliefs, model, query)
         errors = beliefs.standard_errors
         if self.exact:
-            expect(errors is None, "it claims to be exact, yet gives standard errors")
-        elif errors is None:
-            expect(
-                beliefs.warnings,
-                "an approximation must give standard errors, or warn that its error is unknown",
-            )
-            if sum(map(len, model.parents)) >= len(model):
-                return
+            tolerance = log_tolerance = 1e-9
+        else:
+            has_loops = sum(map(len, model.parents)) >= len(model)
+            tolerance = _VERY_ROUGHLY if has_loops and errors is None else _ROUGHLY
+            log_tolerance = 3 * tolerance
         for target in query.targets:
-            tolerance = (
-                1e-9 if self.exact else _ROUGHLY if errors is None else 6 * errors[target] + 1e-9
-            )
             expect_close(
                 f"the posterior of {model.names[target]}",
                 beliefs.marginals[target],
                 truth.posterior([target]),
-                tolerance,
+                tolerance if errors is None else 6 * errors[target] + 1e-9,
             )
-        expect_close(
-            "log_evidence",
-            beliefs.log_evidence,
-            truth.log_evidence,
-            1e-9 if self.exact else 3 * _ROUGHLY,
-        )
+        expect_close("log_evidence", beliefs.log_evidence, truth.log_evidence, log_tolerance)
+
+    def _check_stated_errors(self, beliefs: Beliefs, model: Model, query: Query) -> None:
+        if beliefs.standard_errors is None:
+            expect(
+                self.exact or beliefs.warnings,
+                "an approximation must give standard errors, or warn that its error is unknown",
+            )
+            return
+        expect(not self.exact, "it claims to be exact, yet gives standard errors")
+        for target in query.targets:
+            errors = beliefs.standard_errors[target]
+            one_for_each_state = errors.shape == (model.cardinalities[target],)
+            expect(
+                one_for_each_state and np.isfinite(errors).all() and errors.min() >= 0,
+                f"{errors.tolist()} are not standard errors for the states of "
+                f"{model.names[target]}",
+            )
 
 
-def _rows(model: Model) -> tuple[Any, list[Enumeration]]:
-    """Rows with gaps, in which the first variable is never observed, and the truth for each."""
+def _likeliest(model: Model, query: Query) -> Query:
+    """The query with its evidence taken from the most probable assignment, and no likelihoods."""
+    states = np.unravel_index(Enumeration(model, Query()).logs.argmax(), model.cardinalities)
+    return Query(query.targets, {variable: int(states[variable]) for variable in query.evidence})
+
+
+def _rows(model: Model, unobserved: Sequence[int]) -> tuple[Any, list[Enumeration]]:
+    """Rows with gaps, in which some variables are never observed, and the truth for each."""
     codes = (
         np.random.default_rng(0)
         .integers(MISSING, model.cardinalities, (9, len(model)))
         .astype(np.int8)
     )
-    codes[:, 0] = MISSING
+    codes[:, unobserved] = MISSING
     cases = ({v: state for v, state in enumerate(row) if state >= 0} for row in codes.tolist())
     return codes.T.copy(), [Enumeration(model, Query((), evidence)) for evidence in cases]

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from bnframe.documents import Export, Source
 from bnframe.errors import BnframeError, DeclinedError, FormatError, PluginError
 from bnframe.files.transfer import render
+from bnframe.model import Model
 from bnframe.network import Network
 from bnframe.registry import Entry, registry
 from bnframe.testing.scenarios import ISLANDS, UNSORTED, Scenario, network_of, over, random_model
-from bnframe.testing.truth import Checks, expect
+from bnframe.testing.truth import Checks, expect, run_all
 
 _PLAIN = network_of(random_model(UNSORTED, [2, 2, 2, 2], seed=0))
 _AWKWARD = (
@@ -50,10 +52,7 @@ def exporter_checks(entry: Entry) -> Checks:
         "disconnected parts": random_model(ISLANDS, [2, 3, 2, 2, 3], seed=2),
     }
     for title, model in shapes.items():
-        yield (
-            title,
-            partial(over, [Scenario(model)], lambda s: _survives(entry, network_of(s.model))),
-        )
+        yield title, partial(over, [Scenario(model)], partial(_keeps_shape, entry))
     yield "awkward names", partial(_awkward_names, entry)
     yield "loss reports", partial(_reports_losses, entry)
 
@@ -87,15 +86,49 @@ def _survives(entry: Entry, network: Network) -> None:
     render(Export(network), entry, entry.component())
 
 
+def _keeps_shape(entry: Entry, scenario: Scenario) -> None:
+    """Even with no importer, another table or order of parents must give another file."""
+    network = network_of(scenario.model)
+    _survives(entry, network)
+    for name, variable in network.items():
+        table = np.asarray(network.table(name))
+        if not np.array_equal(table, table[..., ::-1]):
+            mirrored = network.replace(tables={name: table[..., ::-1]})
+            _expect_written_or_reported(entry, network, mirrored, "table")
+        if len(variable.parents) > 1 and len(set(table.shape[:-1])) == 1:
+            # The same numbers under parents in another order are another distribution.
+            parents = list(scenario.model.parents)
+            child = scenario.model.names.index(name)
+            parents[child] = parents[child][::-1]
+            reordered = network_of(Model(scenario.model.names, parents, scenario.model.tables))
+            _expect_written_or_reported(entry, network, reordered, "parents", "table")
+
+
+def _expect_written_or_reported(
+    entry: Entry, network: Network, changed: Network, *fields: str
+) -> None:
+    """A change that leaves the file as it was has been lost, so one of `fields` is reported."""
+    content, export = _written(entry, changed)
+    reported = any(loss.what in fields for loss in export.losses)
+    expect(
+        reported or content != _written(entry, network)[0],
+        f"it drops the {fields[0]} and adds no Loss to export.losses",
+    )
+
+
 def _awkward_names(entry: Entry) -> None:
+    refusals = []
     for name in _AWKWARD:
         network = Network().add(name, [name, "other"], [0.25, 0.75])
         network = network.add("B", ["b0", "b1"], [[0.5, 0.5], [0.125, 0.875]], parents=[name])
         try:
-            with contextlib.suppress(DeclinedError):  # a clear refusal loses nothing
-                _survives(entry, network)
+            _survives(entry, network)
+        except DeclinedError as refusal:  # a clear refusal loses nothing
+            refusals.append(refusal)
         except BnframeError as error:
             raise AssertionError(f"{error}\nwith a variable and a state called {name!r}") from None
+    if len(refusals) == len(_AWKWARD):
+        raise refusals[0]
 
 
 def _variations() -> Iterator[tuple[str, Network]]:
@@ -110,32 +143,30 @@ def _variations() -> Iterator[tuple[str, Network]]:
 
 
 def _reports_losses(entry: Entry) -> None:
-    """Even with no importer, a change that leaves the file as it was must have been lost."""
-    plain = _written(entry, _PLAIN)[0]
-    for field, network in _variations():
-        content, export = _written(entry, network)
-        reported = any(loss.what == field for loss in export.losses)
-        expect(
-            content != plain or reported, f"it drops the {field} and adds no Loss to export.losses"
-        )
+    def check_field(field: str, network: Network) -> None:
+        _expect_written_or_reported(entry, _PLAIN, network, field)
         _survives(entry, network)
 
+    run_all(partial(check_field, field, network) for field, network in _variations())
 
-def _attempt(entry: Entry, data: bytes) -> Network | None:
+
+def _attempt(entry: Entry, source: Source) -> Network | None:
     """The network, or None if the importer refuses as it should."""
+    data = source.data
     try:
         with entry.blamed():
-            network: Network = entry.component().read(Source(data))
+            network: Network = entry.component().read(source)
     except PluginError as crash:
         raise AssertionError(f"{crash}\non {data[-200:]!r}; it should raise FormatError") from None
     except BnframeError:
         return None
+    expect(isinstance(network, Network), f"it returns {network!r:.40} for {data[-200:]!r}")
     return network
 
 
 def _refuses_garbage(entry: Entry) -> None:
     for data in _GARBAGE:
-        expect(not _attempt(entry, data), f"it reads a network from {data!r}")
+        expect(_attempt(entry, Source(data)) is None, f"it reads a network from {data!r}")
         expect(not entry.component().recognizes(Source(data)), f"it claims to recognise {data!r}")
 
 
@@ -144,6 +175,18 @@ def _reads_own(entry: Entry, exporter: Entry) -> None:
     expect(
         entry.component().recognizes(Source(data)), "it does not recognise what its exporter writes"
     )
-    expect(isinstance(_attempt(entry, data), Network), "it does not read what its exporter writes")
+    whole = _attempt(entry, Source(data))
+    if whole is None:
+        raise AssertionError("it does not read what its exporter writes")
     for end in range(1, len(data), 7):
-        _attempt(entry, data[:end])
+        source = Source(data[:end])
+        part = _attempt(entry, source)
+        if part is None or source.losses:
+            continue
+        # A file cut between two variables may be a whole file of fewer. None may have changed.
+        for name in part:
+            expect(
+                name in whole and np.array_equal(part.table(name), whole.table(name)),
+                f"from a file that ends in {data[:end][-60:]!r} it reads another table for {name}, "
+                "and neither raises FormatError nor reports a Loss",
+            )

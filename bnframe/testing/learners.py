@@ -1,19 +1,24 @@
-"""Checks of learners and scores."""
+"""Checks of a learner, on rows sampled from a known network."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import bnframe
+from bnframe.errors import DeclinedError
+from bnframe.learning.method import BrokenConstraintError
 from bnframe.network import Network
 from bnframe.registry import Entry
-from bnframe.tasks import Counts
-from bnframe.testing.truth import Checks, expect, expect_close
+from bnframe.testing.truth import Checks, expect, run_all
 
 _ROWS = 2000
+_CONSTRAINTS = ("forbid", "require", "tiers", "max_parents")
+_HIDDEN_A = {"hidden": {"A": 2}, "class_variable": "B"}
 _TRUTH = (
     Network()
     .add("A", ["a0", "a1"], [0.4, 0.6])
@@ -23,15 +28,22 @@ _TRUTH = (
     .add("Noise", ["n0", "n1"], [0.5, 0.5])
     .add("Constant", ["only"], [1])
 )
+_WITH_COLLIDER = _TRUTH.add(
+    "E",
+    ["e0", "e1"],
+    [[[0.95, 0.05], [0.5, 0.5]], [[0.5, 0.5], [0.05, 0.95]]],
+    parents=["B", "D"],
+)
+"""E has two parents, so that a limit of one changes what is learnt."""
 
 
-def learner_checks(entry: Entry) -> Checks:
+def checks(entry: Entry) -> Checks:
     able = entry.component.capabilities
     settings: dict[str, Any] = {"learner": entry.name}
     settings |= {"class_variable": "A"} if "classifier" in able else {}
     settings |= {} if "structure" in able else {"structure": _TRUTH}
     yield "fit", partial(_fits, settings, gaps=False)
-    yield "seeding", partial(_seeded, settings)
+    yield "seeding", partial(_seeded, settings, hidden="hidden" in able)
     if "structure" in able:
         yield "constraints", partial(_constrained, settings)
     if "missing" in able:
@@ -63,74 +75,83 @@ def _expect_near_truth(network: Network, rows: Any) -> None:
     )
 
 
+def _learnt(rows: Any, settings: dict[str, Any]) -> Network:
+    """The learnt network. If `learn` refuses the graph, that is a failure and not a skip."""
+    try:
+        return bnframe.learn(rows, **settings).network
+    except BrokenConstraintError as fault:
+        given = ", ".join(f"{key}={settings[key]}" for key in _CONSTRAINTS if key in settings)
+        raise AssertionError(
+            f"with {given or 'no constraints'}, {fault}; a learner must keep to "
+            "task.constraints, or raise DeclinedError"
+        ) from None
+
+
 def _fits(settings: dict[str, Any], gaps: bool) -> None:
-    network = bnframe.learn(_rows(gaps), **settings).network
-    expect(list(network) == list(_TRUTH), "it lost or reordered variables")
+    network = _learnt(_rows(gaps), settings)
+    if "structure" in settings:
+        expect(
+            set(network.arcs) == set(_TRUTH.arcs),
+            f"it was given the arcs {_TRUTH.arcs} and returned {network.arcs}",
+        )
     _expect_near_truth(network, _rows())
 
 
-def _seeded(settings: dict[str, Any]) -> None:
-    first, *others = (bnframe.learn(_rows(), seed=7, **settings).network for _ in range(3))
-    expect(
-        all(first == other for other in others), "the same rows and seed gave different networks"
-    )
+def _seeded(settings: dict[str, Any], hidden: bool) -> None:
+    def repeats(rows: Any, settings: dict[str, Any]) -> None:
+        first, *others = (_learnt(rows, settings | {"seed": 7}) for _ in range(3))
+        expect(
+            all(first == other for other in others),
+            "the same rows and seed gave different networks",
+        )
+
+    repeats(_rows(), settings)
+    if hidden:  # which is where a learner of tables needs a random start
+        with suppress(DeclinedError):  # the check of hidden variables shows the refusal
+            repeats(_rows().drop_columns("A"), settings | _HIDDEN_A)
 
 
 def _constrained(settings: dict[str, Any]) -> None:
-    """`learn` itself refuses a graph that breaks them, which makes this a skip."""
-    network = bnframe.learn(
-        _rows(), forbid=[("B", "C"), ("C", "B"), ("D", "A")], **settings
-    ).network
-    _expect_near_truth(network, _rows())
+    """It keeps to constraints that bind, and loses nothing by those that the truth meets."""
+
+    def still_fits() -> None:
+        harmless = {"forbid": [("B", "C"), ("C", "B"), ("D", "A")]}
+        _expect_near_truth(_learnt(_rows(), settings | harmless), _rows())
+
+    rows = bnframe.sample(_WITH_COLLIDER, _ROWS)
+    binding = _broken_by(_learnt(rows, settings), settings.get("class_variable"))
+    run_all([still_fits, *(partial(_learnt, rows, settings | each) for each in binding)])
+
+
+def _broken_by(free: Network, class_variable: str | None) -> Iterator[dict[str, Any]]:
+    """Constraints that a learner's own unconstrained graph breaks, so it cannot meet them by luck.
+
+    A tree can meet each of them. A classifier is asked only for what its shape allows: its class
+    stays first and may be a parent, and it needs arcs between features only if it draws some.
+    """
+    for arc in free.arcs:
+        yield {"forbid": [arc]}
+
+    parents_first = [list(free)[variable] for variable in free.model.order]
+    features = [name for name in parents_first if name != class_variable]
+    first_tiers = [[class_variable]] if class_variable else []
+    yield {"tiers": first_tiers + [[name] for name in reversed(features)]}
+
+    joins_features = any(class_variable not in arc for arc in free.arcs)
+    if class_variable is None or joins_features:
+        for arc in [("B", "Noise"), ("Noise", "B"), ("Noise", "C"), ("C", "Noise")]:
+            if arc not in free.arcs:
+                yield {"require": [arc]}
+    if class_variable is None:
+        yield {"require": [("Noise", "E")], "max_parents": 1}  # a required parent counts too
+    elif (class_variable, "Noise") not in free.arcs:
+        yield {"require": [(class_variable, "Noise")]}
+
+    most_parents = max(len(variable.parents) for variable in free.values())
+    for limit in range(1 if class_variable else 0, most_parents):
+        yield {"max_parents": limit}
 
 
 def _finds_hidden(settings: dict[str, Any]) -> None:
     rows = _rows().drop_columns("A")
-    settings = settings | {"class_variable": "B"}
-    network = bnframe.learn(rows, hidden={"A": 2}, **settings).network
-    _expect_near_truth(network, rows)
-
-
-def score_checks(entry: Entry) -> Checks:
-    def score(*tables: Any, padding: int = 0) -> Any:
-        height = max(map(len, tables)) + padding
-        padded = np.array(
-            [np.pad(np.array(t, float), ((0, height - len(t)), (0, 0))) for t in tables]
-        )
-        counts = Counts(
-            padded, np.array([len(table) for table in tables], float), float(padded[0].sum())
-        )
-        with entry.blamed():
-            scores = np.asarray(entry.component().score(counts), float)
-        expect(
-            scores.shape == (len(tables),),
-            f"it gives the shape {scores.shape} for {len(tables)} families",
-        )
-        expect(
-            np.isfinite(scores).all(),
-            f"it gives {scores.tolist()} for the counts {padded.tolist()}",
-        )
-        return scores
-
-    alone = [[100, 100]]
-    linked = [[90, 10], [10, 90]]
-    unseen = [[100, 0], [0, 0], [0, 100]]
-    yield "zeros and fractions", partial(score, unseen, [[199.5, 0.5]])
-    yield (
-        "batches",
-        lambda: expect_close(
-            "a batch's scores",
-            score(alone, linked, unseen, padding=2),
-            [score(each)[0] for each in (alone, linked, unseen)],
-        ),
-    )
-    yield (
-        "order of rows",
-        lambda: expect_close("with rows swapped, the score", score(unseen[::-1]), score(unseen)),
-    )
-    yield (
-        "dependence",
-        lambda: expect(
-            score(linked) > score(alone), f"it prefers {alone} to {linked}; higher must be better"
-        ),
-    )
+    _expect_near_truth(_learnt(rows, settings | _HIDDEN_A), rows)

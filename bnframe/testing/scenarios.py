@@ -30,6 +30,10 @@ class Scenario:
         targets = [variable for variable in range(len(self.model)) if variable not in self.evidence]
         return Query(targets, self.evidence, self.likelihood)
 
+    @property
+    def has_findings(self) -> bool:
+        return bool(self.evidence or self.likelihood)
+
     def smaller(self) -> Iterator[Scenario]:
         """The same with one childless variable, finding or arc fewer."""
         model = self.model
@@ -64,27 +68,45 @@ class Scenario:
 
 
 def over(scenarios: Iterable[Scenario], test: Callable[[Scenario], None]) -> None:
-    """Run a test on each scenario that is not declined, and shrink the first that fails."""
+    """Run a test on each scenario that is not declined, and shrink the first that fails.
 
-    def failure(scenario: Scenario) -> Exception | None:
-        try:
-            test(scenario)
-        except Exception as error:
-            return error
-        return None
-
-    refusals, count = [], 0
-    for count, scenario in enumerate(scenarios, 1):  # noqa: B007
-        if isinstance(error := failure(scenario), DeclinedError):
+    If there are scenarios with findings, the check passes only if one of those was answered.
+    """
+    everything = list(scenarios)
+    telling = [each for each in everything if each.has_findings] or everything
+    refusals = []
+    for scenario in everything:
+        error = _error_of(test, scenario)
+        if _is_fault(error):
+            smallest = _shrunk(test, scenario)
+            complaint = str(_error_of(test, smallest) or error) or "it failed, and gave no reason"
+            raise AssertionError(f"{complaint}\nThe smallest network that shows it:\n{smallest}")
+        if error and any(scenario is each for each in telling):
             refusals.append(error)
-        while error and not isinstance(error, DeclinedError):
-            rivals = ((each, failure(each)) for each in scenario.smaller())
-            failing = ((s, e) for s, e in rivals if e and not isinstance(e, DeclinedError))
-            if not (smaller := next(failing, None)):
-                raise AssertionError(f"{error}\nThe smallest network that shows it:\n{scenario}")
-            scenario, error = smaller
-    if len(refusals) == count:
+    if len(refusals) == len(telling):
         raise refusals[0]
+
+
+def _error_of(test: Callable[[Scenario], None], scenario: Scenario) -> Exception | None:
+    try:
+        test(scenario)
+    except Exception as error:
+        return error
+    return None
+
+
+def _is_fault(error: Exception | None) -> bool:
+    """Every error is one, except a refusal that gives its reason."""
+    if isinstance(error, DeclinedError):
+        return not str(error)
+    return error is not None
+
+
+def _shrunk(test: Callable[[Scenario], None], scenario: Scenario) -> Scenario:
+    for smaller in scenario.smaller():
+        if _is_fault(_error_of(test, smaller)):
+            return _shrunk(test, smaller)
+    return scenario
 
 
 def random_model(parents: Parents, sizes: Sequence[int], seed: int, zeros: float = 0) -> Model:
@@ -128,6 +150,21 @@ def weighted() -> Iterator[Scenario]:
     model = random_model(CHAIN, [2, 3, 2], 0)
     yield Scenario(model, {}, {2: np.array([1, 0.2])})
     yield Scenario(model, {2: 1}, {1: np.array([0.3, 0, 1]), 0: np.array([0.5, 1])})
+
+
+def separated() -> Iterator[Scenario]:
+    """Posteriors with two modes, between which no path changes one variable at a time.
+
+    A Gibbs sampler stays in the mode where it starts, and its own spread does not show that.
+    """
+    coin, sign = np.array([0.375, 0.625]), np.array([[0.75, 0.25], [0.5, 0.5]])
+    for noise in (0, 1e-6):
+        copy = np.array([[1 - noise, noise], [noise, 1 - noise]])
+        copies = Model("ABC", CHAIN, [coin, copy, sign])
+        yield Scenario(copies)
+        yield Scenario(copies, {2: 0})
+        exclusive_or = np.array([copy, copy[::-1]])
+        yield Scenario(Model("ABC", [(), (), (0, 1)], [coin, coin, exclusive_or]), {2: 1})
 
 
 def impossible() -> Iterator[Scenario]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from bnframe.errors import DeclinedError
 from bnframe.model import Model
 from bnframe.queries import Query
 from bnframe.tables import Array
@@ -25,6 +26,20 @@ def expect_close(what: str, found: Any, expected: Any, tolerance: Any = 1e-9) ->
     expected = np.asarray(expected, float)
     close = found.shape == expected.shape and np.isclose(found, expected, 1e-11, tolerance).all()
     expect(close, f"{what} is {found.tolist()} and should be {expected.tolist()}")
+
+
+def run_all(parts: Iterable[Callable[[], object]]) -> None:
+    """Run every part of a check before skipping it, so that a refusal cannot hide a failure."""
+    refusals = []
+    for part in parts:
+        try:
+            part()
+        except DeclinedError as refusal:
+            if not str(refusal):
+                raise
+            refusals.append(refusal)
+    if refusals:
+        raise refusals[0]
 
 
 class Enumeration:

@@ -1,0 +1,73 @@
+"""Checks of a score, on tables of counts with a row for each configuration of the parents."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from bnframe.registry import Entry
+from bnframe.tables import Array
+from bnframe.tasks import Counts
+from bnframe.testing.truth import Checks, expect, expect_close
+
+_ROWS = 200.0
+_ALONE = [[100, 100]]
+_LINKED = [[90, 10], [10, 90]]
+_UNRELATED = [[50, 50], [50, 50]]
+_UNSEEN = [[100, 0], [0, 0], [0, 100]]
+_UNEVEN = [[70, 5], [0, 0], [20, 45], [35, 25]]
+
+
+def checks(entry: Entry) -> Checks:
+    yield "zeros and fractions", partial(_takes_zeros_and_fractions, entry)
+    yield "batches", partial(_scores_batches, entry)
+    yield "order of rows", partial(_ignores_order, entry)
+    yield "dependence", partial(_prefers_dependence, entry)
+
+
+def _scores(entry: Entry, *tables: Sequence[Sequence[float]], padding: int = 0) -> Array:
+    heights = [len(table) for table in tables]
+    padded = np.zeros((len(tables), max(heights) + padding, 2))
+    for family, table in enumerate(tables):
+        padded[family, : len(table)] = table
+    counts = Counts(padded, np.array(heights, float), _ROWS)
+    with entry.blamed():
+        scores = np.asarray(entry.component().score(counts), float)
+    expect(
+        scores.shape == (len(tables),),
+        f"it gives the shape {scores.shape} for {len(tables)} families",
+    )
+    expect(
+        np.isfinite(scores).all(), f"it gives {scores.tolist()} for the counts {padded.tolist()}"
+    )
+    return scores
+
+
+def _takes_zeros_and_fractions(entry: Entry) -> None:
+    _scores(entry, _UNSEEN, [[199.5, 0.5]])
+    # These two are the same table to a score that rounds its counts, whether up, down or off.
+    one = [[90.125, 9.875], [9.875, 90.125]]
+    other = [[90.375, 9.625], [9.625, 90.375]]
+    first, second = _scores(entry, one, other)
+    expect(first != second, f"it gives {one} and {other} the same score; counts may be fractions")
+
+
+def _scores_batches(entry: Entry) -> None:
+    tables = (_ALONE, _LINKED, _UNSEEN, _UNEVEN)
+    singly = [_scores(entry, table)[0] for table in tables]
+    expect_close("a batch's scores", _scores(entry, *tables, padding=2), singly)
+
+
+def _ignores_order(entry: Entry) -> None:
+    swapped = _scores(entry, _UNEVEN[::-1])
+    expect_close("with rows swapped, the score", swapped, _scores(entry, _UNEVEN))
+
+
+def _prefers_dependence(entry: Entry) -> None:
+    for rival in (_ALONE, _UNRELATED):
+        expect(
+            _scores(entry, _LINKED) > _scores(entry, rival),
+            f"it does not prefer {_LINKED} to {rival}; higher must be better",
+        )
