@@ -4,10 +4,15 @@ As in EPIS-BN (Yuan and Druzdzel, 2003), loopy propagation estimates what the ev
 variable says about it, and the proposal is the variable's table times that. Here each child's
 message is also conditioned on those of the child's other parents that have been drawn already,
 which is what finds samples where tables are deterministic.
+
+Loopy propagation can be confidently wrong, and the proposal then passes over part of the posterior
+while its weights look healthy. A few more samples, the scouts, are drawn without that guidance to
+measure such mass. They widen the errors, and are no part of the estimates.
 """
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,11 +21,8 @@ from bnframe.plugin import Array, Model, Query, option
 from bnframe_plugins.inference.factors import Factor, log, log_sum, peak
 from bnframe_plugins.inference.loopy import Loopy
 from bnframe_plugins.inference.messages import Messages, Region
-from bnframe_plugins.inference.weighting import (
-    Sampler,
-    Samples,
-    row_numbers,
-)
+from bnframe_plugins.inference.tally import Samples, Scouts
+from bnframe_plugins.inference.weighting import Sampler, row_numbers
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,9 @@ class _Guided:
                     self._guess(Factor(tuple(waiting), ahead), floor)
                 ahead = log_sum(ahead + messages.sent[waiting.pop(), variable][0], -1)
         self._steps = [_Step(v, self._exact[v], self._guesses[v]) for v in self._exact]
+        # The other variables are drawn from their own tables, and leave the weights as they are.
+        above_findings = set(region.model.ancestors([*evidence, *region.query.likelihood]))
+        self._weighted_steps = [step for step in self._steps if step.variable in above_findings]
 
     def draw(self, count: int, generator: np.random.Generator) -> tuple[Samples, Array]:
         samples: Samples = {}
@@ -75,6 +80,24 @@ class _Guided:
         for step in self._steps:
             log_weights += step.draw(samples, generator.random(count))
         return samples, log_weights
+
+    def scout(self, count: int, generator: np.random.Generator) -> Scouts | None:
+        """Draw without the guesses, which may be wrong, and now and then without the tables.
+
+        About one variable in each scout takes any possible state with equal chance, which is what
+        finds a rare cause.
+        """
+        if not self._weighted_steps:
+            return None
+        uniform_share = 1 / (len(self._weighted_steps) + 1)
+        samples: Samples = {}
+        log_weights = np.full(count, self._log_constant)
+        log_proposal_weights = log_weights.copy()
+        for step in self._weighted_steps:
+            own, proposed = step.scout(samples, generator.random(count), uniform_share)
+            log_weights += own
+            log_proposal_weights += proposed
+        return Scouts(log_weights, log_proposal_weights)
 
     def _guess(self, factor: Factor, floor: float) -> None:
         """Soften a guess, lest it be wrong and weights explode. Its zeros are certain and stay."""
@@ -98,7 +121,7 @@ class _Step:
     _MAX_CELLS = 4096
 
     def __init__(self, variable: int, exact: list[Factor], guesses: list[Factor]) -> None:
-        self._variable = variable
+        self.variable = variable
         self._guesses = self._merged(guesses)
         self._factors = self._merged(exact + guesses)
         self._columns = [
@@ -114,7 +137,7 @@ class _Step:
         else:
             first, *others = (c.take(np.atleast_1d(r), 1) for c, r in zip(self._columns, rows))
             thresholds, log_total = _cumulative(sum(others, first))
-        states = samples[self._variable] = np.zeros(len(chance), np.int16)
+        states = samples[self.variable] = np.zeros(len(chance), np.int16)
         for threshold in thresholds:
             states += chance >= threshold
         for scope, logs in self._guesses:
@@ -122,6 +145,30 @@ class _Step:
             guessed = logs.take(row_numbers(scope, logs.shape, samples))
             log_total = log_total - np.maximum(guessed, -1e300)
         return log_total
+
+    def scout(self, samples: Samples, chance: Array, uniform_share: float) -> tuple[Array, Array]:
+        """Draw from the exact factors, mixed with a uniform distribution over the possible states.
+
+        Returns this step's part of the log-weights, and the part that `draw` would have given.
+        """
+        shape = len(self._columns[0]), len(chance)
+        guided = _log_product(self._factors, samples, shape)
+        possible = guided > -np.inf
+        guessed = np.where(possible, _log_product(self._guesses, samples, shape), 0)
+        exact = guided - guessed
+
+        from_tables = np.exp(exact - peak(exact, 0))
+        from_tables /= np.maximum(from_tables.sum(0), 1)
+        uniform = possible / np.maximum(possible.sum(0), 1)
+        mixture = (1 - uniform_share) * from_tables + uniform_share * uniform
+        states = samples[self.variable] = np.zeros(len(chance), np.int16)
+        for threshold in itertools.accumulate(mixture[:-1]):
+            states += chance >= threshold
+
+        # Where no state is possible, the exact factors make the weight 0.
+        drawn = states, np.arange(len(chance))
+        log_chance = np.log(np.maximum(mixture[drawn], 1e-300))
+        return exact[drawn] - log_chance, log_sum(guided, 0) - guessed[drawn]
 
     def _merged(self, factors: list[Factor]) -> list[Factor]:
         merged: list[Factor] = []
@@ -133,12 +180,21 @@ class _Step:
                 if np.prod([*sizes.values()], dtype=float) <= max(
                     self._MAX_CELLS, other.table.size
                 ):
-                    scope = (*(v for v in sizes if v != self._variable), self._variable)
+                    scope = (*(v for v in sizes if v != self.variable), self.variable)
                     merged[place] = Factor(scope, factor.along(scope) + other.along(scope))
                     break
             else:
                 merged.append(factor)
         return merged
+
+
+def _log_product(factors: list[Factor], samples: Samples, shape: tuple[int, int]) -> Array:
+    """Of factors that end with the same variable, by that variable's state and by sample."""
+    logs = np.zeros(shape)
+    for scope, table in factors:
+        rows = np.atleast_1d(row_numbers(scope[:-1], table.shape, samples))
+        logs += table.reshape(-1, table.shape[-1]).T.take(rows, 1)
+    return logs
 
 
 def _cumulative(logs: Array) -> tuple[Array, Array]:

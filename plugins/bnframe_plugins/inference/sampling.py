@@ -8,7 +8,8 @@ import numpy as np
 
 from bnframe.plugin import Array, Model, Query, thresholds
 from bnframe_plugins.inference.factors import Factor, log, sliced
-from bnframe_plugins.inference.weighting import Sampler, Samples, row_numbers
+from bnframe_plugins.inference.tally import Samples
+from bnframe_plugins.inference.weighting import Sampler, row_numbers
 
 
 @dataclass(frozen=True)
@@ -41,3 +42,6 @@ class _Prior:
         for scope, logs in self._findings:
             log_weights += logs.take(row_numbers(scope, logs.shape, samples))
         return samples, log_weights
+
+    def scout(self, count: int, generator: np.random.Generator) -> None:
+        """There are no scouts, since the ceiling already says how heavy a missed sample can be."""

@@ -1,27 +1,23 @@
-"""Importance sampling with honest errors, whatever the proposal."""
+"""The loop of importance sampling, whatever the proposal: draw, tally, and stop."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
-import numpy.typing as npt
 
-from bnframe import DeclinedError
 from bnframe.plugin import Array, Beliefs, Cost, Model, Preparation, Query, check_memory, option
-from bnframe_plugins.inference.factors import Factor
-
-Samples: TypeAlias = dict[int, npt.NDArray[np.int16]]
+from bnframe_plugins.inference.tally import Samples, Scouts, Tally
 
 DEFAULT_SAMPLES = 100_000
 _MAX_SAMPLES = 100_000_000  # when only a standard error is asked for
 _BATCH = 8192
-_FEW = 100  # effective samples, below which the standard errors are themselves unreliable
-_NOTICEABLE = 0.01
+_MIN_SCOUTS = 1000
+_SAMPLES_PER_SCOUT = 32
 
 
 class Proposal(Protocol):
@@ -32,6 +28,9 @@ class Proposal(Protocol):
 
     def draw(self, count: int, generator: np.random.Generator) -> tuple[Samples, Array]:
         """States for the unobserved variables that matter, and the logarithms of the weights."""
+
+    def scout(self, count: int, generator: np.random.Generator) -> Scouts | None:
+        """Look for mass that `draw` misses. A proposal whose weights are bounded need not."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +73,12 @@ class _Solver:
         batch = min(_BATCH, self.request.max_memory // each)
 
         proposal = sampler.proposal(model, query)
+        # A scout takes about twice a sample's memory. Scouts have a random stream of their own, so
+        # that their number has no effect on the estimates.
+        scout_count = min(max(limit // _SAMPLES_PER_SCOUT, _MIN_SCOUTS), math.ceil(batch / 2))
+        scouts = proposal.scout(scout_count, np.random.default_rng([self.request.seed, 1]))
+        tally = Tally(model, query, proposal.log_ceiling, scouts)
         generator = np.random.default_rng(self.request.seed)
-        tally = _Tally(model, query, proposal.log_ceiling)
         while tally.count < limit:
             tally.add(*proposal.draw(min(batch, limit - tally.count), generator))
             if time.monotonic() > deadline or tally.settled(sampler.standard_error):
@@ -99,108 +102,3 @@ def row_numbers(scope: Sequence[int], shape: Sequence[int], samples: Samples) ->
             else rows * shape[position] + samples[variable]
         )
     return rows
-
-
-class _Tally:
-    """Sums of weights and of their squares, overall and for each state, in units of exp(scale)."""
-
-    def __init__(self, model: Model, query: Query, log_ceiling: float | None) -> None:
-        self.count, self.mass, self._squares, self._scale = 0, 0.0, 0.0, -math.inf
-        self._model, self._query, self._log_ceiling = model, query, log_ceiling
-        self._possible = _possible_states(model, query)
-        self._sums = {v: np.zeros((2, model.cardinalities[v])) for v in self._possible}
-
-    def add(self, samples: Samples, log_weights: Array) -> None:
-        self.count += len(log_weights)
-        if log_weights.max() == -math.inf:
-            return
-        old = self._scale
-        self._scale = max(self._scale, float(log_weights.max()))
-        weights = np.exp(log_weights - self._scale)
-        shrink = math.exp(old - self._scale)
-        squares = weights * weights
-        targets = set(self._query.targets)
-        self.mass = self.mass * shrink + float(weights.sum())
-        self._squares = self._squares * shrink**2 + float(squares.sum())
-        for variable, sums in self._sums.items():
-            if variable in targets:
-                states = samples[variable].astype(np.intp)
-                sums[0] = sums[0] * shrink + np.bincount(states, weights, sums.shape[1])
-                sums[1] = sums[1] * shrink**2 + np.bincount(states, squares, sums.shape[1])
-            elif self._undrawn(variable).any():  # of the others, it only matters what was seen
-                sums[0] += np.bincount(samples[variable], weights, sums.shape[1])
-
-    def settled(self, target: float | None) -> bool:
-        if target is None or not self.mass or self.mass**2 < _FEW * self._squares:
-            return False
-        return all(self._errors(variable).max() <= target for variable in self._query.targets)
-
-    def beliefs(self, target: float | None) -> Beliefs:
-        if not self.mass:
-            raise DeclinedError(
-                f"none of {self.count:,} samples fitted the evidence, which may just be very "
-                "unlikely; draw more with -o samples, or use another backend"
-            )
-        effective, warnings = self.mass**2 / self._squares, []
-        if effective < _FEW:
-            warnings.append(
-                f"the effective sample size is only {effective:.3g} of {self.count:,}, "
-                "too low to trust the estimates or their errors"
-            )
-        missed = [self._model.names[v] for v in self._sums if self._undrawn(v).any()]
-        if missed and self._reach() > _NOTICEABLE:
-            warnings.append(
-                f"some states of {', '.join(missed[:3])}{', ...' if missed[3:] else ''} were never "
-                f"drawn, and unsampled mass could move the answer by {self._reach():.2g}"
-            )
-        if target is not None and not self.settled(target):
-            warnings.append(f"sampling stopped before the standard error reached {target:g}")
-        return Beliefs(
-            {v: self._sums[v][0] / self._sums[v][0].sum() for v in self._query.targets},
-            self._scale + math.log(self.mass / self.count),
-            {v: self._errors(v) for v in self._query.targets},
-            {
-                "samples": self.count,
-                "effective_sample_size": effective,
-                "log_evidence_standard_error": math.sqrt(max(1 / effective - 1 / self.count, 0)),
-            },
-            warnings,
-        )
-
-    def _errors(self, variable: int) -> Array:
-        """The delta method for a ratio estimator (Owen, Monte Carlo theory, equation 9.9)."""
-        weights, squares = self._sums[variable]
-        p = weights / weights.sum()
-        variance = squares * (1 - p) ** 2 + (squares.sum() - squares) * p**2
-        errors: Array = np.sqrt(np.maximum(variance, 0)) / self.mass
-        if (undrawn := self._undrawn(variable)).any():
-            errors = np.maximum(errors, self._reach() * np.where(undrawn, 1, p))
-        return errors
-
-    def _undrawn(self, variable: int) -> npt.NDArray[np.bool_]:
-        undrawn: npt.NDArray[np.bool_] = self._possible[variable] & (self._sums[variable][0] == 0)
-        return undrawn
-
-    def _reach(self) -> float:
-        """The share of the mass that one more sample, of the greatest weight, would have."""
-        ceiling = self._scale if self._log_ceiling is None else self._log_ceiling
-        return max(
-            1 / (1 + self.mass * math.exp(min(self._scale - ceiling, 0))), 1 / self.count / 2
-        )
-
-
-def _possible_states(model: Model, query: Query) -> Mapping[int, npt.NDArray[np.bool_]]:
-    """For each sampled variable, the states that the zeros near it do not plainly rule out."""
-    variables = model.ancestors(query.variables)
-    possible: dict[int, Any] = {v: np.ones(model.cardinalities[v], bool) for v in variables}
-    possible |= {v: weights > 0 for v, weights in query.likelihood.items()}
-    for variable in [*variables, *reversed(variables), *variables]:
-        scope, table = Factor(model.family(variable), model.tables[variable]).given(query.evidence)
-        if table.min() > 0:
-            continue
-        support = table > 0
-        for axis, member in enumerate(scope):
-            support = support & possible[member].reshape(-1, *[1] * (len(scope) - axis - 1))
-        for axis, member in enumerate(scope):
-            possible[member] = support.any(tuple(a for a in range(len(scope)) if a != axis))
-    return {v: states for v, states in possible.items() if v not in query.evidence}
