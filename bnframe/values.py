@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -134,12 +135,8 @@ class StateNames:
     """Finds the state that a text stands for. A text that could be two states is neither."""
 
     def __init__(self, states: Sequence[str]) -> None:
+        self._states = states
         self._exact = {state: position for position, state in enumerate(states)}
-        self._loose = _unique_positions(states, loose)
-        self._numbers = _unique_positions(states, exact_number)
-        for true, false in _TRUE_AND_FALSE:
-            if self._loose.keys() == {true, false}:
-                self._loose |= {"true": self._loose[true], "false": self._loose[false]}
 
     def exactly(self, text: str) -> int | None:
         """The state of this name, leaving aside outer spaces."""
@@ -154,6 +151,18 @@ class StateNames:
         """The state that spells the same number, as `1` does for `01`."""
         number = exact_number(text)
         return None if number is None else self._numbers.get(number)
+
+    @cached_property
+    def _loose(self) -> dict[Hashable, int | None]:
+        positions = _unique_positions(self._states, loose)
+        for true, false in _TRUE_AND_FALSE:
+            if positions.keys() == {true, false}:
+                return positions | {"true": positions[true], "false": positions[false]}
+        return positions
+
+    @cached_property
+    def _numbers(self) -> dict[Hashable, int | None]:
+        return _unique_positions(self._states, exact_number)
 
 
 def _unique_positions(

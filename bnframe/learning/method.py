@@ -11,10 +11,13 @@ from bnframe.errors import DeclinedError, OptionError, PluginError, listing
 from bnframe.learning.arcs import violation
 from bnframe.limits import check_table_size
 from bnframe.model import Model, topological_order
-from bnframe.options import Settings
+from bnframe.options import Settings, options_of
 from bnframe.registry import Entry, registry
 from bnframe.tables import Array
 from bnframe.tasks import Counts, Fit, Task
+
+# A run may be resumed with other values of the options that only say how long it goes on.
+_DURATION = ("max_iterations", "tolerance", "restarts", "rounds")
 
 
 class BrokenConstraintError(DeclinedError):
@@ -42,6 +45,20 @@ class Method:
         with self.entry.blamed():
             self.learner, self._score, *rest = settings.configure(entry.part for entry in entries)
         self._estimator: Any = rest[0] if rest else None
+
+    @property
+    def penalises_likelihood(self) -> bool:
+        """Whether the score is the log-likelihood less a price for each parameter, as BIC is."""
+        return self._scoring.built_in and hasattr(self._score, "penalty")
+
+    def settings(self) -> dict[str, str]:
+        """The score and the options that a checkpoint must have been made with."""
+        settings = {"score": self._scoring.name}
+        for component in (self.learner, self._score):
+            for name in options_of(component):
+                if name not in _DURATION:
+                    settings[name] = str(getattr(component, name))
+        return settings
 
     def score(self, counts: Counts, /) -> Array:
         """The method is also its tasks' score, so that a fault in a score is named as its own."""

@@ -27,7 +27,7 @@ from bnframe.learning.monitor import Watch
 from bnframe.learning.results import CONFIDENCE, Interrupted, Learnt
 from bnframe.limits import DEFAULT_MEMORY, MAX_HIDDEN_STATES
 from bnframe.network import Network, by_name, parent_indices
-from bnframe.options import Settings, options_of
+from bnframe.options import Settings
 from bnframe.queries import MISSING, Batch
 from bnframe.registry import registry
 from bnframe.rows.frames import frame_of, with_weights
@@ -39,11 +39,6 @@ from bnframe.streams import PathLike, check_writable
 from bnframe.tables import Array
 from bnframe.tasks import Fit, Task
 from bnframe.values import loose
-
-# For these scores, the Cheeseman-Stutz formula gives the score itself and is no approximation.
-_PENALISED = ("bic", "aic", "loglik")
-# A run may be resumed with other values of the options that only say how long it goes on.
-_DURATION = ("max_iterations", "tolerance", "restarts", "rounds")
 
 
 def learn(
@@ -153,8 +148,7 @@ def learn(
                 {names.index(known[n].name): known.table(n) for n in freeze} if known else {},
                 settings.seed,
             )
-            chosen = _checkpoint_settings(method, score, max_parents)
-            return _Run(plan, data, method, task, watch, known, chosen).finish()
+            return _Run(plan, data, method, task, watch, known).finish()
 
         undecided = [
             name for name, count in hidden.items() if count is None and name not in (known or ())
@@ -183,7 +177,6 @@ class _Run:
     task: Task
     watch: Watch
     known: Network | None
-    settings: dict[str, str]
     fit: Fit = Fit(())  # noqa: RUF009
     score: float = math.nan
     log_likelihood: float = math.nan
@@ -192,7 +185,8 @@ class _Run:
         task, data = self.task, self.data
         if self.watch.checkpoint is not None:
             self.watch.fingerprint = self._fingerprint()
-            self.watch.settings = self.settings
+            self.watch.settings = self.method.settings()
+            self.watch.settings["max_parents"] = str(task.constraints.max_parents)
         try:
             self.fit = self.method.with_tables(self.method.graph(task), task)
         except KeyboardInterrupt:
@@ -217,7 +211,7 @@ class _Run:
         for remark in remarks(self.data.tally, serious=True):
             warn(remark)
         notes = [*remarks(self.data.tally, serious=False), *plan.notes, *fit.notes]
-        if not self.data.complete and self.settings["score"] not in _PENALISED:
+        if not self.data.complete and not self.method.penalises_likelihood:
             notes.append("with cells unobserved, the score is the Cheeseman-Stutz approximation")
         if plan.hidden:
             notes.append(f"hidden, having no column: {listing(plan.hidden)}")
@@ -335,16 +329,6 @@ def _prior(network: Network, rows: float, settings: Settings) -> dict[int, Array
     counts = reasoner.ask("expected_counts", nothing)[0].tables
     # A trace of each table keeps the rows that neither the network nor the data ever reach.
     return {v: counts[v] + 1e-300 * table for v, table in enumerate(network.model.tables)}
-
-
-def _checkpoint_settings(method: Method, score: str, max_parents: int | None) -> dict[str, str]:
-    """The score and the options that a checkpoint must have been made with."""
-    chosen = {"score": score, "max_parents": str(max_parents)}
-    for component in (method.learner, method._score):
-        for name in options_of(component):
-            if name not in _DURATION:
-                chosen[name] = str(getattr(component, name))
-    return chosen
 
 
 def _suits_a_classifier(plan: Design, tiers: Sequence[Sequence[str]]) -> bool:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from textwrap import indent
 from typing import Literal
 
 from bnframe import progress
-from bnframe.errors import BnframeError, BnframeWarning, DeclinedError, UnknownNameError, suggestion
+from bnframe.errors import BnframeError, DeclinedError, UnknownNameError, muted, suggestion
 from bnframe.registry import REQUIRED, Entry, registry
 from bnframe.testing import backends, commands, formats, learners, scores
 
@@ -82,7 +81,7 @@ def _outcomes(entry: Entry) -> Iterator[Outcome]:
 def _result(run: Callable[[], None]) -> tuple[Literal["passed", "skipped", "known", "failed"], str]:
     try:
         with (
-            warnings.catch_warnings(action="ignore", category=BnframeWarning),
+            muted(),
             progress.heard_by(None),
         ):
             run()

@@ -265,4 +265,10 @@ def _name(name: str) -> str:
 
 
 def _properties(holder: Fitted | Variable) -> list[str]:
-    return [f'  property "{note}";' for note in notes(holder)]
+    lines = []
+    for note in notes(holder):
+        key, _, value = note.partition(" = ")
+        # pyAgrum refuses a property that is all one string, as JavaBayes writes its own.
+        is_free = key in holder.properties and value and re.fullmatch(r"[A-Za-z]\w*", key, re.A)
+        lines.append(f'  property {key} = "{value}";' if is_free else f'  property "{note}";')
+    return lines

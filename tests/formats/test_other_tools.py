@@ -178,3 +178,11 @@ def test_files_go_to_weka_and_back(network):
         )
     )
     assert_same(quietly(bf.load, "weka.xml"), expected)
+
+
+def test_pyagrum_reads_a_learnt_network_with_its_properties(credit):
+    pyagrum = pytest.importorskip("pyagrum")
+    network = bf.learn(bf.sample(credit, 5000)).network
+    assert network["Age"].properties == {"undecided": "Income"}
+    bf.save(network, "learnt.bif")
+    assert pyagrum.loadBN("learnt.bif").sizeArcs() == 8

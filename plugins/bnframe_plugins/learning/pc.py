@@ -23,7 +23,7 @@ from scipy.special import chdtrc
 from bnframe.plugin import Array, Fit, Pattern, Task, option
 from bnframe_plugins.learning.trees import information
 
-_MAX_CELLS = 2**16  # in the table of one test
+_MAX_CELLS = 2**16  # in the table of one test, or of one variable
 _BATCH = 256
 _HURRIED_LINKS = 3  # for each variable, of those that the time limit left untested
 _FEW_EXCEPTIONS = 10  # rows, too few for a test to find anything in
@@ -48,7 +48,7 @@ class PC:
         order = sorted(range(len(task.names)), key=task.names.__getitem__)
         grid, limits = np.ix_(order, order), task.constraints
         allowed, required = limits.allowed[grid], limits.required[grid]
-        tests = _Tests(task, order)
+        tests = _Tests(task, order, self.alpha)
         kept = required | required.T
         edges = self._dependent_pairs(tests, allowed | allowed.T, kept)
         originals = _originals(tests.copies, allowed, kept) if limits.max_parents else {}
@@ -67,6 +67,11 @@ class PC:
         for child, own in _extension(pattern, required):
             own.sort(key=lambda p: (not required[p, child], edges[min(p, child), max(p, child)]))
             chosen = [parent for parent in own if allowed[parent, child]][: limits.max_parents]
+            # The weakest parents give way where the table would be too large.
+            while len(chosen) > max(required[:, child].sum(), 1):
+                if tests.cells([*chosen, child]) <= _MAX_CELLS:
+                    break
+                chosen.pop()
             parents[order[child]] = [order[parent] for parent in sorted(chosen)]
         notes = []
         for copy, original in originals.items():
@@ -112,11 +117,15 @@ _DEPENDENT: _Verdict = (0.0, -math.inf, ())
 class _Tests:
     task: Task
     order: Sequence[int]
+    alpha: float
     copies: list[_Pair] = field(default_factory=list)
     """The pairs, of those tested, in which each variable determines the other."""
 
     def report(self, status: str) -> None:
         self.task.monitor.report(Fit([()] * len(self.order)), status)
+
+    def cells(self, variables: Sequence[int]) -> int:
+        return math.prod(self.task.cardinalities[self.order[variable]] for variable in variables)
 
     def marginal(self, pairs: Sequence[_Pair]) -> Iterator[_Verdict]:
         """How independent each pair is, given nothing."""
@@ -133,10 +142,24 @@ class _Tests:
             for given, counts in zip(batch, self.task.rows.counts(list(batch.values()))):
                 table = counts.reshape(-1, *counts.shape[-2:])
                 verdict = (*_g_test(table), given)
-                # If what is given determines either end, the test could not have found a link.
-                if verdict > best and not any(_is_determined(table.sum(end)) for end in (1, 2)):
+                if verdict > best and not self._is_void(table):
                     best = verdict
         return best
+
+    def _is_void(self, table: Array) -> bool:
+        """Whether what is given explains a link away only because it determines one of its ends.
+
+        That end is then independent of everything. The link is still its own if it tells the
+        other end all that the given variables could.
+        """
+        for end, other in ((1, 2), (2, 1)):
+            if _is_determined(table.sum(other)):
+                p_value, statistic = _g_test(table.transpose(end, 0, other))
+                # With many cells the test is weak, so the end must also carry most of the link.
+                own = 2 * information(table.sum(0)[None])
+                if p_value > self.alpha and own > -statistic:
+                    return True
+        return False
 
     def _scopes(
         self, pair: _Pair, near: Sequence[frozenset[int]], sizes: Sequence[int]
@@ -149,10 +172,8 @@ class _Tests:
                 itertools.combinations(sorted(first), size),
                 (given for given in others if not first.issuperset(given)),
             ):
-                scope = [self.order[variable] for variable in (*given, *pair)]
-                cells = math.prod(self.task.cardinalities[variable] for variable in scope)
-                if not given or cells <= _MAX_CELLS:
-                    yield given, scope
+                if not given or self.cells([*given, *pair]) <= _MAX_CELLS:
+                    yield given, [self.order[variable] for variable in (*given, *pair)]
                 elif self.task.monitor.expired:
                     return
 
