@@ -282,7 +282,7 @@ def test_a_damaged_workbook_is_an_error_of_ours():
         Path("t.xlsx").write_bytes(content[:place] + b"\xff" * 4 + content[place + 4 :])
         try:
             assert quietly(bf.learn, "t.xlsx", structure=[]).rows == 419
-        except bf.DataError:
+        except (bf.DataError, bf.TooLargeError):  # the latter if a size is what was damaged
             refusals += 1
     assert refusals > 10
 

@@ -16,7 +16,7 @@ def explore(
         str, Option("--backend", "-b", metavar="NAME", help="The backend to start with.")
     ] = "auto",
     port: Annotated[
-        int, Option(min=0, max=65535, metavar="PORT", help="By default, any free one.")
+        int, Option("--port", min=0, max=65535, metavar="PORT", help="By default, any free one.")
     ] = 0,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
     source_format: Annotated[
