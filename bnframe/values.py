@@ -75,10 +75,10 @@ def is_ambiguous(text: str) -> bool:
 def loose(text: str) -> str:
     """The form shared by the spellings that one value gets from different programs and people.
 
-    They differ in outer spaces, letter case, the decimal mark, the `.0` after a whole number,
-    or the zeros of a time. Codes such as `01` and `1`, or `1.1` and `1.10`, stay different.
+    They differ in outer or no-break spaces, letter case, the decimal mark, the `.0` after a whole
+    number, or the zeros of a time. Codes such as `01` and `1`, or `1.1` and `1.10`, stay different.
     """
-    text = unicodedata.normalize("NFC", text.strip()).casefold()
+    text = unicodedata.normalize("NFC", text.strip()).casefold().replace("\u00a0", " ")
     dotted = text if is_ambiguous(text) else text.replace(",", ".")
     if re.fullmatch(NUMBER, dotted):
         return dotted.removesuffix(".0") or "0"

@@ -416,3 +416,10 @@ def test_other_containers():
 def test_what_is_no_table_is_an_error_of_ours(rows):
     with pytest.raises(bf.DataError):
         bf.learn(rows)
+
+
+def test_a_no_break_space_is_a_space():
+    with pytest.warns(bf.BnframeWarning, match="taken as one"):
+        assert (
+            len(bf.learn({"city": ["La Paz", "La\u00a0Paz", "Oslo"]}).network["city"].states) == 2
+        )
