@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import itertools
-import re
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -12,12 +11,8 @@ import numpy as np
 from bnframe.errors import NetworkError, listing, warn
 from bnframe.labelled import in_state_order
 from bnframe.tables import ROUNDING, Array, TableRule
+from bnframe.values import text_of, truth_of
 from bnframe.variables import Variable
-
-_MEANS_FALSE = re.compile(
-    r"(?i)no|n|false|f|0|none|absent|off|negative|inactive|(no|not|non)[ _-].*"
-)
-_MEANS_TRUE = re.compile(r"(?i)yes|y|true|present|on|positive|active")
 
 
 def deterministic(function: Callable[..., object]) -> TableRule:
@@ -51,7 +46,7 @@ def noisy_max(
     def rule(child: Variable, parents: Sequence[Variable]) -> Array:
         table = _strongest_effect(effects, leak, child, parents)
         leak_agrees = leak is not None and _row(leak, child).argmax() > 0
-        if _MEANS_FALSE.fullmatch(child.states[0]) and not leak_agrees:
+        if truth_of(child.states[0]) is False and not leak_agrees:
             warn(
                 f"noisy_max takes {child.states[0]!r}, the first state of {child.name}, for its "
                 "strongest; if that means absent, list the states in reverse"
@@ -73,7 +68,9 @@ def noisy_or(
     def rule(child: Variable, parents: Sequence[Variable]) -> Array:
         if len(child.states) != 2:
             raise NetworkError(f"{child.name} needs two states to be a noisy-OR", child.name)
-        chosen = {parent.name: parent.states[0] if true is None else true for parent in parents}
+        chosen = {
+            parent.name: parent.states[0] if true is None else text_of(true) for parent in parents
+        }
         effects = {name: {chosen.get(name, ""): (p, 1 - p)} for name, p in causes.items()}
         table = _strongest_effect(effects, (leak, 1 - leak), child, parents)
         if true is not None:
@@ -133,10 +130,8 @@ def _row(effect: Sequence[float], child: Variable) -> Array:
 
 def _starts_false(variable: Variable) -> bool:
     """Whether the names of a variable's states suggest that its first is not the true one."""
-    first, *others = variable.states
-    if _MEANS_TRUE.fullmatch(first):
-        return False
-    return bool(_MEANS_FALSE.fullmatch(first)) or any(map(_MEANS_TRUE.fullmatch, others))
+    first, *others = map(truth_of, variable.states)
+    return first is False or (first is None and True in others)
 
 
 def _argument_order(function: Callable[..., object], parents: Sequence[str]) -> list[int]:

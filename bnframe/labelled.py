@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bnframe.errors import BnframeError, NetworkError, listing, warn
-from bnframe.values import loose
+from bnframe.values import StateNames, loose, text_of
 from bnframe.variables import Variable
 
 
@@ -44,22 +44,15 @@ def in_state_order(
 
     A state that has no number gets the `default` or, with none, is an error.
     """
-    if is_frame(numbers):
-        columns = columns_of(numbers)
-        if len(numbers) == 1:
-            pairs = [(name, values[0]) for name, values in columns]
-        elif len(columns) == 1 and hasattr(numbers, "index"):
-            pairs = list(zip(numbers.index, columns[0][1]))
-        else:
-            raise error(f"{variable.name} needs one row of numbers, not a table")
-    elif isinstance(numbers, Mapping) or is_series(numbers):
-        pairs = list(numbers.items())
-    else:
+    if not (pairs := _pairs(numbers, variable, error)):
         return numbers
-
     labels = [label for label, _ in pairs]
-    if not isinstance(numbers, Mapping) and not _are_states(labels, variable):
-        return [number for _, number in pairs]
+    if not isinstance(numbers, Mapping):
+        _doubt_counters(numbers, [variable])
+        if not _may_be_states(labels, [variable]):
+            if not _has_default_labels(numbers):
+                _warn_of_position(labels, variable)
+            return [number for _, number in pairs]
     ordered = [default] * len(variable.states)
     for position, (_, number) in zip(_distinct_positions(labels, variable, error), pairs):
         ordered[position] = number
@@ -76,6 +69,7 @@ def table_from_labels(given: Any, child: Variable, parents: Sequence[Variable]) 
     if not parents and not has_state_column:
         return in_state_order(given, child, lambda text: NetworkError(text, child.name), 0.0)
 
+    _doubt_counters(given, family)
     levels, numbers = _levels(given, family)
     if not any(_may_be_states(labels, family) for _, labels in levels):
         if not all(_are_counters(labels) for _, labels in levels):
@@ -100,6 +94,27 @@ def table_from_labels(given: Any, child: Variable, parents: Sequence[Variable]) 
     table = np.zeros([len(variable.states) for variable in family], object)
     table[tuple(cells)] = numbers
     return table
+
+
+def _pairs(
+    numbers: Any, variable: Variable, error: Callable[[str], BnframeError]
+) -> list[tuple[Any, Any]]:
+    """Each label of one row of numbers, with its number. Without labels there are none."""
+    if isinstance(numbers, Mapping) or is_series(numbers):
+        return list(numbers.items())
+    if is_frame(numbers):
+        columns = columns_of(numbers)
+        if len(numbers) == 1:
+            return [(name, values[0]) for name, values in columns]
+        if len(columns) == 1 and hasattr(numbers, "index"):
+            return list(zip(numbers.index, columns[0][1]))
+        raise error(f"{variable.name} needs one row of numbers, not a table")
+    # A named tuple, or a network's table for a variable with no parents, may be meant by position.
+    family: Sequence[Variable] = getattr(numbers, "family", ())
+    labels = family[0].states if len(family) == 1 else getattr(numbers, "_fields", ())
+    if len(labels) == len(variable.states) and _all_states(labels, variable):
+        return list(zip(labels, numbers))
+    return []
 
 
 _Level = tuple[Any, list[Any]]
@@ -132,18 +147,22 @@ def _levels(given: Any, family: Sequence[Variable]) -> tuple[list[_Level], list[
 
 
 def _index_levels(index: Any) -> list[_Level]:
+    if index.nlevels == 1 and len(index) and all(isinstance(key, tuple) for key in index):
+        return [(None, list(labels)) for labels in zip(*index)]
     return [(name, index.get_level_values(k).tolist()) for k, name in enumerate(index.names)]
 
 
 def _rows_by_position(
     levels: Sequence[_Level], numbers: list[Any], child: Variable, parents: Sequence[Variable]
 ) -> list[Any]:
-    """The rows of a frame that labels only its columns. Otherwise nothing."""
-    (row_name, rows), (column_name, columns) = levels
-    if not _are_counters(rows) or row_name is not None or column_name in [p.name for p in parents]:
+    """The rows of a frame that has states only as its columns' labels. Otherwise nothing."""
+    (_, rows), (column_name, columns) = levels
+    if column_name in [parent.name for parent in parents] or not _all_states(columns, child):
         return []
-    if len(parents) == 1 and {str(row) for row in rows} == set(parents[0].states):
+    if _may_be_states(rows, parents if len(parents) == 1 or not _are_counters(rows) else ()):
         return []
+    if not _are_counters(rows):
+        warn(f"the rows of {child.name} are not labelled by states, so they were read by position")
     by_row: dict[Any, dict[Any, Any]] = {}
     for row, column, number in zip(rows, columns, numbers):
         by_row.setdefault(row, {})[column] = number
@@ -172,17 +191,38 @@ def _one_level_each(levels: Sequence[_Level], family: Sequence[Variable]) -> lis
     return found
 
 
-def _are_states(labels: Sequence[Any], variable: Variable) -> bool:
-    """Whether a series is labelled by states, as opposed to counters or unrelated labels."""
-    if _are_counters(labels):
-        return _all_states(labels, variable) and variable.edges is None
-    if _may_be_states(labels, [variable]):
-        return True
+def _warn_of_position(labels: Sequence[Any], variable: Variable) -> None:
     warn(
         f"the labels {listing(labels, 4)} are not states of {variable.name}, so their numbers "
         f"were taken to be for {listing(variable.states, 4)}, in that order"
     )
-    return False
+
+
+def _has_default_labels(numbers: Any) -> bool:
+    """Whether pandas numbered these itself, as opposed to counting the values 0 and 1."""
+    axis = numbers.columns if is_frame(numbers) and len(numbers) == 1 else numbers.index
+    is_count = getattr(numbers, "name", None) in ("count", "proportion") and is_series(numbers)
+    return _are_counters(list(axis)) and getattr(axis, "name", None) is None and not is_count
+
+
+def _doubt_counters(given: Any, variables: Iterable[Variable]) -> None:
+    """pandas stores the labels 0, 1 ... just as it stores none, so either may be meant."""
+    for axis in getattr(given, "axes", ()):
+        if (
+            type(axis).__name__ != "RangeIndex"
+            or axis.name is not None
+            or axis.start
+            or axis.step != 1
+        ):
+            continue
+        labels = tuple(map(str, axis))
+        for variable in variables:
+            if labels != variable.states and set(labels) == set(variable.states):
+                warn(
+                    f"the labels {listing(labels, 4)} were taken for the names of "
+                    f"{variable.name}'s states; to go by position, pass a list"
+                )
+                return
 
 
 def _are_counters(labels: Sequence[Any]) -> bool:
@@ -193,22 +233,16 @@ def _are_counters(labels: Sequence[Any]) -> bool:
 
 def _may_be_states(labels: Sequence[Any], variables: Iterable[Variable]) -> bool:
     """Whether any label names a state of any of the variables. Counters must all do so."""
-    for variable in variables:
-        if _are_counters(labels):
-            if variable.edges is None and _all_states(labels, variable):
-                return True
-        elif any(_all_states([label], variable) for label in dict.fromkeys(labels)):
-            return True
-    return False
+    if _are_counters(labels):
+        return any(_all_states(labels, variable) for variable in variables)
+    distinct = dict.fromkeys(labels)
+    return any(_all_states([label], variable) for variable in variables for label in distinct)
 
 
 def _all_states(labels: Iterable[Any], variable: Variable) -> bool:
-    try:
-        for label in dict.fromkeys(labels):
-            variable.index(label)
-    except BnframeError:
-        return False
-    return True
+    """Whether each label names a state. A number inside an interval does not name it."""
+    names = StateNames(variable.states)
+    return all(text_of(label) in names for label in dict.fromkeys(labels))
 
 
 def _distinct_positions(

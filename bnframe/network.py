@@ -11,7 +11,7 @@ import numpy as np
 from bnframe.errors import NetworkError, counted, listing, suggestion, unknown, warn
 from bnframe.limits import check_table_size
 from bnframe.model import Model, topological_order
-from bnframe.tables import Array, Table, TableLike, carried_over, checked_table
+from bnframe.tables import Array, Table, TableLike, carried_over, checked_table, labelled_table
 from bnframe.variables import Variable, frozen_properties
 
 if TYPE_CHECKING:
@@ -203,10 +203,8 @@ class Network(Mapping[str, Variable]):
         return network_svg(self)
 
     def _labelled_table(self, name: str) -> Table:
-        family = tuple(self[member] for member in (*self[name].parents, name))
-        table = self._tables[name].view(Table)
-        table.family = family
-        return table
+        family = [self[member] for member in (*self[name].parents, name)]
+        return labelled_table(self._tables[name], family, checked=True)
 
     def _kept_table(
         self, edited: Mapping[str, Variable], child: Variable, parents: Sequence[Variable]

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from bnframe.engine import prepare
-from bnframe.errors import missing_extra, muted
+from bnframe.errors import missing_extra, muted, warn
 from bnframe.learning.workflow import learn
-from bnframe.values import is_null, loose
+from bnframe.values import StateNames, is_null, loose, text_of
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -21,6 +21,8 @@ except ImportError as error:
     raise ImportError(str(missing_extra("sklearn", "bnframe.sklearn"))) from error
 
 __all__ = ["BayesianNetworkClassifier"]
+
+_MANY_ROWS = 20
 
 
 class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -76,6 +78,7 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
             self, _mixed(X), dtype=None, ensure_all_finite="allow-nan", reset=False
         )
         table = self._table(features).append_column(self._class, pa.nulls(len(features)))
+        self._warn_of_unseen_features(table)
         with muted():
             scored = prepare(self.network_, "circuit").predict(
                 table, self._class, missing=[], unknown="missing"
@@ -96,8 +99,20 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
         return tags
 
     def _table(self, features: Any) -> Any:
-        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(features.shape[1])])
-        return pa.table({name.strip(): _column(cells) for name, cells in zip(names, features.T)})
+        names = [name.strip() for name in getattr(self, "feature_names_in_", ())]
+        if len(set(names) - {""}) < features.shape[1]:
+            names = [f"x{number}" for number in range(features.shape[1])]
+        return pa.table({name: _column(cells) for name, cells in zip(names, features.T)})
+
+    def _warn_of_unseen_features(self, table: Any) -> None:
+        """One unseen value is to be expected, but a whole column of them is a slip."""
+        for name in table.column_names:
+            if name in self.network_ and self.network_[name].edges is None:
+                states = StateNames(self.network_[name].states)
+                cells = table[name].drop_null()
+                known = (text_of(cell) in states for cell in cells.unique().to_pylist())
+                if len(cells) >= _MANY_ROWS and not any(known):
+                    warn(f"no value of {name} was seen in training, so the feature is not used")
 
 
 def _mixed(features: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -11,7 +12,7 @@ import numpy.typing as npt
 
 from bnframe.errors import NetworkError, listing, warn
 from bnframe.labelled import in_state_order, is_frame, is_series, table_from_labels
-from bnframe.values import loose
+from bnframe.values import loose, truth_of
 from bnframe.variables import Variable
 
 Array: TypeAlias = npt.NDArray[np.float64]
@@ -26,6 +27,21 @@ class Table(np.ndarray[Any, np.dtype[np.float64]]):
     """A read-only array of shape (*parents, child) that a notebook shows with its labels."""
 
     family: tuple[Variable, ...] = ()
+    checked = False
+    """Whether these are a network's own numbers, whose rows have been checked and warned of."""
+
+    def copy(self, order: Any = "C") -> Table:
+        """A copy that can be edited, and that keeps its labels."""
+        return labelled_table(np.array(self, order=order), self.family)
+
+    def __copy__(self) -> Table:
+        return self.copy()
+
+    def __deepcopy__(self, memo: Any) -> Table:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return labelled_table, (np.array(self), self.family)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         plain = np.asarray(array)  # what is computed from a table is no longer that table
@@ -40,6 +56,13 @@ class Table(np.ndarray[Any, np.dtype[np.float64]]):
         return table_html(self.family, self) if self.family else None
 
 
+def labelled_table(numbers: Array, family: Sequence[Variable], checked: bool = False) -> Table:
+    """A view of an array that knows the variable along each of its axes."""
+    table = numbers.view(Table)
+    table.family, table.checked = tuple(family), checked
+    return table
+
+
 def checked_table(
     given: TableLike, child: Variable, parents: Sequence[Variable], normalize: bool
 ) -> Array:
@@ -47,7 +70,7 @@ def checked_table(
     shape = tuple(len(variable.states) for variable in (*parents, child))
     if callable(given):
         given = given(child, parents)
-    from_a_network = isinstance(given, Table) and bool(given.family) and given.ndim == len(shape)
+    is_checked = isinstance(given, Table) and given.checked and given.ndim == len(shape)
     table = _array(_in_order(given, child, parents), child)
     if table.shape != shape:
         # A list of rows or a flat list has one reading; any other shape suggests swapped axes.
@@ -59,7 +82,7 @@ def checked_table(
                 child.name,
             )
         table = table.reshape(shape)
-    if normalize or not from_a_network:  # which has checked the rows, and warned of them, before
+    if normalize or not is_checked:
         _check_rows(table, child, parents, normalize)
     # An array over bytes cannot be made writable again.
     return np.ndarray(shape, np.float64, table.tobytes())
@@ -79,13 +102,16 @@ def carried_over(table: Table, child: Variable, parents: Sequence[Variable]) -> 
     old_family = [*(old_parents[axis] for axis in axes), old_child]
     for axis, (old, new) in enumerate(zip(old_family, (*parents, child))):
         if old.states != new.states:
-            places = _old_places(old.states, new.states)
-            if places is None:
+            if len(old.states) != len(new.states):
                 raise _needs_new_table(child, f"states of {new.name}", old.states, new.states)
-            numbers = numbers.take(places, axis)
-    moved = numbers.view(Table)
-    moved.family = (*parents, child)
-    return moved
+            places = _old_places(old.states, new.states)
+            if new is child and (places is None or _reverses_truth(old, new, places)):
+                warn(
+                    f"the states {listing(new.states)} of {new.name} took the numbers of "
+                    f"{listing(old.states)}, in that order; if that is wrong, give new tables"
+                )
+            numbers = numbers.take(places or range(len(new.states)), axis)
+    return labelled_table(numbers, (*parents, child), table.checked)
 
 
 def row_name(parents: Sequence[Variable], key: Sequence[int]) -> str:
@@ -117,9 +143,20 @@ def _in_order(given: Any, child: Variable, parents: Sequence[Variable]) -> Any:
         return carried_over(given, child, parents)
     if is_series(given) or is_frame(given):
         given = table_from_labels(given, child, parents)
+    if _is_named_rows(given, parents):
+        given = {row.name: row for row in given}
     if isinstance(given, Mapping) and (parents or () in given):
         return _from_rows(given, child, parents)
     return _rows_in_order(given, child, depth=len(parents))
+
+
+def _is_named_rows(given: Any, parents: Sequence[Variable]) -> bool:
+    """Whether this is a list of series, each named after its parents' states."""
+    if not (parents and isinstance(given, list | tuple) and given and all(map(is_series, given))):
+        return False
+    names = [row.name if isinstance(row.name, tuple) else (row.name,) for row in given]
+    keys = sorted(tuple(map(str, name)) for name in names)
+    return keys == sorted(itertools.product(*(p.states for p in parents)))
 
 
 def _rows_in_order(given: Any, child: Variable, depth: int) -> Any:
@@ -148,6 +185,12 @@ def _old_places(old: Sequence[str], new: Sequence[str]) -> list[int] | None:
     # A name that is new must have the place of one that is gone.
     places = [stood.get(name, place) for place, name in enumerate(new)]
     return places if len(set(places)) == len(places) else None
+
+
+def _reverses_truth(old: Variable, new: Variable, places: Sequence[int]) -> bool:
+    """Whether a state like `yes` has been renamed to one like `false`."""
+    pairs = ((old.states[place], state) for place, state in zip(places, new.states))
+    return any({truth_of(before), truth_of(after)} == {True, False} for before, after in pairs)
 
 
 def _needs_new_table(

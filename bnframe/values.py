@@ -21,6 +21,11 @@ AMBIGUOUS_NUMBER = r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}"  # 1,250 is either 1.25 o
 NOT_AVAILABLE = frozenset({"NA", "NaN", "nan"})  # what R and numpy write for a missing number
 
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d[ t])?(\d\d:\d\d)(:\d\d)?(\.\d+)?(z|[+-]\d\d:?\d\d)?")
+_DURATION = re.compile(r"(?:(-?\d+) days?,? ?\+?)?(?:(\d\d?):(\d\d:\d\d(?:\.\d+)?))?")
+_MEANS_TRUE = re.compile(r"(?i)yes|y|true|t|1|present|on|pos|positive|active|abnormal")
+_MEANS_FALSE = re.compile(
+    r"(?i)no|n|false|f|0|none|absent|off|neg|negative|inactive|(no|not|non)[ _-].*"
+)
 _TRUE_AND_FALSE = (("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("1", "0"))
 
 
@@ -44,8 +49,8 @@ def text_of(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0") if value else "0"
     if isinstance(value, datetime.timedelta):
-        # The subclass in pandas prints otherwise.
-        return str(datetime.timedelta(value.days, value.seconds, value.microseconds))
+        clock = datetime.datetime.min + datetime.timedelta(0, value.seconds, value.microseconds)
+        return f"{value.days} days {'+' * (value.days < 0)}{clock.time()}"  # as pandas prints it
     if isinstance(value, datetime.datetime | datetime.time):
         return short_moment(str(value))
     if isinstance(value, bytes):
@@ -82,7 +87,18 @@ def loose(text: str) -> str:
     dotted = text if is_ambiguous(text) else text.replace(",", ".")
     if re.fullmatch(NUMBER, dotted):
         return dotted.removesuffix(".0") or "0"
+    if text and (duration := _DURATION.fullmatch(text)):
+        days, hours, rest = duration.groups()
+        clock = short_moment(f"{int(hours or 0):02}:{rest or '00:00'}")
+        return f"{days} days {clock}" if days and days != "0" else clock
     return short_moment(text)
+
+
+def truth_of(state: str) -> bool | None:
+    """Whether a state's name suggests true or false, if it suggests either."""
+    if _MEANS_TRUE.fullmatch(state):
+        return True
+    return False if _MEANS_FALSE.fullmatch(state) else None
 
 
 def exact_number(text: str) -> Decimal | None:
@@ -138,6 +154,9 @@ class StateNames:
         self._states = states
         self._exact = {state: position for position, state in enumerate(states)}
 
+    def __contains__(self, text: str) -> bool:
+        return self.loosely(text) is not None or self.by_number(text) is not None
+
     def exactly(self, text: str) -> int | None:
         """The state of this name, leaving aside outer spaces."""
         return self._exact.get(text, self._exact.get(text.strip()))
@@ -149,7 +168,7 @@ class StateNames:
 
     def by_number(self, text: str) -> int | None:
         """The state that spells the same number, as `1` does for `01`."""
-        number = exact_number(text)
+        number = _as_stored(text)
         return None if number is None else self._numbers.get(number)
 
     @cached_property
@@ -162,7 +181,16 @@ class StateNames:
 
     @cached_property
     def _numbers(self) -> dict[Hashable, int | None]:
-        return _unique_positions(self._states, exact_number)
+        return _unique_positions(self._states, _as_stored)
+
+
+def _as_stored(text: str) -> Decimal | None:
+    """A text's number, without the false digits that a float32 gains as a float64."""
+    number = exact_number(text)
+    if number is None or len(text) < 12 or not 1e-30 < abs(float(number)) < 1e7:
+        return number
+    single = np.float32(float(number))
+    return Decimal(str(single)) if float(single) == float(number) else number
 
 
 def _unique_positions(

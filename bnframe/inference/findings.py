@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypedDict
@@ -163,7 +163,7 @@ class Index:
     def _by_position(self, findings: Any, kind: str, skip_unknown: bool = False) -> dict[int, Any]:
         """One kind of finding, with its names matched as the columns of a table are."""
         found, skipped = {}, []
-        for name, value in _items(findings, kind):
+        for name, value in _items(findings, kind, self.positions):
             position = self.positions.get(name)
             if position is None:
                 position = self._spellings.loosely(str(name))
@@ -180,21 +180,33 @@ class Index:
         return found
 
 
-def _items(findings: Any, kind: str) -> Iterable[tuple[Any, Any]]:
+def _items(findings: Any, kind: str, variables: Collection[str]) -> Iterable[tuple[Any, Any]]:
     """The names and values in a dict, a series, a named tuple or a table."""
     if findings is None:
         return []
     if is_frame(findings) and kind in ("evidence", "do"):
         if len(findings) != 1:
             raise QueryError(f"{kind} must be one row, not {len(findings):,}; predict takes many")
-        return [(name, values[0]) for name, values in columns_of(findings)]
-    if hasattr(findings, "_asdict"):
-        findings = findings._asdict()
+        cells = [(name, values[0]) for name, values in columns_of(findings)]
+        for name in findings.index.names if hasattr(findings, "index") else ():
+            if name in variables and name not in findings.columns:
+                cells.append((name, findings.index.get_level_values(name)[0]))
+        return cells
+    if hasattr(findings, "_asdict"):  # `itertuples` gives each row's label as Index
+        return [
+            pair
+            for pair in findings._asdict().items()
+            if pair[0] != "Index" or "Index" in variables
+        ]
+    if isinstance(findings, np.void) and findings.dtype.names:
+        return [(name, findings[name]) for name in findings.dtype.names]
     if hasattr(findings, "items"):
         return list(findings.items())
     if isinstance(findings, list | tuple | str) and not findings:
         return []
-    raise QueryError(f"{kind} must be a dict whose keys are variables, not {findings!r:.60}")
+    raise QueryError(
+        f"{kind} must be a dict whose keys are variables, not a {type(findings).__name__}"
+    )
 
 
 def _observed_state(variable: Variable, value: object, rules: MissingCells) -> int | None:
@@ -221,7 +233,7 @@ def _weights(variable: Variable, given: Any, kind: str) -> Array:
     try:
         weights = np.array(given, np.float64)
     except (TypeError, ValueError, OverflowError):
-        raise QueryError(f"{what} must be numbers, not {given!r}") from None
+        raise QueryError(f"{what} must be numbers, not {' '.join(repr(given).split())}") from None
     if weights.shape != (len(variable.states),):
         count = len(variable.states)
         raise QueryError(f"{what} needs {count} numbers, for {listing(variable.states)}")

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bnframe.errors import DataError
+from bnframe.errors import DataError, listing
 from bnframe.rows.coding import Coder, match_columns
+from bnframe.rows.notes import Note
 from bnframe.rows.parts import Block, Part
 from bnframe.rows.reading import Reading
 from bnframe.tables import Array
+from bnframe.values import loose
 from bnframe.variables import Variable
 
 
@@ -19,7 +21,8 @@ from bnframe.variables import Variable
 class Columns:
     """Columns of variables, and perhaps one of row weights, which are multiplied by `scale`.
 
-    In the columns `with_stray_words`, whatever is not a number counts as missing.
+    In the columns `with_stray_words`, whatever is not a number counts as missing. `header`
+    has all the columns of the first part, to which the others should keep.
     """
 
     names: Sequence[str]
@@ -27,15 +30,24 @@ class Columns:
     reading: Reading
     scale: float = 1.0
     with_stray_words: Collection[str] = ()
+    header: Collection[str] = ()
 
     def blocks(self, part: Part) -> Iterator[tuple[Block, dict[str, int]]]:
         """A part's blocks, each with the place of every column in it."""
         wanted = [*self.names, *([self.weight] if self.weight else [])]
-        places = None
-        for block in part.blocks():
-            places = places or match_columns(wanted, block.batch.schema.names, part.origin)
-            for name in [name for name in wanted if name not in places]:
-                raise DataError(f"{part.origin} lacks the column {name}, which the first part has")
+        places: dict[str, int] = {}
+        for number, block in enumerate(part.blocks()):
+            if number == 0:
+                columns = block.batch.schema.names
+                places = match_columns(wanted, columns, part.origin)
+                for name in [name for name in wanted if name not in places]:
+                    raise DataError(
+                        f"{part.origin} lacks the column {name}, which the first part has"
+                    )
+                known = {loose(name) for name in self.header}
+                if extra := [name for name in columns if known and loose(name) not in known]:
+                    text = f"left out {listing(extra)}: only some parts have it, and not the first"
+                    block.tally[Note(text, serious=True)] = 1
             yield block, places
 
     def coder(self, variable: Variable) -> Coder:

@@ -15,7 +15,7 @@ from bnframe.learning.weights import weight_scale
 from bnframe.limits import MAX_HIDDEN_STATES
 from bnframe.network import Network
 from bnframe.rows.coding import NO_HEADER, column_names
-from bnframe.rows.parts import Part
+from bnframe.rows.parts import Part, is_index_name
 from bnframe.rows.reading import Reading, as_names, find_columns
 from bnframe.rows.runners import Local
 from bnframe.values import exact_number, loose
@@ -92,6 +92,8 @@ def design(
 
     skipped = {weight, *find_columns(roles.ignore, names)}
     labels = [name for name, column in zip(names, header) if column in index]
+    if weight:  # `groupby` leaves the variables of a table of counts in its named index
+        labels = [name for name in labels if name.rstrip("_") == "index" or is_index_name(name)]
     kept = _candidates([name for name in names if name not in skipped], labels, schema)
     _check_hidden(roles, kept)
     scale = weight_scale(parts, weight, reading, runner) if weight else 1.0
@@ -124,8 +126,14 @@ def design(
         arcs = dict.fromkeys(roles.structure)
         variables = [replace(v, parents=[p for p, c in arcs if c == v.name]) for v in variables]
     _warn_of_misspellings(roles, names)
+    notes = schema.notes()
+    for name in ("Freq", "count"):  # as R and pandas call the column of a table of counts
+        if name in kept and name not in schema.wanted and not weight:
+            notes.append(f"{name} was learnt as a variable; if it counts cases, use --weights")
     columns = replace(columns, names=kept, with_stray_words=schema.with_stray_words)
-    return Design(variables, columns, class_name, schema.binned, schema.notes())
+    if len(parts) > 1 and not isinstance(roles.structure, Network):
+        columns = replace(columns, header=[*header, *roles.ignore])
+    return Design(variables, columns, class_name, schema.binned, notes)
 
 
 def _one_column(name: str, names: Sequence[str]) -> str:
@@ -140,7 +148,6 @@ def _candidates(names: Sequence[str], index: Sequence[str], schema: Schema) -> l
     if "" in names:
         schema.left_out[""] = "it has no name"
     names = [name for name in names if name]
-    # A table of counts from `groupby` has nothing but its index to learn from.
     if any(name not in index for name in names):
         for name in [name for name in names if name in index and name not in schema.wanted]:
             schema.left_out[name] = (
@@ -181,6 +188,8 @@ def _surveyed(
 
 
 def _warn_of_data_as_header(profiles: Mapping[str, Profile]) -> None:
+    if len(profiles) > 2 and list(profiles) == [str(k) for k in range(len(profiles))]:
+        return  # as pandas names columns that have no names
     like_data = []
     for name, profile in profiles.items():
         number, values = exact_number(name), profile.values

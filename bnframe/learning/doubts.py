@@ -8,8 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnframe.errors import listing, warn
+from bnframe.learning.design import Design
 from bnframe.tables import Array
 from bnframe.tasks import Task
+from bnframe.values import exact_number
+from bnframe.variables import Variable
 
 _MAX_PAIRS = 2000
 _SIGNIFICANCE = 0.01  # for all the pairs together
@@ -38,23 +41,26 @@ def warn_of_unused_features(task: Task, parents: Sequence[Sequence[int]], classi
         warn(f"the class {name} has no arc, so every prediction will be its prior")
 
 
-def warn_of_too_many_bins(
-    task: Task, parents: Sequence[Sequence[int]], binned: Sequence[int]
-) -> None:
+def warn_of_too_many_bins(task: Task, parents: Sequence[Sequence[int]], plan: Design) -> None:
     """Say so if two unconnected variables plainly depend on each other once cut in halves.
 
     With k intervals each, an arc costs (k − 1)² parameters, which few rows cannot pay for.
     """
-    if not any(task.cardinalities[variable] > 2 for variable in binned):
+    ordered = [
+        position
+        for position, variable in enumerate(plan.variables)
+        if variable.name in plan.binned or _is_a_scale(variable)
+    ]
+    if not any(task.cardinalities[variable] > 2 for variable in ordered):
         return
     component, allowed = _components(parents), task.constraints.allowed
     candidates = (
         (a, b)
-        for a in binned
+        for a in ordered
         for b in range(len(parents))
         if component[a] != component[b]
         and task.cardinalities[a] > 2
-        and (b in binned or task.cardinalities[b] == 2)
+        and (b in ordered or task.cardinalities[b] == 2)
         and (allowed[a, b] or allowed[b, a])
     )
     pairs = list(itertools.islice(candidates, _MAX_PAIRS))
@@ -64,11 +70,18 @@ def warn_of_too_many_bins(
 
     statistics = [_chi_square(_halved(table)) for table in task.rows.counts(pairs)]
     if chdtrc(1, max(statistics)) < _SIGNIFICANCE / len(pairs):
-        a, b = (task.names[variable] for variable in pairs[int(np.argmax(statistics))])
+        a, b = (plan.variables[variable] for variable in pairs[int(np.argmax(statistics))])
+        flags = "".join(f" --numeric {each.name}" for each in (a, b) if _is_a_scale(each))
         warn(
-            f"{a} and {b} are related but got no arc, since {task.rows.size:,.0f} rows are too few "
-            "for so many intervals; try --bins 3 or --bins 2"
+            f"{a.name} and {b.name} are related but got no arc, since {task.rows.size:,.0f} rows "
+            f"are too few for so many states; try --bins 3 or --bins 2{flags and ', with'}{flags}"
         )
+
+
+def _is_a_scale(variable: Variable) -> bool:
+    """Whether a variable's states are several numbers in order, such as marks out of ten."""
+    numbers = [number for number in map(exact_number, variable.states) if number is not None]
+    return len(numbers) == len(variable.states) >= 5 and numbers == sorted(numbers)
 
 
 def _components(parents: Sequence[Sequence[int]]) -> list[int]:

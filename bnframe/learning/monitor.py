@@ -29,7 +29,7 @@ class Watch:
         self.best: Fit | None = None
         self.fingerprint = ""
         self.settings: dict[str, str] = {}
-        self.cut_short = self.resumed = self.consulted = False
+        self.cut_short = self.resumed = self.consulted = self.settings_checked = False
         self.checkpoint = checkpoint
         self._deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
         self._saved = -math.inf
@@ -71,7 +71,8 @@ class Watch:
                 "remove it, or name a new file"
             )
         saved = content.get("settings", self.settings)
-        for key in sorted(saved.keys() | self.settings.keys()):
+        self.settings_checked = "settings" in content
+        for key in self.settings | saved:
             if saved.get(key) != self.settings.get(key):
                 raise DataError(
                     f"{self.checkpoint} is the checkpoint of a run whose {key} was "

@@ -22,6 +22,7 @@ _FEW = 10  # a numeric column with more distinct values is binned
 _STRAY_WORDS = 3  # the most that are passed over in a column of more than twice as many numbers
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|row|no|nr))\.?$|[a-z](Id|ID)$|^Unnamed")
 _OFTEN_MISSING = re.compile(r"(?i)NA|N/A|N\.A\.|<NA>|NaN|NaT|NULL|\\N|[?*.]|-+|#[A-Z/0]+[!?]|#N/A")
+_WITH_A_UNIT = re.compile(r"-?[$€£¥] ?-?[0-9.,]+|-?[0-9.,]+ ?[%$€£¥]")
 _LIKE_A_CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
 
 
@@ -192,6 +193,11 @@ def _warn_of_words(name: str, profile: Profile, words: set[str]) -> None:
     doubtful = sorted(filter(is_ambiguous, words))
     if varied and doubtful:
         warn(f"{name} is not binned, since {doubtful[0]!r} {DOUBTFUL}")
+    elif varied and (with_units := sorted(filter(_WITH_A_UNIT.fullmatch, words))):
+        warn(
+            f"{name} is not binned, since its numbers have a unit, as in {with_units[0]!r}; "
+            "remove the unit, or use --categorical if they are states"
+        )
     elif words and len(profile.values) > _FEW:
         warn(
             f"{name} is not binned, since among its numbers it has "

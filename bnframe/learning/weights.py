@@ -14,6 +14,8 @@ from bnframe.rows.reading import Reading
 from bnframe.rows.runners import Local
 
 _ROUNDING = 0.02  # of shares that were saved with a few decimals
+_MANY_ROWS = 100
+_SMALL_COUNT = 10
 
 
 def weight_scale(parts: Sequence[Part], weight: str, reading: Reading, runner: Local) -> float:
@@ -23,8 +25,10 @@ def weight_scale(parts: Sequence[Part], weight: str, reading: Reading, runner: L
     weights that are neither counts nor about 1 on average get a warning.
     """
     sums = runner.map(partial(_sums, Columns([], weight, reading)), parts)
-    rows, total, fractions = np.sum(list(sums), axis=0).tolist()
-    if not fractions or rows / 2 <= total <= 2 * rows:
+    rows, total, fractions, small = np.sum(list(sums), axis=0).tolist()
+    # A long table of counts has some rare combinations, and a survey's weights have none.
+    are_counts = not fractions and (small or rows < _MANY_ROWS)
+    if are_counts or rows / 2 <= total <= 2 * rows:
         return 1.0
     if total <= 1 + _ROUNDING:
         warn(
@@ -40,13 +44,14 @@ def weight_scale(parts: Sequence[Part], weight: str, reading: Reading, runner: L
     return 1.0
 
 
-def _sums(columns: Columns, part: Part) -> tuple[int, float, int]:
-    """The rows that have any weight, their total weight, and how many are not whole numbers."""
-    rows, total, fractions = 0, 0.0, 0
+def _sums(columns: Columns, part: Part) -> tuple[int, float, int, int]:
+    """The rows with any weight, their total, and how many weights are not whole or are small."""
+    rows, total, fractions, small = 0, 0.0, 0, 0
     for block, places in columns.blocks(part):
         weights = columns.weights(block, places)
         assert weights is not None
         rows += int(np.count_nonzero(weights))
         total += float(weights.sum())
         fractions += int(np.count_nonzero(weights % 1))
-    return rows, total, fractions
+        small += int(np.count_nonzero((weights > 0) & (weights < _SMALL_COUNT)))
+    return rows, total, fractions, small

@@ -14,17 +14,12 @@ from bnframe.rows.delimited import encoding_of, text_lines
 from bnframe.rows.notes import Tally
 from bnframe.rows.reading import Reading
 from bnframe.rows.sources import TEXT, Source, in_chunks
+from bnframe.values import NUMBER
 
 # Weka's tokenizer takes commas for white space, and starts a comment at % outside quotes.
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{}'"]|[^\s,{}%'"]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_TYPES = {
-    "numeric": pa.float64(),
-    "real": pa.float64(),
-    "integer": pa.float64(),
-    "string": pa.string(),
-    "date": pa.string(),
-}
+_NUMERIC = ("numeric", "real", "integer")
 
 
 def is_arff(head: bytes) -> bool:
@@ -38,13 +33,13 @@ def is_arff(head: bytes) -> bool:
 @dataclass(frozen=True)
 class _Attribute:
     name: str
-    type: Any
+    numeric: bool = False
     states: dict[str, int] | None = None
 
     def value(self, token: str | None) -> Any:
-        """A cell's number, text or state's position. A sparse row leaves out its zeros."""
+        """A cell's text, or its state's position. A sparse row leaves out its zeros."""
         if token is None:
-            return None if self.type == pa.string() else 0
+            return 0 if self.states else "0" if self.numeric else None
         if token == "?":
             return None
         text = _unquoted(token)
@@ -53,14 +48,13 @@ class _Attribute:
                 hint = suggestion(text, self.states)
                 raise DataError(f"{text!r} is not a declared value of {self.name}; {hint}")
             return self.states[text]
-        try:
-            return text if self.type == pa.string() else float(text)
-        except ValueError:
-            raise DataError(f"{self.name} is numeric, and {text!r:.40} is not a number") from None
+        if self.numeric and not re.fullmatch(rf"{NUMBER}|[+-]?Infinity|NaN", text):
+            raise DataError(f"{self.name} is numeric, and {text!r:.40} is not a number")
+        return text.replace("Infinity", "inf") if self.numeric else text  # with every digit
 
     def array(self, values: tuple[Any, ...]) -> Any:
         if self.states is None:
-            return pa.array(values, self.type)
+            return pa.array(values, pa.string())
         states = pa.array(list(self.states), pa.string())
         return pa.DictionaryArray.from_arrays(pa.array(values, pa.int32()), states)
 
@@ -85,7 +79,9 @@ class ArffFile(Source):
                 raise DataError(f"line {line}: expected @attribute or @data, not {tokens[0]!r:.40}")
         else:
             raise DataError("there is no @data line")
-        self.schema = pa.schema([(each.name, each.type) for each in self._attributes])
+        self.schema = pa.schema(
+            [(each.name, pa.string() if each.states is None else TEXT) for each in self._attributes]
+        )
 
     def batches(self, tally: Tally) -> Iterator[Any]:
         for columns in in_chunks(self._rows(), len(self._attributes)):
@@ -114,13 +110,13 @@ def _attribute(name: str, kind: list[str], line: int) -> _Attribute:
     name = _unquoted(name)
     if kind[0] == "{" and kind[-1] == "}":
         states = dict.fromkeys(map(_unquoted, kind[1:-1]))
-        return _Attribute(name, TEXT, {state: position for position, state in enumerate(states)})
-    if kind[0].lower() not in _TYPES:
+        return _Attribute(name, False, {state: position for position, state in enumerate(states)})
+    if kind[0].lower() not in (*_NUMERIC, "string", "date"):
         raise DataError(
             f"line {line}: {name} has the type {kind[0]!r:.40}; a table can hold numeric, nominal, "
             "string and date attributes"
         )
-    return _Attribute(name, _TYPES[kind[0].lower()])
+    return _Attribute(name, kind[0].lower() in _NUMERIC)
 
 
 def _cells(tokens: list[str], width: int) -> list[str | None]:

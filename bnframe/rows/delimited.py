@@ -172,7 +172,9 @@ class DelimitedFile(Source):
                 f"line {line:,} opens a quote that is not closed at the end of a cell: "
                 f"{taken[0].rstrip()!r:.80}"
             ) from None
-        if all(text.count(separator) == len(self.schema) - 1 for text in taken if text.strip()):
+        filled = [text for text in taken if text.strip()]
+        like_rows = [text for text in filled if text.count(separator) == len(self.schema) - 1]
+        if len(like_rows) > max(len(filled) / 2, 1):
             tally[_SWALLOWED] += 1
 
 

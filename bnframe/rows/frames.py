@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import datetime
+import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -44,6 +45,8 @@ def frame_of(rows: Any, header_row: int | None, expected: Collection[str]) -> Fr
     """Any table in memory, as an Arrow table. `header_row` is for rows that have no names."""
     if hasattr(rows, "collect_schema"):  # polars, which may not have computed the rows yet
         rows = rows.lazy().collect()
+    if isinstance(rows, np.matrix):
+        rows = np.asarray(rows)
     if is_series(rows):
         rows = rows.to_frame()
     if isinstance(rows, Mapping) and rows and all(map(is_series, rows.values())):
@@ -111,8 +114,31 @@ def pandas_index(schema: Any, rows: int) -> tuple[list[str], dict[str, range]]:
     return stored, ranges
 
 
+def without_range_index(rows: Any) -> tuple[Any, dict[str, str] | None]:
+    """A pandas frame renumbered from 0 if its index is a bare range, and metadata that restores it.
+
+    Arrow gives such an index no column, so the chunks of one file all have the same columns.
+    """
+    index: Any = getattr(rows, "index", None)
+    if type(index).__name__ != "RangeIndex" or index.name is not None or _counts_from_zero(index):
+        return rows, None
+    labels = {
+        "kind": "range",
+        "name": None,
+        "start": index.start,
+        "stop": index.stop,
+        "step": index.step,
+    }
+    metadata = {"index_columns": [labels], "column_indexes": [], "columns": []}
+    return rows.reset_index(drop=True), {"pandas": json.dumps(metadata)}
+
+
 def with_weights(rows: Any, frame: Frame, weights: Any) -> tuple[Frame, str]:
     """The frame of `rows` with a column of weights added, and that column's name."""
+    # A series taken from the table is that column, which must not become a variable too.
+    name = str(getattr(weights, "name", ""))
+    if frame.table.column_names.count(name) == 1 and frame.table[name].to_pylist() == list(weights):
+        return frame, name
     if is_series(weights) and hasattr(rows, "reindex") and not weights.index.equals(rows.index):
         if weights.index.is_unique and rows.index.isin(weights.index).all():
             weights = weights.reindex(rows.index)

@@ -19,6 +19,7 @@ ROW_NAMES = "rownames"
 """What a first column of row names is called if the header has no name for it."""
 
 _HEADER_WITHIN = 30  # rows
+_ENOUGH_ROWS = 20  # to tell that a word does not recur
 
 Rows = Sequence[Sequence[str]]
 
@@ -55,14 +56,16 @@ def find_header(rows: Rows, header_row: int | None, expected: Collection[str]) -
         place = max(candidates, key=lambda place: len(known.intersection(map(loose, rows[place]))))
     else:
         place = next((place for place in candidates if not _is_title(rows, place)), filled[0])
-    if place == filled[0]:
-        return Header(list(rows[place]), place + 1)
-    title = " ".join(rows[filled[0]]).strip()
-    note = Note(
-        f"the title {title!r:.50} above the header was passed over; if that is wrong, name the "
-        "header with --header-row"
-    )
-    return Header(list(rows[place]), place + 1, [note])
+    notes = []
+    if place != filled[0]:
+        title = " ".join(rows[filled[0]]).strip()
+        text = f"the title {title!r:.50} above the header was passed over"
+        notes.append(Note(f"{text}; if that is wrong, name the header with --header-row"))
+    below = [rows[each] for each in filled if each > place]
+    if len(below) > _ENOUGH_ROWS and _is_second_header(below[0], below[1:]):
+        text = f"the first row, {listing(below[0], 4)}, looks like a second header or like units"
+        notes.append(Note(f"{text}; remove it, or name the header with --header-row", serious=True))
+    return Header(list(rows[place]), place + 1, notes)
 
 
 def names_in_place_of_none(
@@ -98,7 +101,7 @@ def _is_title(rows: Rows, place: int) -> bool:
     row, width = rows[place], usual_width(rows)
     below = [each for each in rows[place + 1 :] if is_filled(each)]
     set_apart = below and (not is_filled(rows[place + 1]) or len(row) != width)
-    if set_apart and _looks_like_header(below[0], below[1:]):
+    if set_apart and _headings(below[0], below[1:]):
         return True
     if len(row) != width:  # though one cell short is more likely a header above row names
         return width == 1 or len(row) == 1 or len(row) < width - 1
@@ -106,18 +109,22 @@ def _is_title(rows: Rows, place: int) -> bool:
     return 2 * sum(bool(cell.strip()) for cell in row) <= used and _last_filled(row) < used
 
 
-def _looks_like_header(row: Sequence[str], below: Rows) -> bool:
-    """Whether a row is all words that never recur, above a column of numbers or of repeats."""
-    above_data = False
+def _is_second_header(row: Sequence[str], below: Rows) -> bool:
+    """Whether each of a row's several cells is a word that never recurs in the data below it."""
+    return _headings(row, below) == sum(bool(cell.strip()) for cell in row) > 1
+
+
+def _headings(row: Sequence[str], below: Rows) -> int:
+    """How many cells head a column of numbers or of repeats; none, if any cell looks like data."""
+    count = 0
     for place, cell in enumerate(row):
         column = {each[place] for each in below if place < len(each)}
         if not cell.strip():
             continue
         if cell in column or _is_number(cell):
-            return False
-        if column and (2 * len(column) <= len(below) or any(map(_is_number, column))):
-            above_data = True
-    return above_data
+            return 0
+        count += bool(column) and (2 * len(column) <= len(below) or any(map(_is_number, column)))
+    return count
 
 
 def _is_number(cell: str) -> bool:

@@ -87,7 +87,7 @@ class Part:
             source = self.open()
         names = list(source.schema.names)
         names += [name for name in self.partition if name not in names]
-        return names, [name for name in names if name in source.index or _INDEX.fullmatch(name)]
+        return names, [name for name in names if name in source.index or is_index_name(name)]
 
     def blocks(self) -> Iterator[Block]:
         """At least one block, so that even a part with no rows has columns."""
@@ -111,6 +111,11 @@ class Part:
                 column = pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
                 batch = batch.append_column(name, column)
         return batch
+
+
+def is_index_name(name: str) -> bool:
+    """Whether a name is one that a program gives to row labels that had none."""
+    return _INDEX.fullmatch(name) is not None
 
 
 def parts_of(rows: Any, reading: Reading, expected: Collection[str] = ()) -> list[Part]:

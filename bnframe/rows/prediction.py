@@ -23,6 +23,7 @@ from bnframe.rows.coding import (
     match_columns,
     unobserved,
 )
+from bnframe.rows.frames import without_range_index
 from bnframe.rows.notes import Note, Tally, remarks
 from bnframe.rows.output import check_output, deliver
 from bnframe.rows.parts import Block, Part, parts_of
@@ -45,6 +46,7 @@ def predict(
     client: Any,
 ) -> Any:
     """The rows with the results added, as a table, or None once they are written to `out`."""
+    rows, metadata = without_range_index(rows) if out is None else (rows, None)
     parts = parts_of(rows, reading, network)
     check_output(out, (block.batch.num_rows for part in parts for block in part.blocks()))
     scorer = _Scorer(list(network.values()), reasoner, targets, reading)
@@ -52,7 +54,7 @@ def predict(
         table, tally = deliver(scorer, parts, out, where)
     for remark in remarks(tally):
         warn(remark)
-    return table
+    return table.replace_schema_metadata(metadata) if metadata else table
 
 
 @dataclass(frozen=True)

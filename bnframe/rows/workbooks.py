@@ -29,6 +29,11 @@ from bnframe.values import StateNames, text_of
 _COVER_ROWS = 2  # a sheet with no more than this is not a table that anyone would ask for
 _ERROR = Note("with an error such as #N/A or #DIV/0!: counted as missing", "cell", serious=True)
 _MERGED = Note("of merged cells: every row and column in it has its value", "range")
+_MERGED_HEADER = Note(
+    "the header has cells merged across columns; if the columns' own names are in the row below, "
+    "name that row with --header-row",
+    serious=True,
+)
 _RECALCULATE = "open the workbook in a spreadsheet and save it, so that they are calculated"
 
 # What zipfile, zlib, lxml and openpyxl raise for a damaged or foreign file.
@@ -80,6 +85,8 @@ class Workbook(Source):
         with _opened(self._path) as book:
             sheet = book[self._sheet]
             merged, uncalculated = _merges_and_formulas(sheet)
+            if any(top == self._rows_above and left < right for left, top, right, _ in merged):
+                tally[_MERGED_HEADER] = 1
             merged = [cells for cells in merged if cells[1] > self._rows_above]
             tally[_MERGED] += len(merged)
             tally.update(uncalculated)

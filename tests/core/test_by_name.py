@@ -1,7 +1,10 @@
 """Numbers that have labels are matched by them, in whatever order they come."""
 
+import copy
 import itertools
+import pickle
 import warnings
+from collections import namedtuple
 from dataclasses import replace
 
 import numpy as np
@@ -135,7 +138,7 @@ def test_a_renamed_state_keeps_its_numbers():
 @pytest.mark.parametrize(
     "changes",
     [
-        {"states": ["no", "some"]},
+        {"states": ["yes", "no", "some"]},
         {"parents": ["Rust"]},
         {"parents": ["Rust"], "states": list("abcd")},
     ],
@@ -194,3 +197,43 @@ def test_a_rule_whose_parameters_name_the_parents_gets_them_by_name():
     rule = bf.deterministic(lambda rust, frost: rust)
     network = LEAK.add("Stain", YES_NO, rule, parents=["Frost", "Rust"])
     assert bf.query(network)["Stain"]["yes"] == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize("states", [["no", "some"], ["false", "true"]])
+def test_a_renaming_that_may_not_be_meant_by_position_is_warned_of(states):
+    with pytest.warns(bf.BnframeWarning, match="of Rust took the numbers of yes, no"):
+        assert edited("Rust", states=states).table("Rust").tolist() == [0.4, 0.6]
+
+
+@pytest.mark.parametrize(
+    "duplicate", [lambda t: t.copy(), copy.deepcopy, lambda t: pickle.loads(pickle.dumps(t))]
+)
+def test_a_copy_of_a_table_keeps_its_labels_and_is_checked_again(duplicate):
+    swapped, table = edited("Leak", parents=["Rust", "Frost"]), duplicate(LEAK.table("Leak"))
+    assert swapped.replace(tables={"Leak": table}) == swapped
+    table[0, 0, 0] = 0.5
+    with pytest.raises(bf.NetworkError, match=r"sums to 0\.6"):
+        LEAK.replace(tables={"Leak": table})
+
+
+def test_other_labelled_rows():
+    prior = bf.Network().add("Rust", ["no", "yes"], [0.1, 0.9]).table("Rust")
+    for numbers in (prior, namedtuple("Row", "no yes")(0.1, 0.9)):
+        assert bf.query(LEAK, fixed={"Rust": numbers})["Rust"]["yes"] == pytest.approx(0.9)
+    keys = pd.Index(list(itertools.product(YES_NO, YES_NO)), tupleize_cols=False)
+    frame = pd.DataFrame(np.reshape(LEAK.table("Leak"), (4, 2)), keys, YES_NO).iloc[::-1]
+    for table in (frame, [row for _, row in frame.iterrows()]):
+        assert LEAK.replace(tables={"Leak": table}) == LEAK
+
+
+def test_labels_that_may_be_positions_or_are_no_states_are_warned_of():
+    with pytest.warns(bf.BnframeWarning, match="taken for the names of X's states"):
+        bf.Network().add("X", ["1", "0"], pd.Series([0.9, 0.1]))
+    with pytest.warns(bf.BnframeWarning, match="0, 1 are not states of X"):
+        bf.Network().add("X", YES_NO, pd.Series([0, 0, 1]).value_counts(normalize=True))
+    with pytest.warns(bf.BnframeWarning, match="17, 4 are not states of X"):
+        network = bf.Network().add("X", YES_NO, pd.Series([0.3, 0.7], [17, 4]), edges=[0, 9, 99])
+    rows = pd.DataFrame([[0.1, 0.9], [0.2, 0.8]], ["X=yes", "X=no"], ["no", "yes"])
+    with pytest.warns(bf.BnframeWarning, match="rows of Y are not labelled by states"):
+        network = network.add("Y", YES_NO, rows, parents=["X"])
+    assert bf.query(network)["Y"]["yes"] == pytest.approx(0.3 * 0.9 + 0.7 * 0.8)

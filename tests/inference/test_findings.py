@@ -29,6 +29,8 @@ YES_NO = ["yes", "no"]
         (["2.0", "1.0"], np.int8(1), "1.0"),
         (["1.10", "2.5"], np.float32(1.1), "1.10"),
         (["1.10", "1.1"], 1.1, "1.1"),
+        (["0.1", "0.2"], float(np.float32(0.1)), "0.1"),
+        (["x", "1 days"], datetime.timedelta(1), "1 days"),
         (["low", "high"], " High ", "high"),
         (["2024-09-01", "2024-03-01"], pd.Timestamp("2024-03-01"), "2024-03-01"),
         (["2024-09-01", "2024-03-01"], np.datetime64("2024-03-01T00:00", "ns"), "2024-03-01"),
@@ -56,6 +58,7 @@ def test_a_code_is_not_taken_for_an_equal_number_in_silence():
 def test_a_record_is_read_as_predict_reads_it(burglary, blank):
     record = {"johncalls": " yes", "MaryCalls": True, "Alarm": blank}
     forms = [record, pd.Series(record), pd.DataFrame([record]), namedtuple("Row", record)(**record)]
+    forms += [forms[2].set_index("MaryCalls"), next(forms[2].itertuples())]
     engine = bf.prepare(burglary, "clustering")
     for evidence in forms:
         found = engine.query("Burglary", evidence=evidence)["Burglary"]

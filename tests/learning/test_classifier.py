@@ -13,6 +13,7 @@ FEATURES = {
     "consecutive numbers": pd.DataFrame({"age": range(20, 60)}),
     "a name like an identifier's": pd.DataFrame({"row_id": np.arange(40) * 7}),
     "mostly distinct words": pd.DataFrame({"word": [f"w{k}" for k in range(40)]}),
+    "names that differ in a space": pd.DataFrame({"a": OLDER, "a ": ["x", "y"] * 20}),
     "polars": pl.DataFrame({"age": range(20, 60), "word": ["a", None] * 20}),
     "NA in an array": np.array([[pd.NA, k // 20] for k in range(40)], object)[:, ::-1],
     "lists of text and NaN": [["ab"[k // 20], np.nan if k % 2 else 1.5] for k in range(40)],
@@ -48,3 +49,9 @@ def test_classes_come_back_as_they_were_given(classes, kind):
     features = FEATURES["consecutive numbers"]
     predicted = BayesianNetworkClassifier().fit(features, classes).predict(features)
     assert (type(predicted[0]), list(predicted)) == (kind, list(classes))
+
+
+def test_a_feature_with_no_known_value_is_named():
+    fitted = BayesianNetworkClassifier().fit(pd.DataFrame({"old": OLDER}), OLDER)
+    with pytest.warns(UserWarning, match="no value of old was seen in training"):
+        fitted.predict(pd.DataFrame({"old": OLDER * 1}))

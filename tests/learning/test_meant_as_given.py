@@ -91,7 +91,7 @@ def test_shares_count_as_the_rows_that_they_are_shares_of(learner):
     assert (links(result.network), result.score) == (links(CHAIN), pytest.approx(plain.score))
 
 
-@pytest.mark.parametrize("weight", [0.05, 4321.5])
+@pytest.mark.parametrize("weight", [0.05, 4321.5, 5000])
 def test_weights_that_change_the_sample_size_are_warned_of(weight):
     with pytest.warns(bf.BnframeWarning, match="make 2,000 rows count as"):
         bf.learn(ROWS, weights=np.full(2000, weight))
@@ -124,6 +124,9 @@ def test_pc_keeps_the_links_of_a_variable_that_others_determine():
 def test_a_class_that_the_tiers_put_last_gets_its_causes():
     settings = {"class_variable": "Slip", "tiers": [["Rain", "Wet", "Coin"], ["Slip"]]}
     assert bf.learn(ROWS, **settings).network["Slip"].parents == ("Wet",)
+    assert ("Wet", "Slip") in bf.learn(
+        ROWS, class_variable="Slip", require="Wet->Slip"
+    ).network.arcs
     with pytest.warns(bf.BnframeWarning, match="allow none from Slip to Rain, Wet, Coin"):
         bf.learn(ROWS, learner="tan", **settings)
 
@@ -135,6 +138,8 @@ def test_too_many_bins_for_the_rows_are_named_and_noise_is_not():
     with pytest.warns(bf.BnframeWarning, match="88 rows are too few .* --bins 2"):
         bf.learn(marks)
     assert len(quietly(bf.learn, marks, bins=2).network.arcs) >= 4
+    with pytest.warns(bf.BnframeWarning, match="--bins 2, with --numeric"):
+        bf.learn((marks * 1.5).round().clip(-4, 4))
     assert bf.learn(pd.DataFrame(luck)).network.arcs == []
 
 
@@ -218,7 +223,7 @@ def test_a_checkpoint_is_resumed_only_under_its_own_score_and_options():
     as_released = json.loads(Path("state").read_text())
     del as_released["settings"]
     Path("state").write_text(json.dumps(as_released))
-    assert "resumed from state" in bf.learn(rows, **settings).notes
+    assert "does not record its score" in bf.learn(rows, **settings).notes[-1]
 
 
 @pytest.mark.parametrize("learner", ["pc", "tan", "chow-liu", "boss", "hill-climb"])

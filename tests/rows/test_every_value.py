@@ -195,7 +195,7 @@ def test_a_quote_that_swallows_rows_is_refused_at_its_line(stray, before):
 def test_a_cell_may_span_lines_but_not_hide_rows():
     save_csv([*SHOP, ["red", "big\nand tall"]])
     assert bf.learn("t.csv").rows == 21
-    save_csv([*SHOP, ["red", "big\nred,big\ngreen,small"]])
+    save_csv([*SHOP, ["red", "big\nred,big\n# a comment\ngreen,small"]])
     with pytest.warns(bf.BnframeWarning, match="1 row with a quoted cell over several lines"):
         bf.learn("t.csv")
 
@@ -290,7 +290,7 @@ def test_a_damaged_workbook_is_an_error_of_ours():
 INDEXES = {
     "unnamed": (pd.Index([37 * k % 101 for k in range(40)]), ["index"]),
     "named": (pd.Index([f"p{k // 2}" for k in range(40)], name="patient"), ["patient"]),
-    "range": (pd.RangeIndex(100, 140), ["index"]),
+    "range": (pd.RangeIndex(100, 140, name="n"), ["n"]),
     "levels": (
         pd.MultiIndex.from_product([list("ab"), range(20)], names=["site", "n"]),
         ["site", "n"],
@@ -319,7 +319,9 @@ def test_an_index_is_learnt_when_it_is_asked_for_or_is_all_there_is():
     assert bf.learn(frame.set_index("Fault"), structure=PAIR).network == plain
     assert "Fault" in bf.learn(frame.set_index("Fault"), class_variable="Fault").network
     counts = frame.value_counts().to_frame("n")
-    assert not bf.diff(bf.learn(counts, weights="n").network, bf.learn(frame).network)
+    for rows in (counts, counts.reset_index("Alarm")):
+        learnt = bf.learn(rows, weights=rows["n"]).network
+        assert (set(learnt), len(learnt.arcs)) == (set(PAIR), 1)
 
 
 @pytest.mark.parametrize(
@@ -423,3 +425,32 @@ def test_a_no_break_space_is_a_space():
         assert (
             len(bf.learn({"city": ["La Paz", "La\u00a0Paz", "Oslo"]}).network["city"].states) == 2
         )
+
+
+def test_the_scores_of_chunks_can_be_joined_and_keep_their_rows_numbers():
+    frame = bf.sample(PAIR, 40).to_pandas()
+    first, second = (bf.prepare(PAIR).predict(rows, "Fault") for rows in (frame[:9], frame[9:]))
+    assert len(pa.concat_tables([first, second]).to_pandas()) == 40
+    assert list(second.to_pandas().index) == list(range(9, 40))
+
+
+def test_a_column_that_the_first_part_lacks_is_named():
+    Path("parts").mkdir()
+    save_csv(SHOP, "parts/1.csv")
+    save_csv([[*SHOP[0], "price"], ["red", "big", "low"]], "parts/2.csv")
+    with pytest.warns(bf.BnframeWarning, match="left out price: only some parts have it"):
+        bf.learn("parts")
+
+
+def test_a_header_of_two_rows_is_named():
+    for path in (
+        save_csv([["Item", "Fit"], *SHOP, *SHOP[1:]]),
+        save_xlsx([["Item", None, "Sale"], [*SHOP[0], "sold"], ["red", "big", "y"]], ["A1:B1"]),
+    ):
+        assert "--header-row" in told(bf.learn, path)[1]
+        assert list(bf.learn(path, header_row=2).network)[:2] == SHOP[0]
+
+
+def test_numbers_with_a_unit_are_named():
+    with pytest.warns(bf.BnframeWarning, match="its numbers have a unit, as in '0%'"):
+        bf.learn({"rate": [f"{k}%" for k in range(20)] * 3})

@@ -180,7 +180,7 @@ def test_arff(encode):
     assert network["its colour"].states == ("red", "dark, green", "it's", "unseen")
     assert bf.prepare(network).predict("rows", "code").select(range(4)).to_pydict() == {
         "its colour": ["red", "dark, green", "it's", "red"],
-        "age": [20, 21, None, 22],
+        "age": ["20", "21", None, "22"],
         "code": ["01", "1", None, "01"],
         "note": ["a b", "x", None, "y"],
     }
