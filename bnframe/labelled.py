@@ -14,6 +14,8 @@ from bnframe.errors import BnframeError, NetworkError, listing, warn
 from bnframe.values import StateNames, loose, text_of
 from bnframe.variables import Variable
 
+_COUNTS = ("count", "proportion")  # what `value_counts` calls its result
+
 
 def is_series(value: Any) -> bool:
     """Whether this is a pandas series."""
@@ -50,7 +52,7 @@ def in_state_order(
     if not isinstance(numbers, Mapping):
         _doubt_counters(numbers, [variable])
         if not _may_be_states(labels, [variable]):
-            if not _has_default_labels(numbers):
+            if not _are_counters(labels) or _counts_values(numbers):
                 _warn_of_position(labels, variable)
             return [number for _, number in pairs]
     ordered = [default] * len(variable.states)
@@ -72,7 +74,7 @@ def table_from_labels(given: Any, child: Variable, parents: Sequence[Variable]) 
     _doubt_counters(given, family)
     levels, numbers = _levels(given, family)
     if not any(_may_be_states(labels, family) for _, labels in levels):
-        if not all(_are_counters(labels) for _, labels in levels):
+        if not all(name is None and _are_counters(labels) for name, labels in levels):
             warn(f"no label in the table of {child.name} is a state, so it was read by position")
         return np.asarray(given)
     if len(levels) == 2 and (rows := _rows_by_position(levels, numbers, child, parents)):
@@ -156,12 +158,12 @@ def _rows_by_position(
     levels: Sequence[_Level], numbers: list[Any], child: Variable, parents: Sequence[Variable]
 ) -> list[Any]:
     """The rows of a frame that has states only as its columns' labels. Otherwise nothing."""
-    (_, rows), (column_name, columns) = levels
+    (row_name, rows), (column_name, columns) = levels
     if column_name in [parent.name for parent in parents] or not _all_states(columns, child):
         return []
     if _may_be_states(rows, parents if len(parents) == 1 or not _are_counters(rows) else ()):
         return []
-    if not _are_counters(rows):
+    if row_name is not None or not _are_counters(rows):
         warn(f"the rows of {child.name} are not labelled by states, so they were read by position")
     by_row: dict[Any, dict[Any, Any]] = {}
     for row, column, number in zip(rows, columns, numbers):
@@ -184,8 +186,8 @@ def _one_level_each(levels: Sequence[_Level], family: Sequence[Variable]) -> lis
 
     found = []
     for variable in family:
-        labels = levels[chosen[variable.name]][1]
-        if _are_counters(labels) and not _may_be_states(labels, [variable]):
+        name, labels = levels[chosen[variable.name]]
+        if name is None and _are_counters(labels) and not _may_be_states(labels, [variable]):
             labels = [variable.states[min(label, len(variable.states) - 1)] for label in labels]
         found.append(labels)
     return found
@@ -198,11 +200,9 @@ def _warn_of_position(labels: Sequence[Any], variable: Variable) -> None:
     )
 
 
-def _has_default_labels(numbers: Any) -> bool:
-    """Whether pandas numbered these itself, as opposed to counting the values 0 and 1."""
-    axis = numbers.columns if is_frame(numbers) and len(numbers) == 1 else numbers.index
-    is_count = getattr(numbers, "name", None) in ("count", "proportion") and is_series(numbers)
-    return _are_counters(list(axis)) and getattr(axis, "name", None) is None and not is_count
+def _counts_values(numbers: Any) -> bool:
+    """Whether a series' labels 0, 1 ... are values that were counted, and not mere positions."""
+    return is_series(numbers) and (numbers.index.name is not None or numbers.name in _COUNTS)
 
 
 def _doubt_counters(given: Any, variables: Iterable[Variable]) -> None:

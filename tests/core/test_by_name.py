@@ -237,3 +237,9 @@ def test_labels_that_may_be_positions_or_are_no_states_are_warned_of():
     with pytest.warns(bf.BnframeWarning, match="rows of Y are not labelled by states"):
         network = network.add("Y", YES_NO, rows, parents=["X"])
     assert bf.query(network)["Y"]["yes"] == pytest.approx(0.3 * 0.9 + 0.7 * 0.8)
+
+
+def test_counted_zeros_and_ones_are_not_taken_for_yes_and_no_in_silence():
+    shares = pd.crosstab(pd.Series([0, 1], name="Rust"), pd.Series(YES_NO), normalize="index")
+    with pytest.warns(bf.BnframeWarning, match="read by position"):
+        LEAK.add("Stain", YES_NO, shares, parents=["Rust"])
