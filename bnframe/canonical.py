@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from bnframe.errors import NetworkError, listing, warn
-from bnframe.labelled import in_state_order
+from bnframe.labelled import row_in_state_order
 from bnframe.tables import ROUNDING, Array, TableRule
 from bnframe.values import text_of, truth_of
 from bnframe.variables import Variable
@@ -118,7 +118,7 @@ def _at_most(effect: Sequence[float] | None, child: Variable) -> Array:
 
 
 def _row(effect: Sequence[float], child: Variable) -> Array:
-    numbers = in_state_order(effect, child, lambda text: NetworkError(text, child.name), 0.0)
+    numbers = row_in_state_order(effect, child)
     row = np.array(numbers, dtype=np.float64)
     if row.shape != (len(child.states),) or not (row.min() >= 0 and abs(row.sum() - 1) <= ROUNDING):
         raise NetworkError(

@@ -16,7 +16,7 @@ from bnframe.inference.findings import Case, Findings, Index
 from bnframe.inference.reasoner import Reasoner
 from bnframe.inference.situation import Situation, doubts_about_directions, mutilated
 from bnframe.limits import DEFAULT_MEMORY, MAX_TOP
-from bnframe.network import Network
+from bnframe.network import Network, check_is_network
 from bnframe.options import Settings
 
 if TYPE_CHECKING:
@@ -63,9 +63,8 @@ class Engine:
         named = self._index.targets(targets) if targets else self._index.positions
         situation = self._situate(self._index.case(**findings))
         beliefs, prepared = situation.ask(situation.reasoner.marginals, named.values())
-        if situation.case.do:
-            doubts = doubts_about_directions(self._network, situation.case.do)
-            beliefs = replace(beliefs, warnings=[*doubts, *beliefs.warnings]) if doubts else beliefs
+        if situation.case.do and (doubts := self._doubts(situation.case)):
+            beliefs = replace(beliefs, warnings=[*doubts, *beliefs.warnings])
         for warning in beliefs.warnings:
             warn(warning)
         together, backend = self._joint(situation, named) if joint else (None, prepared.name)
@@ -191,9 +190,12 @@ class Engine:
 
     def _case(self, findings: Findings) -> Case:
         case = self._index.case(**findings)
-        for doubt in doubts_about_directions(self._network, case.do) if case.do else ():
+        for doubt in self._doubts(case):
             warn(doubt)
         return case
+
+    def _doubts(self, case: Case) -> list[str]:
+        return doubts_about_directions(self._network[self._index.names[v]] for v in case.do)
 
     def _situate(self, case: Case) -> Situation:
         reasoner = self._intervened(frozenset(case.do)) if case.do else self._reasoner
@@ -241,8 +243,7 @@ def query(
 
 def engine_for(network: Network, backend: str, settings: Settings, queries: int) -> Engine:
     """An engine that will prepare, when first asked, for about this many queries."""
-    if not isinstance(network, Network):
-        raise OptionError(f"expected a Network, such as load() returns, not {network!r:.60}")
+    check_is_network(network)
     return Engine(network, Reasoner(network.model, Choice(backend, settings), queries))
 
 

@@ -64,12 +64,17 @@ def in_state_order(
     return ordered
 
 
+def row_in_state_order(numbers: Any, child: Variable) -> Any:
+    """The same for one row of a table, in which a state that has no number is impossible."""
+    return in_state_order(numbers, child, lambda text: NetworkError(text, child.name), default=0.0)
+
+
 def table_from_labels(given: Any, child: Variable, parents: Sequence[Variable]) -> Any:
     """A table from a series or data frame, whichever axis each variable's states lie along."""
     family = [*parents, child]
     has_state_column = is_frame(given) and child.name in dict(columns_of(given))
     if not parents and not has_state_column:
-        return in_state_order(given, child, lambda text: NetworkError(text, child.name), 0.0)
+        return row_in_state_order(given, child)
 
     _doubt_counters(given, family)
     levels, numbers = _levels(given, family)
@@ -161,7 +166,9 @@ def _rows_by_position(
     (row_name, rows), (column_name, columns) = levels
     if column_name in [parent.name for parent in parents] or not _all_states(columns, child):
         return []
-    if _may_be_states(rows, parents if len(parents) == 1 or not _are_counters(rows) else ()):
+    # With several parents, a lone number cannot be a row's label, whatever their states are.
+    only_counted = len(parents) != 1 and _are_counters(rows)
+    if not only_counted and _may_be_states(rows, parents):
         return []
     if row_name is not None or not _are_counters(rows):
         warn(f"the rows of {child.name} are not labelled by states, so they were read by position")

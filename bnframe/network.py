@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bnframe.errors import NetworkError, counted, listing, suggestion, unknown, warn
+from bnframe.errors import NetworkError, OptionError, counted, listing, suggestion, unknown, warn
 from bnframe.limits import check_table_size
 from bnframe.model import Model, topological_order
 from bnframe.tables import Array, Table, TableLike, carried_over, checked_table, labelled_table
@@ -223,6 +223,12 @@ class Network(Mapping[str, Variable]):
 
     def _parts(self) -> tuple[Any, ...]:
         return list(self.values()), self.name, self.description, dict(self.properties)
+
+
+def check_is_network(network: object) -> None:
+    """Refuse what was passed in a network's place, such as the path of its file."""
+    if not isinstance(network, Network):
+        raise OptionError(f"expected a Network, such as load() returns, not {network!r:.60}")
 
 
 def by_name(variables: Iterable[Variable]) -> dict[str, Variable]:

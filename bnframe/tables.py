@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from bnframe.errors import NetworkError, listing, warn
-from bnframe.labelled import in_state_order, is_frame, is_series, table_from_labels
+from bnframe.labelled import is_frame, is_series, row_in_state_order, table_from_labels
 from bnframe.values import loose, truth_of
 from bnframe.variables import Variable
 
@@ -163,7 +163,7 @@ def _rows_in_order(given: Any, child: Variable, depth: int) -> Any:
     """Lists, nested up to `depth` deep, in which any row may be labelled."""
     if depth and isinstance(given, list | tuple) and given and not np.isscalar(given[0]):
         return [_rows_in_order(inner, child, depth - 1) for inner in given]
-    return in_state_order(given, child, lambda text: NetworkError(text, child.name), default=0.0)
+    return row_in_state_order(given, child)
 
 
 def _is_reordered(old: Sequence[Variable], new: Sequence[Variable]) -> bool:
@@ -209,7 +209,7 @@ def _from_rows(rows: Mapping[Any, Any], child: Variable, parents: Sequence[Varia
     given = np.zeros(shape, bool)
     for key, numbers in rows.items():
         states = key if isinstance(key, tuple) else (key,)
-        row = _array(_rows_in_order(numbers, child, depth=0), child)
+        row = _array(row_in_state_order(numbers, child), child)
         if len(states) != len(parents) or row.shape != table.shape[-1:]:
             raise NetworkError(
                 f"row {key!r} of {child.name} needs a state for each of {len(parents)} parents "

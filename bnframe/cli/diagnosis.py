@@ -1,7 +1,7 @@
 """`explain`, `next-test`, `sensitivity` and `independent`."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
@@ -18,7 +18,9 @@ from bnframe.cli.arguments import (
     repeated,
 )
 from bnframe.diagnosis import separation
-from bnframe.diagnosis.impact import Impact
+
+if TYPE_CHECKING:
+    from bnframe.diagnosis.impact import Impact
 
 Target = Annotated[str, Argument(metavar="VAR", help="The variable of interest.")]
 
@@ -59,7 +61,7 @@ def explain(
     return None
 
 
-def _impact_row(impact: Impact, posterior: Mapping[str, float]) -> tuple[str, str, str, str]:
+def _impact_row(impact: "Impact", posterior: Mapping[str, float]) -> tuple[str, str, str, str]:
     if impact.change is None:
         return impact.finding, "", "(the others need it)", ""
     if impact.towards is None:

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -76,7 +77,7 @@ def analyse(situation: Situation, target: int, state: int, top: int) -> Sensitiv
     posterior = beliefs.marginals[target]
     likeliest = int(posterior.argmax())
     states = network[model.names[target]].states
-    by_state = [_derivatives(situation, target, s) for s in range(len(states))]
+    by_state = _derivatives(situation, target)
     variables = [
         variable
         for variable in by_state[likeliest].tables
@@ -122,12 +123,11 @@ def analyse(situation: Situation, target: int, state: int, top: int) -> Sensitiv
     return Sensitivity(float(posterior[state]), states[likeliest], [*map(entry, ranked)], flip)
 
 
-def _derivatives(situation: Situation, target: int, state: int) -> Derivatives:
-    """∂P(target = state, findings) by each entry, in units of exp(log_evidence)."""
+def _derivatives(situation: Situation, target: int) -> list[Derivatives]:
+    """For each state, ∂P(target = state, findings) by each entry, in units of exp(log_evidence)."""
     case, reasoner = situation.case, situation.reasoner
     size = reasoner.model.cardinalities[target]
     given = case.likelihood.get(target, np.ones(size))
-    indicator = np.eye(size)[state]
 
     def weighted(weights: Array) -> Derivatives:
         likelihood = case.likelihood | {target: weights / weights.max()}
@@ -135,14 +135,23 @@ def _derivatives(situation: Situation, target: int, state: int) -> Derivatives:
         found: Derivatives = reasoner.ask("derivatives", query)[0]
         return replace(found, log_evidence=found.log_evidence + math.log(weights.max()))
 
-    if given[state]:
-        try:
-            return weighted(given * indicator)
-        except ImpossibleEvidenceError:
-            pass
-    # An impossible state has no logarithm to derive, but a mixture with the other states has.
-    rest = weighted(given)
-    mixture = weighted(given * np.maximum(indicator, _TRACE))
+    by_state = []
+    possible_states: Derivatives | None = None  # found once, and only if some state is impossible
+    for state, indicator in enumerate(np.eye(size)):
+        if given[state]:
+            with suppress(ImpossibleEvidenceError):
+                by_state.append(weighted(given * indicator))
+                continue
+        # An impossible state has no logarithm to derive, but a mixture with the other states has.
+        if possible_states is None:
+            possible_states = weighted(given)
+        mixture = weighted(given * np.maximum(indicator, _TRACE))
+        by_state.append(_less(mixture, possible_states))
+    return by_state
+
+
+def _less(mixture: Derivatives, rest: Derivatives) -> Derivatives:
+    """What is left of a mixture's derivatives without the rest's, where it is more than noise."""
     tables = {}
     for variable, table in mixture.tables.items():
         own = table - rest.tables[variable]

@@ -18,6 +18,7 @@ from bnframe.inference.reasoner import Reasoner
 from bnframe.model import Model
 from bnframe.network import Network
 from bnframe.queries import Query
+from bnframe.variables import Variable
 
 T = TypeVar("T")
 
@@ -70,11 +71,10 @@ def mutilated(model: Model, intervened: Iterable[int]) -> Model:
     return Model(model.names, tuple(parents), tuple(tables))
 
 
-def doubts_about_directions(network: Network, intervened: Iterable[int]) -> list[str]:
+def doubts_about_directions(intervened: Iterable[Variable]) -> list[str]:
     """A warning for each intervention whose effect rests on arcs that might be the other way."""
-    variables = list(network.values())
     doubts = []
-    for variable in (variables[position] for position in intervened):
+    for variable in intervened:
         if others := variable.properties.get(UNDECIDED):
             doubts.append(
                 f"the data could not decide the direction of the arcs between {variable.name} and "

@@ -192,10 +192,10 @@ def _warn_of_data_as_header(profiles: Mapping[str, Profile]) -> None:
         return  # as pandas names columns that have no names
     like_data = []
     for name, profile in profiles.items():
-        number, values = exact_number(name), profile.values
+        number = exact_number(name)
         if name in {text.strip() for text in profile.texts or ()}:
             like_data.append(name)
-        elif number is not None and len(values):
+        elif number is not None and len(values := profile.values):
             low, high = float(values[0]), float(values[-1])
             if 2 * low - high <= number <= 2 * high - low:
                 like_data.append(name)

@@ -19,7 +19,7 @@ from bnframe.learning.arcs import Arcs, read_structure
 from bnframe.learning.design import DEFAULT_BINS, Design, Roles, design, hidden_states
 from bnframe.learning.workflow import learn
 from bnframe.limits import DEFAULT_MEMORY
-from bnframe.network import Network
+from bnframe.network import Network, check_is_network
 from bnframe.options import Settings
 from bnframe.queries import MISSING, Batch, code_type
 from bnframe.rows.coding import Coder, coded, column_names, likeliest, match_columns, unobserved
@@ -96,8 +96,7 @@ def evaluate(
     if network is not None:
         if learner or structure is not None:
             raise OptionError("give either a network to score or a learner to cross-validate")
-        if not isinstance(network, Network):
-            raise OptionError(f"expected a Network, such as load() returns, not {network!r:.60}")
+        check_is_network(network)
         is_given = {
             "--folds": folds != 10,
             "--score": score != "bic",
@@ -123,6 +122,7 @@ def evaluate(
     if not 2 <= folds <= table.num_rows:
         raise OptionError(f"folds must be from 2 to the {table.num_rows:,} rows, not {folds}")
     fold_of = _folds(table, plan.class_name, folds, settings.seed)
+    as_tidied = Reading(MissingCells(frozenset(), unknown=True))
     for fold in range(folds):
         progress.report(f"fold {fold + 1} of {folds}")
         with progress.heard_by(None), collected_warnings() as caught:
@@ -143,7 +143,6 @@ def evaluate(
                 max_memory=settings.max_memory,
             )
         judge.tally.update(map(Note, caught))
-        as_tidied = Reading(MissingCells(frozenset(), unknown=True))
         held_out = parts_of(table.filter(fold_of == fold), as_tidied)
         judge.add(learnt.network, held_out, plan.class_name, as_tidied, learnt.hidden)
     return judge.verdict(learnt.learner)

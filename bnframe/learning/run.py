@@ -90,10 +90,9 @@ class Run:
         if self.method.searches and not watch.cut_short:
             warn_of_unused_features(self.task, fit.parents, self.method.classifies)
             warn_of_too_many_bins(self.task, fit.parents, plan)
-        arcs = [(parent, child) for child, own in enumerate(fit.parents) for parent in own]
         # A classifier's directions are set by its shape, so its report need not list them.
         undecided = [] if self.method.classifies else self._undecided(fit)
-        shares = self._confidence(bootstrap, arcs) if bootstrap else {}
+        shares = self._confidence(bootstrap, _arcs(fit)) if bootstrap else {}
         return Learnt(
             self._network(fit, shares),
             learner,
@@ -112,7 +111,7 @@ class Run:
         """The learnt arcs whose reverse is allowed, and would fit equally well."""
         if not self.method.searches:
             return []
-        arcs = [(parent, child) for child, own in enumerate(fit.parents) for parent in own]
+        arcs = _arcs(fit)
         one_way = [(p, c) for p, c in arcs if not self.task.constraints.allowed[c, p]]
         pattern = Pattern.of(fit.parents, one_way)
         return [(parent, child) for parent, child in arcs if parent in pattern.undirected[child]]
@@ -181,3 +180,7 @@ class Run:
         # In single precision, as sums differ in their last bits.
         numbers = [np.float32(array).tolist() for array in arrays]
         return hashlib.sha256(repr((facts, settings, numbers)).encode()).hexdigest()
+
+
+def _arcs(fit: Fit) -> list[tuple[int, int]]:
+    return [(parent, child) for child, own in enumerate(fit.parents) for parent in own]

@@ -172,10 +172,11 @@ def _is_free_text(name: str, profile: Profile) -> str | None:
 
 def _lose_digits(profile: Profile) -> bool:
     """Whether a column has whole numbers so long that a float cannot tell them apart."""
-    if len(profile.values) == 0 or np.abs(profile.values).max() < 2**53:
+    values = profile.values
+    if len(values) == 0 or np.abs(values).max() < 2**53:
         return False
     if profile.texts is None:
-        return len(profile.values) < MAX_TEXTS
+        return len(values) < MAX_TEXTS
     whole = {int(text) for text in profile.texts if re.fullmatch(r" *[+-]?[0-9]{1,300} *", text)}
     return len(set(map(float, whole))) < len(whole)
 
@@ -208,9 +209,11 @@ def _warn_of_words(name: str, profile: Profile, words: set[str]) -> None:
 
 def _warn_of_codes(name: str, profile: Profile) -> None:
     """Name the texts that suggest that a column about to be binned holds codes."""
+    if profile.floating:
+        return
     texts = sorted({text.strip() for text in profile.texts or ()})
     odd = _equal_as_numbers(texts) or list(filter(_LIKE_A_CODE.fullmatch, texts))
-    if odd and not profile.floating:
+    if odd:
         warn(
             f"{name} was binned as numbers, though it has {listing(odd, 3)}; "
             f"say which it is with --categorical {name} or --numeric {name}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,6 +88,11 @@ def with_plain_type(cells: Any) -> Any:
         objects = cells.type.to_pandas_dtype().__from_arrow__(cells)
     else:
         objects = cells.to_pylist()
+    return text_array(objects)
+
+
+def text_array(objects: Iterable[Any]) -> Any:
+    """Python values of any types as an Arrow array of text, in which a missing one is null."""
     return pa.array([None if is_null(cell) else text_of(cell) for cell in objects], pa.string())
 
 

@@ -43,7 +43,7 @@ class DelimitedFile(Source):
     def __init__(self, path: str, reading: Reading, expected: Collection[str]) -> None:
         self._path = path
         self._encoding = encoding_of(path, reading.encoding)
-        above = max((reading.header_row or 1) - 1, 0)
+        above = reading.rows_above_header
         lines = _first_lines(text_lines(path, self._encoding), above)
 
         delimiter = reading.delimiter

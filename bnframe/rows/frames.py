@@ -14,13 +14,14 @@ import pyarrow as pa
 
 from bnframe.errors import DataError, OptionError
 from bnframe.labelled import is_series
+from bnframe.rows.cells import text_array
 from bnframe.rows.headers import names_in_place_of_none
 from bnframe.rows.notes import Note, Tally
 from bnframe.rows.sources import Source, block_rows
 from bnframe.values import is_null, text_of
 
 _Columns = list[tuple[Any, Any]]
-"""Each column's name and its cells, in any form that `arrow_column` takes."""
+"""Each column's name and its cells, in any form that `_arrow_column` takes."""
 
 
 @dataclass
@@ -78,7 +79,7 @@ def frame_of(rows: Any, header_row: int | None, expected: Collection[str]) -> Fr
     return frame
 
 
-def arrow_column(cells: Any) -> Any:
+def _arrow_column(cells: Any) -> Any:
     """Cells as an Arrow array: of their own type if they share one, and otherwise of text."""
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return cells
@@ -96,7 +97,7 @@ def arrow_column(cells: Any) -> Any:
     if hasattr(cells, "cat"):  # pandas' categories, whose order is kept
         codes, states = cells.cat.codes.to_numpy(), list(map(text_of, cells.cat.categories))
         return pa.DictionaryArray.from_arrays(codes, pa.array(states, pa.string()), mask=codes < 0)
-    return pa.array([None if is_null(cell) else text_of(cell) for cell in cells], pa.string())
+    return text_array(cells)
 
 
 def pandas_index(schema: Any, rows: int) -> tuple[list[str], dict[str, range]]:
@@ -149,7 +150,7 @@ def with_weights(rows: Any, frame: Frame, weights: Any) -> tuple[Frame, str]:
             f"weights must name a column, or be a number for each of {frame.table.num_rows:,} rows"
         )
     name = _unused("weights", frame.table.column_names)
-    return replace(frame, table=frame.table.append_column(name, arrow_column(weights))), name
+    return replace(frame, table=frame.table.append_column(name, _arrow_column(weights))), name
 
 
 def _from_pandas(rows: Any, expected: Collection[str]) -> Frame:
@@ -223,7 +224,7 @@ def _table(columns: _Columns) -> Any:
     for name, cells in columns:
         if not _holds_cells(cells):
             raise DataError(f"the column {name} is {cells!r:.40}, and not a list of cells")
-    arrays = [arrow_column(_listed(cells)) for _, cells in columns]
+    arrays = [_arrow_column(_listed(cells)) for _, cells in columns]
     for (name, _), array in zip(columns, arrays):
         if len(array) != len(arrays[0]):
             first = columns[0][0]

@@ -51,9 +51,9 @@ def find_header(rows: Rows, header_row: int | None, expected: Collection[str]) -
         return Header(list(rows[0]), 1)
 
     candidates = filled[:_HEADER_WITHIN]
-    if columns_named(rows, expected):
-        known = {loose(name) for name in expected}
-        place = max(candidates, key=lambda place: len(known.intersection(map(loose, rows[place]))))
+    named = _names_in_each_row(rows, expected)
+    if any(named):
+        place = candidates[named.index(max(named))]
     else:
         place = next((place for place in candidates if not _is_title(rows, place)), filled[0])
     notes = []
@@ -81,9 +81,7 @@ def names_in_place_of_none(
 
 def columns_named(rows: Rows, expected: Collection[str]) -> int:
     """The most `expected` names in any one of the first rows."""
-    known = {loose(name) for name in expected}
-    first = [row for row in rows if is_filled(row)][:_HEADER_WITHIN] if known else []
-    return max((len(known.intersection(map(loose, row))) for row in first), default=0)
+    return max(_names_in_each_row(rows, expected), default=0)
 
 
 def is_filled(row: Sequence[str]) -> bool:
@@ -94,6 +92,13 @@ def usual_width(rows: Rows) -> int:
     """The commonest number of cells in a row. Later rows decide a tie, as titles come first."""
     widths = Counter(len(row) for row in reversed(rows) if is_filled(row))
     return max(widths, key=widths.__getitem__, default=0)
+
+
+def _names_in_each_row(rows: Rows, expected: Collection[str]) -> list[int]:
+    """How many `expected` names stand in each of the filled rows that could be the header."""
+    known = {loose(name) for name in expected}
+    first = [row for row in rows if is_filled(row)][:_HEADER_WITHIN] if known else []
+    return [len(known.intersection(map(loose, row))) for row in first]
 
 
 def _is_title(rows: Rows, place: int) -> bool:

@@ -75,6 +75,11 @@ class Reading:
             as_names(numeric),
         )
 
+    @property
+    def rows_above_header(self) -> int:
+        """How many rows to skip because `header_row` puts the header below them."""
+        return self.header_row - 1 if self.header_row else 0
+
     def among(self, columns: Sequence[str]) -> Reading:
         """The same, with each column that it lists spelt as it is among these."""
         categorical = find_columns(self.categorical, columns)

@@ -56,7 +56,7 @@ class Workbook(Source):
 
     def __init__(self, path: str, reading: Reading, expected: Collection[str]) -> None:
         self._path, self._decimal = path, reading.decimal
-        above = max((reading.header_row or 1) - 1, 0)
+        above = reading.rows_above_header
         with _opened(path) as book:
             titles = [sheet.title for sheet in book.worksheets]
             if reading.sheet is None:

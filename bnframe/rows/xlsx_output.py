@@ -17,7 +17,7 @@ from openpyxl.cell import WriteOnlyCell
 from bnframe.errors import DataError, TooLargeError
 from bnframe.rows.cells import with_plain_type
 
-MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 2**20, 2**14, 32_767  # Excel's own limits
+_MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 2**20, 2**14, 32_767  # Excel's own limits
 
 # The characters that XML cannot carry, and the underscore of text that looks like their escape.
 _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -25,9 +25,9 @@ _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}
 
 def check_sheet_size(rows: int, columns: int = 0) -> None:
     """Refuse more than a sheet can hold below its header."""
-    if rows >= MAX_ROWS or columns > _MAX_COLUMNS:
+    if rows >= _MAX_ROWS or columns > _MAX_COLUMNS:
         raise TooLargeError(
-            f"a sheet holds {MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns; write CSV or Parquet"
+            f"a sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns; write CSV or Parquet"
         )
 
 

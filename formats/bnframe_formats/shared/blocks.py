@@ -1,4 +1,4 @@
-"""The one tokenizer for the brace-style formats: BIF, NET, DNE and DSC.
+"""The one tokenizer for the brace-style formats: BIF, NET, DNE, DSC and DSL.
 
 It cuts text only at `;`, `{` and `}`, so a table of a million numbers is one statement, to be
 split at C speed, and each format is left with a tree of blocks to interpret.

@@ -31,12 +31,9 @@ class Families:
     def read(self, header: str) -> list[str]:
         """The child and then its parents, from `probability (C | A, B)` or `("C" "A" "B")`."""
         match = re.fullmatch(r'\w+\s*\(\s*(("[^"]*"|[^\s,|"]+)\s*\|?(.*))\)', header, re.S)
-        if not match:
+        if not match or not (words := self._syntax.words(f"{match[2]} {match[3]}")):
             raise FormatError(f"expected (child | parents) in {excerpt(header)}")
         inside = match[1].strip()
-        words = self._syntax.words(f"{match[2]} {match[3]}")
-        if not words:
-            raise FormatError(f"expected (child | parents) in {excerpt(header)}")
         if self._all_are_words or '"' in inside or len(inside) > _LONGEST_SEARCH:
             return words
 

@@ -21,9 +21,9 @@ import numpy.typing as npt
 from scipy.special import chdtrc
 
 from bnframe.plugin import Array, Fit, Pattern, Task, option
+from bnframe_plugins.learning.scoring import MAX_FAMILY
 from bnframe_plugins.learning.trees import information
 
-_MAX_CELLS = 2**16  # in the table of one test, or of one variable
 _BATCH = 256
 _HURRIED_LINKS = 3  # for each variable, of those that the time limit left untested
 _FEW_EXCEPTIONS = 10  # rows, too few for a test to find anything in
@@ -69,7 +69,7 @@ class PC:
             chosen = [parent for parent in own if allowed[parent, child]][: limits.max_parents]
             # The weakest parents give way where the table would be too large.
             while len(chosen) > max(required[:, child].sum(), 1):
-                if tests.cells([*chosen, child]) <= _MAX_CELLS:
+                if tests.cells([*chosen, child]) <= MAX_FAMILY:
                     break
                 chosen.pop()
             parents[order[child]] = [order[parent] for parent in sorted(chosen)]
@@ -172,7 +172,7 @@ class _Tests:
                 itertools.combinations(sorted(first), size),
                 (given for given in others if not first.issuperset(given)),
             ):
-                if not given or self.cells([*given, *pair]) <= _MAX_CELLS:
+                if not given or self.cells([*given, *pair]) <= MAX_FAMILY:
                     yield given, [self.order[variable] for variable in (*given, *pair)]
                 elif self.task.monitor.expired:
                     return

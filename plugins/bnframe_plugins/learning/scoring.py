@@ -9,7 +9,7 @@ import numpy as np
 
 from bnframe.plugin import Array, Counts, Families, Task
 
-_MAX_FAMILY = 2**16  # cells in one table that a search considers
+MAX_FAMILY = 2**16  # cells in one table that a search or a test considers
 _MAX_REQUEST = 2**21  # cells in the counts of one request
 
 
@@ -53,12 +53,12 @@ class Scorer:
         for owner, (child, own) in enumerate(families):
             parents, limits = members(own), self.task.constraints
             cells = math.prod(self.task.cardinalities[v] for v in (*parents, child))
-            allowed = limits.allowed[:, child] & (self._sizes <= _MAX_FAMILY // cells)
+            allowed = limits.allowed[:, child] & (self._sizes <= MAX_FAMILY // cells)
             allowed[parents] = False
             candidates = (
                 np.flatnonzero(allowed).tolist() if len(parents) < limits.max_parents else []
             )
-            step = max(_MAX_REQUEST // min(cells * int(self._sizes.max()), _MAX_FAMILY), 1)
+            step = max(_MAX_REQUEST // min(cells * int(self._sizes.max()), MAX_FAMILY), 1)
             for start in range(0, len(candidates), step):
                 requests.append(Families(child, parents, [None, *candidates[start : start + step]]))
                 owners.append(owner)

@@ -13,8 +13,8 @@ from bnframe.plugin import Array, Fit, Task, option
 from bnframe_plugins.learning.branching import maximum_branching
 from bnframe_plugins.learning.em import ExpectationMaximisation
 from bnframe_plugins.learning.frequencies import Frequencies, Smoothed
+from bnframe_plugins.learning.scoring import MAX_FAMILY
 
-_MAX_FAMILY = 2**16  # cells in a table, unless there are more rows than that to fill it
 _BATCH = 2**25  # cells and rows that are counted between two looks at the clock
 _PER_PAIR = 10_000  # what a pair costs besides, in the same units
 
@@ -104,7 +104,7 @@ def pair_information(
     def batches() -> Iterator[list[tuple[int, int]]]:
         batch, work = [], 0.0
         for pair in itertools.combinations(variables, 2):
-            if cells(pair) > max(_MAX_FAMILY, task.rows.size):
+            if cells(pair) > max(MAX_FAMILY, task.rows.size):  # more rows can fill a larger table
                 too_large[task.names[max(pair, key=task.cardinalities.__getitem__)]] = None
                 continue
             batch.append(pair)
@@ -120,7 +120,7 @@ def pair_information(
         for pair, table in zip(batch, task.rows.counts([(*given, *pair) for pair in batch])):
             weights[pair] = information(table.reshape(-1, *table.shape[-2:]))
     names = ", ".join(list(too_large)[:6]) + (", ..." if len(too_large) > 6 else "")
-    note = f"arcs that need a table of over {_MAX_FAMILY:,} cells were not considered for {names}"
+    note = f"arcs that need a table of over {MAX_FAMILY:,} cells were not considered for {names}"
     return weights, [note] if too_large else []
 
 
