@@ -1,0 +1,252 @@
+"""The conformance kit catches faults planted in backends."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import bnframe as bf
+from bnframe.plugin import Beliefs, Model
+from bnframe_plugins.inference.circuit.backend import Compiled
+from bnframe_plugins.inference.clustering import Clustering
+from bnframe_plugins.inference.loopy import Loopy
+from bnframe_plugins.inference.sampling import LikelihoodWeighting
+from planted import checked, failures
+
+
+class Sound:
+    capabilities = frozenset({"exact"})
+    inner = Clustering
+
+    def prepare(self, request):
+        self.model = request.model
+        self.solver = self.inner().prepare(request)
+        return self
+
+    def marginals(self, query):
+        return self.solver.marginals(query)
+
+
+class IgnoresEvidence(Sound):
+    def marginals(self, query):
+        return self.solver.marginals(replace(query, evidence={}))
+
+
+class SortsParents(Sound):
+    def prepare(self, request):
+        model = request.model
+        return super().prepare(
+            replace(
+                request,
+                model=Model(
+                    model.names, [tuple(sorted(own)) for own in model.parents], model.tables
+                ),
+            )
+        )
+
+
+class KeepsEvidence(Sound):
+    old = None
+
+    def marginals(self, query):
+        self.old = (self.old or {}) | query.evidence
+        return self.solver.marginals(replace(query, evidence=self.old))
+
+
+class GivesNaN(Sound):
+    def marginals(self, query):
+        try:
+            return self.solver.marginals(query)
+        except bf.ImpossibleEvidenceError:
+            return Beliefs(
+                {v: np.full(self.model.cardinalities[v], np.nan) for v in query.targets}, np.nan
+            )
+
+
+class UsesBaseTen(Sound):
+    def marginals(self, query):
+        beliefs = self.solver.marginals(query)
+        return replace(beliefs, log_evidence=beliefs.log_evidence / np.log(10))
+
+
+class Underflows(Sound):
+    def marginals(self, query):
+        if (beliefs := self.solver.marginals(query)).log_evidence < -745:
+            raise bf.ImpossibleEvidenceError
+        return beliefs
+
+
+class ClaimsToBeExact(Sound):
+    inner = LikelihoodWeighting
+
+    def marginals(self, query):
+        return replace(self.solver.marginals(query), standard_errors=None)
+
+
+class Overconfident(Sound):
+    capabilities, inner = frozenset(), LikelihoodWeighting
+
+    def marginals(self, query):
+        beliefs = self.solver.marginals(query)
+        return replace(
+            beliefs, standard_errors={v: e / 2 for v, e in beliefs.standard_errors.items()}
+        )
+
+
+class SoundSampler(Sound):
+    capabilities = frozenset()
+
+    def inner(self):
+        return LikelihoodWeighting(samples=5000)
+
+
+class Stuck(SoundSampler):
+    """Like a Gibbs chain, it never leaves the first state of a root that a child all but copies."""
+
+    def prepare(self, request):
+        model = request.model
+        tables = list(model.tables)
+        for child, own in enumerate(model.parents):
+            copies = tables[child].shape == (2, 2) and tables[child].trace() > 1.999
+            if copies and not model.parents[own[0]]:
+                tables[own[0]] = np.array([1.0, 0])
+        return super().prepare(replace(request, model=model.with_tables(tables)))
+
+
+class IgnoresSeed(SoundSampler):
+    def prepare(self, request):
+        return super().prepare(replace(request, seed=0))
+
+
+class Unseeded(SoundSampler):
+    seeds = itertools.count()
+
+    def prepare(self, request):
+        return super().prepare(replace(request, seed=next(self.seeds)))
+
+
+class InfiniteErrors(SoundSampler):
+    def marginals(self, query):
+        beliefs = self.solver.marginals(query)
+        errors = {v: np.full_like(e, np.inf) for v, e in beliefs.standard_errors.items()}
+        return replace(beliefs, standard_errors=errors)
+
+
+class PadsLaterStates(SoundSampler):
+    def marginals(self, query):
+        beliefs = self.solver.marginals(query)
+        errors = {v: e + (np.arange(len(e)) > 0) for v, e in beliefs.standard_errors.items()}
+        return replace(beliefs, standard_errors=errors)
+
+
+class GuessesOnLoops(Sound):
+    capabilities, inner = frozenset(), Loopy
+
+    def marginals(self, query):
+        beliefs = self.solver.marginals(query)
+        if sum(map(len, self.model.parents)) < len(self.model):
+            return beliefs
+        flat = {v: np.full_like(p, 1 / len(p)) for v, p in beliefs.marginals.items()}
+        return replace(beliefs, marginals=flat)
+
+
+class WrongWhenToldTheQuestion(Sound):
+    def prepare(self, request):
+        self.told = request.query is not None
+        return super().prepare(request)
+
+    def marginals(self, query):
+        return self.solver.marginals(replace(query, evidence={}) if self.told else query)
+
+
+class DeclinesWithoutReason(Sound):
+    def marginals(self, query):
+        if len(query.evidence) > 1:
+            raise bf.DeclinedError
+        return self.solver.marginals(query)
+
+
+class CountsNothing(Sound):
+    capabilities, inner = frozenset({"exact", "expected_counts"}), Compiled
+
+    def expected_counts(self, batch):
+        return replace(self.solver.expected_counts(batch), tables=[])
+
+
+class MixesUpTargets(Sound):
+    capabilities, inner = frozenset({"exact", "batch"}), Compiled
+
+    def batch(self, batch):
+        found = self.solver.batch(batch)
+        first = found.marginals[batch.targets[0]]
+        return replace(found, marginals=dict.fromkeys(batch.targets, first))
+
+
+class DerivesWithoutEvidence(Sound):
+    capabilities, inner = frozenset({"exact", "derivatives"}), Compiled
+
+    def derivatives(self, query):
+        return replace(self.solver.derivatives(query), log_evidence=0.0)
+
+
+@pytest.mark.parametrize("backend", [Sound, SoundSampler])
+def test_the_backends_that_faults_are_planted_in_pass(backend):
+    assert checked(backend=backend).passed
+
+
+@pytest.mark.parametrize(
+    ("backend", "catcher"),
+    [
+        (IgnoresEvidence, "evidence"),
+        (SortsParents, "parent order"),
+        (KeepsEvidence, "state between queries"),
+        (GivesNaN, "impossible evidence"),
+        (UsesBaseTen, "evidence"),
+        (Underflows, "underflow"),
+        (ClaimsToBeExact, "evidence"),
+        (Overconfident, "calibration"),
+        (Stuck, "separate modes"),
+        (IgnoresSeed, "seeding"),
+        (Unseeded, "seeding"),
+        (InfiniteErrors, "evidence"),
+        (PadsLaterStates, "calibration"),
+        (GuessesOnLoops, "loops"),
+        (WrongWhenToldTheQuestion, "evidence"),
+        (DeclinesWithoutReason, "evidence"),
+        (CountsNothing, "expected_counts"),
+        (MixesUpTargets, "batch"),
+        (DerivesWithoutEvidence, "derivatives"),
+    ],
+)
+def test_faulty_backends_are_caught(backend, catcher):
+    assert catcher in failures(checked(backend=backend))
+
+
+def test_a_failure_shows_the_smallest_network():
+    assert failures(checked(backend=IgnoresEvidence))["loops"].count(" with parents ") == 1
+
+
+def test_declining_everything_fails_and_a_declared_failure_does_not():
+    class Declines(Sound):
+        def marginals(self, query):
+            raise bf.DeclinedError("not today")
+
+    class Honest(Underflows):
+        known_failures = {"underflow": "it works in doubles"}  # noqa: RUF012
+
+    assert failures(checked(backend=Declines)) == {}
+    assert checked(backend=Honest).passed
+
+
+@pytest.mark.parametrize("base", [Sound, SoundSampler])
+def test_a_backend_that_declines_all_findings_has_passed_nothing(base):
+    class PriorsOnly(base):
+        def marginals(self, query):
+            if query.evidence or query.likelihood:
+                raise bf.DeclinedError("it takes no findings")
+            return self.solver.marginals(query)
+
+    report = checked(backend=PriorsOnly)
+    assert not report.passed
+    assert {each.status for each in report.outcomes} == {"skipped"}
