@@ -6,9 +6,11 @@ The public interface is `__all__`, `bnframe.plugin`, `bnframe.testing` and `bnfr
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from bnframe.answers import Answer, Explanation
-from bnframe.canonical import deterministic, noisy_max, noisy_or
-from bnframe.errors import (
+from bnframe.compatibility import moved_modules as _moved_modules
+from bnframe.core import notebook as _notebook
+from bnframe.core.answers import Answer, Explanation
+from bnframe.core.canonical import deterministic, noisy_max, noisy_or
+from bnframe.core.errors import (
     BnframeError,
     BnframeWarning,
     DataError,
@@ -24,19 +26,19 @@ from bnframe.errors import (
     TooLargeError,
     UnknownNameError,
 )
-from bnframe.losses import Loss
-from bnframe.network import Network
-from bnframe.variables import Variable
+from bnframe.core.losses import Loss
+from bnframe.core.network import Network
+from bnframe.core.variables import Variable
 
 if TYPE_CHECKING:
+    from bnframe.comparison.networks import diff
     from bnframe.diagnosis.separation import independent
-    from bnframe.difference import diff
     from bnframe.drawing.picture import draw
-    from bnframe.engine import Engine, prepare, query
     from bnframe.files.transfer import load, save
     from bnframe.learning.evaluation import evaluate
     from bnframe.learning.workflow import learn
-    from bnframe.sampling import sample
+    from bnframe.querying.engine import Engine, prepare, query
+    from bnframe.querying.sampling import sample
 
 __all__ = [
     "Answer",
@@ -76,18 +78,28 @@ __all__ = [
 
 # The layers above the core are imported on first use, so that a small job starts quickly.
 _HOMES = {
-    "Engine": "engine",
-    "diff": "difference",
+    "Engine": "querying.engine",
+    "diff": "comparison.networks",
     "draw": "drawing.picture",
     "evaluate": "learning.evaluation",
     "independent": "diagnosis.separation",
     "learn": "learning.workflow",
     "load": "files.transfer",
-    "prepare": "engine",
-    "query": "engine",
-    "sample": "sampling",
+    "prepare": "querying.engine",
+    "query": "querying.engine",
+    "sample": "querying.sampling",
     "save": "files.transfer",
 }
+
+
+def _render_in_notebook(thing: object) -> str | None:
+    from bnframe.drawing.notebook import render
+
+    return render(thing)
+
+
+_notebook.set_renderer(_render_in_notebook)
+_moved_modules.install()
 
 if not TYPE_CHECKING:
 

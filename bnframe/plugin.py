@@ -1,16 +1,10 @@
 """All that a plugin needs beyond `bnframe` itself. docs/plugin-reference.md describes each name."""
 
-from bnframe.documents import Export, Source
-from bnframe.drawing.graphviz import layout
-from bnframe.equivalence import Pattern
-from bnframe.errors import suggestion
-from bnframe.hooks import API_VERSION, Components, hookimpl
-from bnframe.jit import kernel
-from bnframe.limits import MAX_STATES, check_memory, check_table_size, magnitude
-from bnframe.model import Model
-from bnframe.options import option
-from bnframe.protocols import Backend, Exporter, Importer, Learner, Score, Solver
-from bnframe.queries import (
+from bnframe.core.equivalence import Pattern
+from bnframe.core.errors import suggestion
+from bnframe.core.limits import MAX_STATES, check_memory, check_table_size, magnitude
+from bnframe.core.model import Model
+from bnframe.core.queries import (
     MISSING,
     Assignment,
     Batch,
@@ -22,10 +16,16 @@ from bnframe.queries import (
     Preparation,
     Query,
 )
-from bnframe.registry import names, register
-from bnframe.tables import Array, TableRule, thresholds
-from bnframe.tasks import Constraints, Counts, Families, Fit, Monitor, Rows, Task
-from bnframe.variables import interval_names
+from bnframe.core.tables import Array, TableRule, thresholds
+from bnframe.core.variables import interval_names
+from bnframe.drawing.graphviz import layout
+from bnframe.hooks.documents import Export, Source
+from bnframe.hooks.jit import kernel
+from bnframe.hooks.options import option
+from bnframe.hooks.protocols import Backend, Exporter, Importer, Learner, Score, Solver
+from bnframe.hooks.registry import names, register
+from bnframe.hooks.specifications import API_VERSION, Components, hookimpl
+from bnframe.hooks.tasks import Constraints, Counts, Families, Fit, Monitor, Rows, Task
 
 __all__ = [
     "API_VERSION",

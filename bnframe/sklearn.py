@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from bnframe.engine import prepare
-from bnframe.errors import missing_extra, muted, warn
+from bnframe.core.errors import missing_extra, muted, warn
+from bnframe.core.values import StateNames, is_null, loose, text_of
 from bnframe.learning.workflow import learn
-from bnframe.values import StateNames, is_null, loose, text_of
+from bnframe.querying.engine import prepare
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 import bnframe as bf
 from bnframe.cli.main import main
-from bnframe.registry import registry
+from bnframe.hooks.registry import registry
 from support import EXAMPLES
 
 settings.register_profile(

@@ -89,8 +89,8 @@ def members(path, thing):
 
 
 def python_surface():
+    from bnframe.comparison.networks import Diff, Difference
     from bnframe.diagnosis import impact, information, sensitivity, separation
-    from bnframe.difference import Diff, Difference
     from bnframe.drawing.picture import Picture
     from bnframe.inference.findings import Findings
     from bnframe.learning.evaluation import Evaluation

@@ -1,6 +1,6 @@
 """The `bnframe` command. Its subcommands are registered like anyone else's."""
 
-from bnframe.hooks import Components, hookimpl
+from bnframe.hooks.specifications import Components, hookimpl
 
 BNFRAME_API = 1
 

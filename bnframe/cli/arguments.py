@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
-from bnframe.errors import QueryError, warn
+from bnframe.core.errors import QueryError, warn
+from bnframe.core.network import Network
 from bnframe.files.transfer import load
-from bnframe.network import Network
-from bnframe.options import Settings
+from bnframe.hooks.options import Settings
 
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Seed = Annotated[int, Option(help="The seed of whatever is random.")]
@@ -184,7 +184,7 @@ class BackendFlags(Tuning):
     ] = "auto"
 
     def engine(self, file: NetworkFile, queries: int = 1) -> Any:
-        from bnframe.engine import engine_for
+        from bnframe.querying.engine import engine_for
 
         network, settings = self.open(file)
         return engine_for(network, self.backend, settings, queries)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from bnframe import progress
+from bnframe.core import progress
 
 if TYPE_CHECKING:
     from rich.console import Console

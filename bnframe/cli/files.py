@@ -19,12 +19,12 @@ from bnframe.cli.arguments import (
     command,
     options_from,
 )
-from bnframe.errors import BnframeError, FormatError, counted, file_problem, warn
+from bnframe.core.errors import BnframeError, FormatError, counted, file_problem, warn
+from bnframe.core.losses import Loss
+from bnframe.core.network import Network
 from bnframe.files import transfer
 from bnframe.files.formats import exporter_for
-from bnframe.losses import Loss
-from bnframe.network import Network
-from bnframe.streams import is_standard_output, writing
+from bnframe.files.streams import is_standard_output, writing
 
 
 def convert(
@@ -149,8 +149,8 @@ def info(
     \b
     bnframe info alarm.bif --states
     """
-    from bnframe.comparison import costs
-    from bnframe.limits import format_bytes
+    from bnframe.comparison.backends import costs
+    from bnframe.core.limits import format_bytes
 
     network, settings = tuning.open(file)
     facts = {
@@ -213,7 +213,7 @@ def diff(
     \b
     bnframe diff expert.xdsl learnt.bif --tolerance 0.01
     """
-    from bnframe import difference
+    from bnframe.comparison import networks as difference
 
     try:
         networks = [NetworkFile(path, None, normalize, encoding).load() for path in (first, second)]

@@ -22,10 +22,10 @@ from bnframe.cli.arguments import (
     options_from,
     repeated,
 )
-from bnframe.errors import counted, listing, warn
+from bnframe.core.errors import counted, listing, warn
 from bnframe.files.formats import exporter_for
+from bnframe.files.streams import check_writable, extension, is_standard_output
 from bnframe.learning.results import Interrupted, Learnt
-from bnframe.streams import check_writable, extension, is_standard_output
 
 
 @dataclass

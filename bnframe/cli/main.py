@@ -13,8 +13,8 @@ import typer
 from typer.core import TyperGroup
 
 from bnframe.cli import display, process
-from bnframe.errors import BnframeError, BnframeWarning, file_problem, suggestion, warn
-from bnframe.registry import registry
+from bnframe.core.errors import BnframeError, BnframeWarning, file_problem, suggestion, warn
+from bnframe.hooks.registry import registry
 
 _SETTINGS: Any = {
     "add_completion": False,

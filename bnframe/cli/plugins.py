@@ -7,10 +7,10 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from bnframe.cli import display
 from bnframe.cli.arguments import Json
-from bnframe.errors import PluginError
-from bnframe.hooks import API_VERSION
-from bnframe.options import options_of
-from bnframe.registry import REQUIRED, Entry, Fault, registry
+from bnframe.core.errors import PluginError
+from bnframe.hooks.options import options_of
+from bnframe.hooks.registry import REQUIRED, Entry, Fault, registry
+from bnframe.hooks.specifications import API_VERSION
 
 Kind = Literal["backend", "learner", "score", "format", "command"]
 

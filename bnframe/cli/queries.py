@@ -103,7 +103,7 @@ def compare(
     \b
     bnframe compare alarm.bif -e BP=LOW
     """
-    from bnframe import comparison
+    from bnframe.comparison import backends as comparison
 
     network, settings = tuning.open(file)
     with display.working():

@@ -66,7 +66,7 @@ def predict(
     \b
     bnframe predict model.bif applicants.csv scored.csv -t Repays
     """
-    from bnframe.engine import MANY
+    from bnframe.querying.engine import MANY
 
     # --encoding is for the rows here, which need it far more often than a network does.
     encoding, file.encoding = file.encoding, None

@@ -5,8 +5,8 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from bnframe.errors import OptionError, file_problem
-from bnframe.registry import names
+from bnframe.core.errors import OptionError, file_problem
+from bnframe.hooks.registry import names
 
 _RESERVED = ("auto", "formats", "plugins")  # bnframe's own word and packages
 

@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from bnframe.core.errors import QueryError, listing
+from bnframe.core.variables import Variable
 from bnframe.diagnosis.posteriors import Posteriors, check_unobserved
 from bnframe.diagnosis.separation import reachable
-from bnframe.errors import QueryError, listing
 from bnframe.inference.findings import Case
 from bnframe.inference.situation import Situation
-from bnframe.variables import Variable
 
 _NEGLIGIBLE = 1e-12
 _CONFLICT = math.log(2)  # a smaller positive measure is common among findings that agree

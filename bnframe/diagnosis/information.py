@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bnframe.core.errors import OptionError, QueryError
 from bnframe.diagnosis.posteriors import Posteriors, check_unobserved
-from bnframe.errors import OptionError, QueryError
 from bnframe.inference.situation import Situation
 
 

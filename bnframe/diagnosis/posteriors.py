@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from bnframe.errors import QueryError, warn
+from bnframe.core.errors import QueryError, warn
+from bnframe.core.queries import Beliefs
 from bnframe.inference.situation import Situation
-from bnframe.queries import Beliefs
 
 
 class Posteriors:

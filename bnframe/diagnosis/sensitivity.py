@@ -19,11 +19,11 @@ from functools import partial
 import numpy as np
 import numpy.typing as npt
 
+from bnframe.core.errors import ImpossibleEvidenceError, OptionError
+from bnframe.core.queries import Derivatives
+from bnframe.core.tables import Array
 from bnframe.diagnosis.posteriors import check_unobserved
-from bnframe.errors import ImpossibleEvidenceError, OptionError
 from bnframe.inference.situation import Situation
-from bnframe.queries import Derivatives
-from bnframe.tables import Array
 
 _ROUNDING = 1e-12  # relative
 _TRACE = 1e-100  # the weight that other states keep, so that an impossible one can be asked about

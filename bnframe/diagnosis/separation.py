@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from bnframe.errors import QueryError
+from bnframe.core.errors import QueryError
+from bnframe.core.model import Model
+from bnframe.core.network import Network
 from bnframe.inference.findings import Index
-from bnframe.model import Model
-from bnframe.network import Network
 
 _Visit = tuple[int, bool]
 """A variable, and whether it was reached from a parent."""

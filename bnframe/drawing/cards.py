@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from bnframe.variables import Variable
+from bnframe.core.variables import Variable
 
 FONT = "Helvetica,Arial,sans-serif"
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.errors import TooLargeError, missing_extra, muted
-from bnframe.limits import MAX_DRAWN
-from bnframe.network import Network
+from bnframe.core.errors import TooLargeError, missing_extra, muted
+from bnframe.core.limits import MAX_DRAWN
+from bnframe.core.network import Network
 
 _POINTS = 72  # to Graphviz's inch
 _GAP = 22  # points between nodes placed from stored positions

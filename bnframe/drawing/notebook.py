@@ -6,14 +6,25 @@ import itertools
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from bnframe.answers import Answer
+from bnframe.core.answers import Answer
+from bnframe.core.errors import BnframeError
+from bnframe.core.network import Network
+from bnframe.core.tables import Array, Table
+from bnframe.core.variables import Variable
 from bnframe.drawing.cards import percentage
-from bnframe.errors import BnframeError
-from bnframe.network import Network
-from bnframe.tables import Array
-from bnframe.variables import Variable
 
 _MAX_ROWS = 200
+
+
+def render(thing: object) -> str | None:
+    """A network as SVG, or a table or an answer as HTML."""
+    if isinstance(thing, Network):
+        return network_svg(thing)
+    if isinstance(thing, Table):
+        return table_html(thing.family, thing)
+    if isinstance(thing, Answer):
+        return answer_html(thing)
+    return None
 
 
 def network_svg(network: Network) -> str | None:

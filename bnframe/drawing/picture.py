@@ -7,16 +7,16 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Unpack
 
+from bnframe.core.errors import FormatError, OptionError, listing, muted
+from bnframe.core.limits import DEFAULT_MEMORY
+from bnframe.core.network import Network
 from bnframe.drawing import cards
 from bnframe.drawing.graphviz import Diagram
-from bnframe.engine import query
-from bnframe.errors import FormatError, OptionError, listing, muted
+from bnframe.files.streams import PathLike, check_writable, extension, writing
 from bnframe.inference.choice import AUTO
 from bnframe.inference.findings import Findings, Index
 from bnframe.learning.results import CONFIDENCE
-from bnframe.limits import DEFAULT_MEMORY
-from bnframe.network import Network
-from bnframe.streams import PathLike, check_writable, extension, writing
+from bnframe.querying.engine import query
 
 _FORMATS = ("svg", "png", "pdf")
 _MAX_CARDS = 100  # variables, past which the default style is plain

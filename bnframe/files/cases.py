@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from bnframe.documents import Source
-from bnframe.errors import FormatError, suggestion
+from bnframe.core.errors import FormatError, suggestion
+from bnframe.core.network import Network
+from bnframe.files.streams import PathLike, read_bytes
 from bnframe.files.transfer import located
-from bnframe.network import Network
-from bnframe.streams import PathLike, read_bytes
+from bnframe.hooks.documents import Source
 
 KINDS = ("evidence", "likelihood", "fixed", "do")
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bnframe.losses import Loss
-from bnframe.network import Network
-from bnframe.variables import Variable
+from bnframe.core.losses import Loss
+from bnframe.core.network import Network
+from bnframe.core.variables import Variable
 
 _Renames = dict[tuple[str, str | None, str | None], str]
 

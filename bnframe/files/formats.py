@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from bnframe.documents import Source
-from bnframe.errors import FormatError, PluginError, listing
-from bnframe.registry import Entry, registry
-from bnframe.streams import PathLike, extension
+from bnframe.core.errors import FormatError, PluginError, listing
+from bnframe.files.streams import PathLike, extension
+from bnframe.hooks.documents import Source
+from bnframe.hooks.registry import Entry, registry
 
 
 def importer_for(source: Source, path: PathLike, format: str | None) -> Entry:

@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from bnframe.documents import Export, Source
-from bnframe.errors import (
+from bnframe.core.errors import (
     BnframeError,
     FormatError,
     LossError,
@@ -21,14 +20,15 @@ from bnframe.errors import (
     muted,
     warn,
 )
+from bnframe.core.limits import MAX_FILE_BYTES, format_bytes
+from bnframe.core.losses import Loss, summary
+from bnframe.core.network import Network
 from bnframe.files.fidelity import unreported_changes
 from bnframe.files.formats import exporter_for, importer_for
-from bnframe.limits import MAX_FILE_BYTES, format_bytes
-from bnframe.losses import Loss, summary
-from bnframe.network import Network
-from bnframe.options import Settings, options_of
-from bnframe.registry import Entry, registry
-from bnframe.streams import PathLike, check_writable, read_bytes, writing
+from bnframe.files.streams import PathLike, check_writable, read_bytes, writing
+from bnframe.hooks.documents import Export, Source
+from bnframe.hooks.options import Settings, options_of
+from bnframe.hooks.registry import Entry, registry
 
 
 def load(

@@ -7,12 +7,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from bnframe.errors import DeclinedError, PluginError, listing, suggestion
+from bnframe.core.errors import DeclinedError, PluginError, listing, suggestion
+from bnframe.core.queries import Cost, Preparation
+from bnframe.hooks.options import Settings
+from bnframe.hooks.protocols import CAPABILITIES
+from bnframe.hooks.registry import Entry, registry
 from bnframe.inference.guard import Guarded
-from bnframe.options import Settings
-from bnframe.protocols import CAPABILITIES
-from bnframe.queries import Cost, Preparation
-from bnframe.registry import Entry, registry
 
 AUTO = "auto"
 

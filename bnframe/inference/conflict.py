@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
-from bnframe.errors import DeclinedError, ImpossibleEvidenceError, listing
+from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError, listing
+from bnframe.core.network import Network
+from bnframe.core.queries import Query
+from bnframe.hooks.options import Settings
 from bnframe.inference.choice import AUTO, Choice
 from bnframe.inference.reasoner import Reasoner
-from bnframe.network import Network
-from bnframe.options import Settings
-from bnframe.queries import Query
 
 
 def impossibility(

@@ -11,13 +11,13 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 
-from bnframe import errors
-from bnframe.errors import QueryError, UnknownNameError, listing, warn
-from bnframe.labelled import columns_of, in_state_order, is_frame
-from bnframe.network import Network
-from bnframe.tables import ROUNDING, Array
-from bnframe.values import MissingCells, StateNames, is_null, text_of
-from bnframe.variables import Variable
+from bnframe.core import errors
+from bnframe.core.errors import QueryError, UnknownNameError, listing, warn
+from bnframe.core.labelled import columns_of, in_state_order, is_frame
+from bnframe.core.network import Network
+from bnframe.core.tables import ROUNDING, Array
+from bnframe.core.values import MissingCells, StateNames, is_null, text_of
+from bnframe.core.variables import Variable
 
 States: TypeAlias = Mapping[str, object] | None
 Weights: TypeAlias = Mapping[str, Sequence[float] | Mapping[str, float]] | None

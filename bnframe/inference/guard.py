@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.errors import PluginError
-from bnframe.model import Model
-from bnframe.queries import Beliefs, Query
-from bnframe.registry import Entry
+from bnframe.core.errors import PluginError
+from bnframe.core.model import Model
+from bnframe.core.queries import Beliefs, Query
+from bnframe.hooks.registry import Entry
 
 
 class Guarded:

@@ -15,11 +15,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnframe.errors import ImpossibleEvidenceError, QueryError, listing
+from bnframe.core.errors import ImpossibleEvidenceError, QueryError, listing
+from bnframe.core.queries import Beliefs, Query
+from bnframe.core.tables import Array
 from bnframe.inference.findings import Case
 from bnframe.inference.reasoner import Reasoner
-from bnframe.queries import Beliefs, Query
-from bnframe.tables import Array
 
 _TOLERANCE = 1e-13
 _ACCEPTABLE = 1e-10  # where rounding stops the progress first

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.errors import DeclinedError, ImpossibleEvidenceError
+from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError
+from bnframe.core.limits import check_memory
+from bnframe.core.model import Model
+from bnframe.core.queries import Batch, BatchBeliefs, Beliefs, Preparation, Query
+from bnframe.core.tables import Array
 from bnframe.inference.choice import AUTO, Choice, Prepared
-from bnframe.limits import check_memory
-from bnframe.model import Model
-from bnframe.queries import Batch, BatchBeliefs, Beliefs, Preparation, Query
-from bnframe.tables import Array
 
 _MAX_DERIVED_JOINT = 10_000  # queries
 

@@ -9,16 +9,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from bnframe.equivalence import UNDECIDED
-from bnframe.errors import ImpossibleEvidenceError
+from bnframe.core.equivalence import UNDECIDED
+from bnframe.core.errors import ImpossibleEvidenceError
+from bnframe.core.model import Model
+from bnframe.core.network import Network
+from bnframe.core.queries import Query
+from bnframe.core.variables import Variable
 from bnframe.inference.conflict import impossibility
 from bnframe.inference.findings import Case
 from bnframe.inference.jeffrey import fitted
 from bnframe.inference.reasoner import Reasoner
-from bnframe.model import Model
-from bnframe.network import Network
-from bnframe.queries import Query
-from bnframe.variables import Variable
 
 T = TypeVar("T")
 

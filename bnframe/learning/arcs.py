@@ -11,16 +11,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bnframe.documents import Source
-from bnframe.errors import FormatError, OptionError, listing, unknown, warn
+from bnframe.core.errors import FormatError, OptionError, listing, unknown, warn
+from bnframe.core.labelled import columns_of, is_frame
+from bnframe.core.model import topological_order
+from bnframe.core.network import Network
+from bnframe.core.values import StateNames, is_null, text_of
 from bnframe.files.formats import recognized
+from bnframe.files.streams import PathLike, read_bytes
 from bnframe.files.transfer import Incoming, located
-from bnframe.labelled import columns_of, is_frame
-from bnframe.model import topological_order
-from bnframe.network import Network
-from bnframe.streams import PathLike, read_bytes
-from bnframe.tasks import Constraints
-from bnframe.values import StateNames, is_null, text_of
+from bnframe.hooks.documents import Source
+from bnframe.hooks.tasks import Constraints
 
 Arc: TypeAlias = tuple[str, str]
 Arcs: TypeAlias = Iterable[Sequence[str] | str]

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from bnframe.tables import Array
+from bnframe.core.tables import Array
 
 
 def quantile_cuts(weights: Array, bins: int) -> list[int]:

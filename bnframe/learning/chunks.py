@@ -13,18 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from bnframe import progress
-from bnframe.errors import DataError, counted, file_problem
+from bnframe.core import progress
+from bnframe.core.errors import DataError, counted, file_problem
+from bnframe.core.queries import Codes, code_type
+from bnframe.core.tables import Array
+from bnframe.core.variables import Variable
 from bnframe.inference.reasoner import Reasoner
 from bnframe.learning.columns import Columns
-from bnframe.queries import Codes, code_type
 from bnframe.rows.coding import coded
 from bnframe.rows.notes import Tally
 from bnframe.rows.parts import Part
 from bnframe.rows.sources import block_rows
 from bnframe.rows.threads import imap
-from bnframe.tables import Array
-from bnframe.variables import Variable
 
 UNWEIGHTED = np.empty(0)
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bnframe.errors import DataError, listing
+from bnframe.core.errors import DataError, listing
+from bnframe.core.tables import Array
+from bnframe.core.values import loose
+from bnframe.core.variables import Variable
 from bnframe.rows.coding import Coder, match_columns
 from bnframe.rows.notes import Note
 from bnframe.rows.parts import Block, Part
 from bnframe.rows.reading import Reading
-from bnframe.tables import Array
-from bnframe.values import loose
-from bnframe.variables import Variable
 
 
 @dataclass(frozen=True)

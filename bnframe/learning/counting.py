@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from bnframe.jit import kernel
+from bnframe.hooks.jit import kernel
 
 _WORDS = 256  # of each bit column at a time, so that the masks stay in the cache
 

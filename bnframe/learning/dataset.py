@@ -12,23 +12,23 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.errors import DataError
+from bnframe.core.errors import DataError
+from bnframe.core.limits import check_table_size
+from bnframe.core.model import Model
+from bnframe.core.queries import Batch, ExpectedCounts
+from bnframe.core.tables import Array
+from bnframe.core.variables import Variable
+from bnframe.hooks.options import Settings
+from bnframe.hooks.tasks import Counts, Families
 from bnframe.inference.choice import Choice
 from bnframe.inference.reasoner import Reasoner
 from bnframe.learning import counting
 from bnframe.learning.chunks import Chunk, Share, read_share
 from bnframe.learning.columns import Columns
-from bnframe.limits import check_table_size
-from bnframe.model import Model
-from bnframe.options import Settings
-from bnframe.queries import Batch, ExpectedCounts
 from bnframe.rows.notes import Tally
 from bnframe.rows.parts import Part
 from bnframe.rows.runners import Local
 from bnframe.rows.threads import imap
-from bnframe.tables import Array
-from bnframe.tasks import Counts, Families
-from bnframe.variables import Variable
 
 RESIDENT_BYTES = 2**27
 """Coded rows past this go to disk, unless a search needs them at hand."""

@@ -6,20 +6,20 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bnframe.errors import DataError, OptionError, listing, suggestion, warn
+from bnframe.core.errors import DataError, OptionError, listing, suggestion, warn
+from bnframe.core.limits import MAX_HIDDEN_STATES
+from bnframe.core.network import Network
+from bnframe.core.values import exact_number, loose
+from bnframe.core.variables import Variable
 from bnframe.learning.arcs import Arc
 from bnframe.learning.columns import Columns
 from bnframe.learning.schema import Schema
 from bnframe.learning.survey import Profile, survey
 from bnframe.learning.weights import weight_scale
-from bnframe.limits import MAX_HIDDEN_STATES
-from bnframe.network import Network
 from bnframe.rows.coding import NO_HEADER, column_names
 from bnframe.rows.parts import Part, is_index_name
 from bnframe.rows.reading import Reading, as_names, find_columns
 from bnframe.rows.runners import Local
-from bnframe.values import exact_number, loose
-from bnframe.variables import Variable
 
 DEFAULT_BINS = 5
 

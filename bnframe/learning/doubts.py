@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnframe.errors import listing, warn
+from bnframe.core.errors import listing, warn
+from bnframe.core.tables import Array
+from bnframe.core.values import exact_number
+from bnframe.core.variables import Variable
+from bnframe.hooks.tasks import Task
 from bnframe.learning.design import Design
-from bnframe.tables import Array
-from bnframe.tasks import Task
-from bnframe.values import exact_number
-from bnframe.variables import Variable
 
 _MAX_PAIRS = 2000
 _SIGNIFICANCE = 0.01  # for all the pairs together

@@ -11,24 +11,24 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from bnframe import progress
-from bnframe.errors import DataError, OptionError, collected_warnings, counted, listing, warn
+from bnframe.core import progress
+from bnframe.core.errors import DataError, OptionError, collected_warnings, counted, listing, warn
+from bnframe.core.limits import DEFAULT_MEMORY
+from bnframe.core.network import Network, check_is_network
+from bnframe.core.queries import MISSING, Batch, code_type
+from bnframe.core.values import MissingCells
+from bnframe.files.streams import PathLike
+from bnframe.hooks.options import Settings
 from bnframe.inference.choice import AUTO, Choice
 from bnframe.inference.reasoner import Reasoner
 from bnframe.learning.arcs import Arcs, read_structure
 from bnframe.learning.design import DEFAULT_BINS, Design, Roles, design, hidden_states
 from bnframe.learning.workflow import learn
-from bnframe.limits import DEFAULT_MEMORY
-from bnframe.network import Network, check_is_network
-from bnframe.options import Settings
-from bnframe.queries import MISSING, Batch, code_type
 from bnframe.rows.coding import Coder, coded, column_names, likeliest, match_columns, unobserved
-from bnframe.rows.notes import Note, Tally, remarks
+from bnframe.rows.notes import Note, Tally, messages_of
 from bnframe.rows.parts import PART_ROWS, Part, parts_of
 from bnframe.rows.reading import Reading, as_names, find_columns
 from bnframe.rows.runners import Local
-from bnframe.streams import PathLike
-from bnframe.values import MissingCells
 
 
 @dataclass(frozen=True)
@@ -230,7 +230,7 @@ class _Judge:
     def verdict(self, learner: str | None) -> Evaluation:
         if not self._rows:
             raise DataError("there are no rows to score")
-        for remark in remarks(self.tally):
+        for remark in messages_of(self.tally):
             warn(remark)
         if self._log_likelihood == -math.inf:
             warn("some held-out rows have probability 0, so the log-likelihood is infinite")

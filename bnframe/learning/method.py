@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.errors import DeclinedError, OptionError, PluginError, listing
+from bnframe.core.errors import DeclinedError, OptionError, PluginError, listing
+from bnframe.core.limits import check_table_size
+from bnframe.core.model import Model, topological_order
+from bnframe.core.tables import Array
+from bnframe.hooks.options import Settings, options_of
+from bnframe.hooks.registry import Entry, registry
+from bnframe.hooks.tasks import Counts, Fit, Task
 from bnframe.learning.arcs import violation
-from bnframe.limits import check_table_size
-from bnframe.model import Model, topological_order
-from bnframe.options import Settings, options_of
-from bnframe.registry import Entry, registry
-from bnframe.tables import Array
-from bnframe.tasks import Counts, Fit, Task
 
 # A run may be resumed with other values of the options that only say how long it goes on.
 _DURATION = ("max_iterations", "tolerance", "restarts", "rounds")

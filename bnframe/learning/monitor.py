@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bnframe import progress
-from bnframe.errors import DataError
-from bnframe.streams import PathLike, read_bytes, writing
-from bnframe.tasks import Fit
+from bnframe.core import progress
+from bnframe.core.errors import DataError
+from bnframe.files.streams import PathLike, read_bytes, writing
+from bnframe.hooks.tasks import Fit
 
 _VERSION = 1
 _BETWEEN_SAVES = 2.0  # seconds

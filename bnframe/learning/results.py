@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bnframe.network import Network
+from bnframe.core.network import Network
 
 CONFIDENCE = "confidence:"
 """A variable's property of this name plus a parent's holds that arc's bootstrap confidence."""

@@ -10,19 +10,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bnframe import progress
-from bnframe.equivalence import UNDECIDED, Pattern
-from bnframe.errors import listing, warn
+from bnframe.core import progress
+from bnframe.core.equivalence import UNDECIDED, Pattern
+from bnframe.core.errors import listing, warn
+from bnframe.core.network import Network
+from bnframe.hooks.options import options_of
+from bnframe.hooks.tasks import Fit, Task
 from bnframe.learning.dataset import Dataset
 from bnframe.learning.design import Design
 from bnframe.learning.doubts import warn_of_too_many_bins, warn_of_unused_features
 from bnframe.learning.method import Method, model_of
 from bnframe.learning.monitor import Watch
 from bnframe.learning.results import CONFIDENCE, Interrupted, Learnt
-from bnframe.network import Network
-from bnframe.options import options_of
-from bnframe.rows.notes import remarks
-from bnframe.tasks import Fit, Task
+from bnframe.rows.notes import messages_of
 
 
 @dataclass
@@ -66,9 +66,9 @@ class Run:
     def report(self, bootstrap: int) -> Learnt:
         fit, plan, names, watch = self.fit, self.plan, self.task.names, self.watch
         learner = self.method.entry.name
-        for remark in remarks(self.data.tally, serious=True):
+        for remark in messages_of(self.data.tally, serious=True):
             warn(remark)
-        notes = [*remarks(self.data.tally, serious=False), *plan.notes, *fit.notes]
+        notes = [*messages_of(self.data.tally, serious=False), *plan.notes, *fit.notes]
         if not self.data.complete and not self.method.penalises_likelihood:
             notes.append("with cells unobserved, the score is the Cheeseman-Stutz approximation")
         if plan.hidden:

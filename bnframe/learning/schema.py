@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bnframe.errors import DataError, listing, warn
+from bnframe.core.errors import DataError, listing, warn
+from bnframe.core.limits import MAX_STATES
+from bnframe.core.values import NOT_AVAILABLE, exact_number, is_ambiguous, loose
+from bnframe.core.variables import Variable, interval_names
 from bnframe.learning.binning import edges_at, mdl_cuts, quantile_cuts
 from bnframe.learning.survey import MAX_CLASSES, MAX_TEXTS, Profile
-from bnframe.limits import MAX_STATES
 from bnframe.rows.cells import Column
 from bnframe.rows.numerals import DOUBTFUL, Notation
 from bnframe.rows.reading import Reading
-from bnframe.values import NOT_AVAILABLE, exact_number, is_ambiguous, loose
-from bnframe.variables import Variable, interval_names
 
 _FEW = 10  # a numeric column with more distinct values is binned
 _STRAY_WORDS = 3  # the most that are passed over in a column of more than twice as many numbers

@@ -15,16 +15,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bnframe import progress
-from bnframe.errors import counted
+from bnframe.core import progress
+from bnframe.core.errors import counted
+from bnframe.core.limits import MAX_STATES
+from bnframe.core.tables import Array
+from bnframe.core.values import MissingCells
 from bnframe.learning.columns import Columns
-from bnframe.limits import MAX_STATES
 from bnframe.rows.cells import Column
 from bnframe.rows.parts import Block, Part
 from bnframe.rows.runners import Local
 from bnframe.rows.threads import imap
-from bnframe.tables import Array
-from bnframe.values import MissingCells
 
 MAX_TEXTS = 1000
 """A column with more distinct values than this has no list of them, unless the user wants it."""

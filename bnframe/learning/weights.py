@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from bnframe.errors import counted, warn
+from bnframe.core.errors import counted, warn
 from bnframe.learning.columns import Columns
 from bnframe.rows.parts import Part
 from bnframe.rows.reading import Reading

@@ -11,7 +11,16 @@ from typing import Any, Literal
 import numpy as np
 import numpy.typing as npt
 
-from bnframe.errors import DataError, OptionError
+from bnframe.core.errors import DataError, OptionError
+from bnframe.core.limits import DEFAULT_MEMORY, MAX_HIDDEN_STATES
+from bnframe.core.network import Network, by_name, parent_indices
+from bnframe.core.queries import MISSING, Batch
+from bnframe.core.tables import Array
+from bnframe.core.values import loose
+from bnframe.files.streams import PathLike, check_writable
+from bnframe.hooks.options import Settings
+from bnframe.hooks.registry import registry
+from bnframe.hooks.tasks import Task
 from bnframe.inference.choice import Choice
 from bnframe.inference.reasoner import Reasoner
 from bnframe.learning.arcs import Arc, Arcs, constraints, parse_arcs, read_structure
@@ -21,19 +30,10 @@ from bnframe.learning.method import Method, default_learner
 from bnframe.learning.monitor import Watch
 from bnframe.learning.results import Learnt
 from bnframe.learning.run import Run
-from bnframe.limits import DEFAULT_MEMORY, MAX_HIDDEN_STATES
-from bnframe.network import Network, by_name, parent_indices
-from bnframe.options import Settings
-from bnframe.queries import MISSING, Batch
-from bnframe.registry import registry
 from bnframe.rows.frames import frame_of, with_weights
 from bnframe.rows.parts import parts_of
 from bnframe.rows.reading import Reading, as_names
 from bnframe.rows.runners import runner
-from bnframe.streams import PathLike, check_writable
-from bnframe.tables import Array
-from bnframe.tasks import Task
-from bnframe.values import loose
 
 
 def learn(

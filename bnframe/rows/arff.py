@@ -9,12 +9,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from bnframe.errors import DataError, suggestion
+from bnframe.core.errors import DataError, suggestion
+from bnframe.core.values import NUMBER
 from bnframe.rows.delimited import encoding_of, text_lines
 from bnframe.rows.notes import Tally
 from bnframe.rows.reading import Reading
 from bnframe.rows.sources import TEXT, Source, in_chunks
-from bnframe.values import NUMBER
 
 # Weka's tokenizer takes commas for white space, and starts a comment at % outside quotes.
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{}'"]|[^\s,{}%'"]+""")

@@ -11,11 +11,11 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bnframe.errors import DataError
-from bnframe.limits import MAX_STATES
+from bnframe.core.errors import DataError
+from bnframe.core.limits import MAX_STATES
+from bnframe.core.tables import Array
+from bnframe.core.values import is_null, short_moment, text_of
 from bnframe.rows.numerals import Notation, as_numbers
-from bnframe.tables import Array
-from bnframe.values import is_null, short_moment, text_of
 
 
 @dataclass(frozen=True)

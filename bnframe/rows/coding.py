@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.errors import DataError, listing, suggestion
-from bnframe.queries import MISSING, Codes, code_type
+from bnframe.core.errors import DataError, listing, suggestion
+from bnframe.core.queries import MISSING, Codes, code_type
+from bnframe.core.tables import Array
+from bnframe.core.values import StateNames, is_ambiguous, loose
+from bnframe.core.variables import Variable
 from bnframe.rows.cells import Column
 from bnframe.rows.notes import Note, Tally
 from bnframe.rows.numerals import DOUBTFUL
 from bnframe.rows.parts import Block
 from bnframe.rows.reading import Reading
-from bnframe.tables import Array
-from bnframe.values import StateNames, is_ambiguous, loose
-from bnframe.variables import Variable
 
 NO_HEADER = "if the table has no header, use --header-row 0"
 

@@ -17,15 +17,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from bnframe.documents import detect_encoding
-from bnframe.errors import DataError, OptionError
+from bnframe.core.errors import DataError, OptionError
+from bnframe.files.streams import reading as opened
+from bnframe.hooks.documents import detect_encoding
 from bnframe.rows.csv_output import unguarded
 from bnframe.rows.headers import ROW_NAMES, Rows, find_header, is_filled, usual_width
 from bnframe.rows.notes import Note, Tally
 from bnframe.rows.reading import Reading
 from bnframe.rows.separators import ANY_GAPS, WIDE_GAPS, find_separator, first_rows, split_rows
 from bnframe.rows.sources import TEXT, Source, text_batches, text_schema, without_blank_rows
-from bnframe.streams import reading as opened
 
 _BLOCK = 2**22  # bytes; also the longest that a cell may be
 _EXCELS_HINT = re.compile(r'(?i)"?sep=([^\r\n"])"?[\r\n]+')

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bnframe.errors import DataError, OptionError
-from bnframe.labelled import is_series
+from bnframe.core.errors import DataError, OptionError
+from bnframe.core.labelled import is_series
+from bnframe.core.values import is_null, text_of
 from bnframe.rows.cells import text_array
 from bnframe.rows.headers import names_in_place_of_none
 from bnframe.rows.notes import Note, Tally
 from bnframe.rows.sources import Source, block_rows
-from bnframe.values import is_null, text_of
 
 _Columns = list[tuple[Any, Any]]
 """Each column's name and its cells, in any form that `_arrow_column` takes."""

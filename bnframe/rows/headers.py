@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from bnframe.errors import DataError, listing
-from bnframe.network import Network
+from bnframe.core.errors import DataError, listing
+from bnframe.core.network import Network
+from bnframe.core.values import NUMBER, loose
 from bnframe.rows.notes import Note
-from bnframe.values import NUMBER, loose
 
 SAMPLE = 200
 """The rows that are looked at."""

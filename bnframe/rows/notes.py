@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple, TypeAlias
 
-from bnframe.errors import counted
+from bnframe.core.errors import counted
 
 
 class Note(NamedTuple):
@@ -28,7 +28,7 @@ ROWS = Note("in all", "row")
 """Counted for the progress line, and never told."""
 
 
-def remarks(tally: Tally, serious: bool | None = None) -> list[str]:
+def messages_of(tally: Tally, serious: bool | None = None) -> list[str]:
     """What a tally has to tell: all of it, or only what is or is not serious."""
     return [
         note.told(count)

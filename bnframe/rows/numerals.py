@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bnframe.values import AMBIGUOUS_NUMBER, NUMBER
+from bnframe.core.values import AMBIGUOUS_NUMBER, NUMBER
 
 DOUBTFUL = "has a mark that could be for thousands or for decimals; say which with --decimal"
 

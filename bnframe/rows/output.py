@@ -14,15 +14,15 @@ from typing import IO, Any, TypeAlias
 
 import pyarrow as pa
 
-from bnframe import progress
-from bnframe.errors import DataError, counted, file_problem, listing
+from bnframe.core import progress
+from bnframe.core.errors import DataError, counted, file_problem, listing
+from bnframe.files.streams import PathLike, check_writable, extension, writing
 from bnframe.rows.cells import with_plain_type
 from bnframe.rows.csv_output import encoded
 from bnframe.rows.notes import ROWS, Tally
 from bnframe.rows.parts import MARKER, STAGING
 from bnframe.rows.runners import Local
 from bnframe.rows.threads import imap
-from bnframe.streams import PathLike, check_writable, extension, writing
 
 Producer: TypeAlias = Callable[[Any], Iterable[tuple[Any, Tally]]]
 """Makes the record batches for one part of a job, each with a tally of what was odd."""

@@ -17,7 +17,9 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from bnframe.errors import DataError, OptionError, file_problem
+from bnframe.core.errors import DataError, OptionError, file_problem
+from bnframe.files.streams import extension
+from bnframe.files.streams import reading as opened
 from bnframe.rows.arff import ArffFile, is_arff
 from bnframe.rows.cells import Column
 from bnframe.rows.delimited import DelimitedFile
@@ -26,8 +28,6 @@ from bnframe.rows.notes import Tally
 from bnframe.rows.numerals import Notation
 from bnframe.rows.reading import Reading
 from bnframe.rows.sources import Source
-from bnframe.streams import extension
-from bnframe.streams import reading as opened
 
 PART_ROWS = 2**20
 """A large table or Parquet file is cut into parts of about this many rows."""

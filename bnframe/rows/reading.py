@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.errors import OptionError, unknown
-from bnframe.values import MissingCells, StateNames
+from bnframe.core.errors import OptionError, unknown
+from bnframe.core.values import MissingCells, StateNames
 
 _SEPARATOR_NAMES = {
     "tab": "\t",

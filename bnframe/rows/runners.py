@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from bnframe.errors import DeclinedError, OptionError, missing_extra
+from bnframe.core.errors import DeclinedError, OptionError, missing_extra
 from bnframe.rows.threads import work_alone
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
-from bnframe.errors import OptionError
+from bnframe.core.errors import OptionError
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -18,13 +18,13 @@ from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 from openpyxl.xml.constants import SHARED_STRINGS
 
-from bnframe.errors import DataError, TooLargeError, listing, muted, suggestion
-from bnframe.limits import MAX_WORKBOOK_BYTES, format_bytes
+from bnframe.core.errors import DataError, TooLargeError, listing, muted, suggestion
+from bnframe.core.limits import MAX_WORKBOOK_BYTES, format_bytes
+from bnframe.core.values import StateNames, text_of
 from bnframe.rows.headers import SAMPLE, Rows, columns_named, find_header
 from bnframe.rows.notes import Note, Tally
 from bnframe.rows.reading import Reading
 from bnframe.rows.sources import Source, text_batches, text_schema
-from bnframe.values import StateNames, text_of
 
 _COVER_ROWS = 2  # a sheet with no more than this is not a table that anyone would ask for
 _ERROR = Note("with an error such as #N/A or #DIV/0!: counted as missing", "cell", serious=True)

@@ -14,7 +14,7 @@ import openpyxl
 from lxml import etree
 from openpyxl.cell import WriteOnlyCell
 
-from bnframe.errors import DataError, TooLargeError
+from bnframe.core.errors import DataError, TooLargeError
 from bnframe.rows.cells import with_plain_type
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 2**20, 2**14, 32_767  # Excel's own limits

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from textwrap import indent
 from typing import Literal
 
-from bnframe import progress
-from bnframe.errors import BnframeError, DeclinedError, UnknownNameError, muted, suggestion
-from bnframe.registry import REQUIRED, Entry, registry
+from bnframe.core import progress
+from bnframe.core.errors import BnframeError, DeclinedError, UnknownNameError, muted, suggestion
+from bnframe.hooks.registry import REQUIRED, Entry, registry
 from bnframe.testing import backends, commands, formats, learners, scores
 
 __all__ = ["Outcome", "Report", "check"]

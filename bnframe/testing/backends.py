@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.errors import DeclinedError, ImpossibleEvidenceError
+from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError
+from bnframe.core.model import Model
+from bnframe.core.queries import MISSING, Batch, Beliefs, Preparation, Query
+from bnframe.hooks.registry import Entry
 from bnframe.inference.choice import Candidate
-from bnframe.model import Model
-from bnframe.queries import MISSING, Batch, Beliefs, Preparation, Query
-from bnframe.registry import Entry
 from bnframe.testing import scenarios
 from bnframe.testing.scenarios import CHAIN, ISLANDS, LOOPS, UNSORTED, Scenario, observed, over
 from bnframe.testing.truth import Checks, Enumeration, expect, expect_close

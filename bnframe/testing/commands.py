@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from bnframe.registry import Entry
+from bnframe.hooks.registry import Entry
 from bnframe.testing.truth import Checks, expect
 
 

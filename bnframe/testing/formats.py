@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.documents import Export, Source
-from bnframe.errors import BnframeError, DeclinedError, FormatError, PluginError
+from bnframe.core.errors import BnframeError, DeclinedError, FormatError, PluginError
+from bnframe.core.model import Model
+from bnframe.core.network import Network
 from bnframe.files.transfer import render
-from bnframe.model import Model
-from bnframe.network import Network
-from bnframe.registry import Entry, registry
+from bnframe.hooks.documents import Export, Source
+from bnframe.hooks.registry import Entry, registry
 from bnframe.testing.scenarios import ISLANDS, UNSORTED, Scenario, network_of, over, random_model
 from bnframe.testing.truth import Checks, expect, run_all
 

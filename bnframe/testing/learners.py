@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 import bnframe
-from bnframe.errors import DeclinedError
+from bnframe.core.errors import DeclinedError
+from bnframe.core.network import Network
+from bnframe.hooks.registry import Entry
 from bnframe.learning.method import BrokenConstraintError
-from bnframe.network import Network
-from bnframe.registry import Entry
 from bnframe.testing.truth import Checks, expect, run_all
 
 _ROWS = 2000

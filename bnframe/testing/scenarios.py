@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bnframe.errors import DeclinedError
-from bnframe.model import Model
-from bnframe.network import Network
-from bnframe.queries import Query
-from bnframe.tables import Array
-from bnframe.variables import Variable
+from bnframe.core.errors import DeclinedError
+from bnframe.core.model import Model
+from bnframe.core.network import Network
+from bnframe.core.queries import Query
+from bnframe.core.tables import Array
+from bnframe.core.variables import Variable
 
 _NAMES = "ABCDEFGH"
 

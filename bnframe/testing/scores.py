@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from bnframe.registry import Entry
-from bnframe.tables import Array
-from bnframe.tasks import Counts
+from bnframe.core.tables import Array
+from bnframe.hooks.registry import Entry
+from bnframe.hooks.tasks import Counts
 from bnframe.testing.truth import Checks, expect, expect_close
 
 _ROWS = 200.0

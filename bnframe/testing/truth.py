@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bnframe.errors import DeclinedError
-from bnframe.model import Model
-from bnframe.queries import Query
-from bnframe.tables import Array
+from bnframe.core.errors import DeclinedError
+from bnframe.core.model import Model
+from bnframe.core.queries import Query
+from bnframe.core.tables import Array
 
 Checks: TypeAlias = Iterator[tuple[str, Callable[[], None]]]
 """Checks by title. Each raises AssertionError to fail, or DeclinedError to be skipped."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import bnframe as bf
-from bnframe import progress
+from bnframe.core import progress
 from support import BNFRAME, BURGLARY, EXAMPLES
 
 TWO = "variable A { type discrete [ 2 ] { x, y }; }\nvariable B { type discrete [ 2 ] { x, y }; }\n"

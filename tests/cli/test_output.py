@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import bnframe as bf
-from bnframe.errors import muted, warn
+from bnframe.core.errors import muted, warn
 from support import BNFRAME, BURGLARY, EXAMPLES
 
 CREDIT = EXAMPLES / "credit.bif"

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import bnframe as bf
-from bnframe import progress
+from bnframe.core import progress
 from bnframe.learning import dataset
 from bnframe.plugin import hookimpl, register
 from bnframe_plugins.learning.gradient import GradientAscent

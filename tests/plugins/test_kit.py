@@ -2,7 +2,7 @@
 
 import pytest
 
-from bnframe.registry import REQUIRED, registry
+from bnframe.hooks.registry import REQUIRED, registry
 from bnframe.testing import check
 from planted import checked, failures
 

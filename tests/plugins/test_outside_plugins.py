@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import bnframe as bf
-from bnframe.registry import registry
+from bnframe.hooks.registry import registry
 from support import BURGLARY
 
 HOOK = "from bnframe.plugin import hookimpl\n@hookimpl\ndef {}(): return {}\n"

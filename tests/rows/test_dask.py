@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import bnframe as bf
-from bnframe import progress
+from bnframe.core import progress
 from bnframe.rows import runners
 from support import BURGLARY, quietly
 

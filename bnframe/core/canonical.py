@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from bnframe.errors import NetworkError, listing, warn
-from bnframe.labelled import row_in_state_order
-from bnframe.tables import ROUNDING, Array, TableRule
-from bnframe.values import text_of, truth_of
-from bnframe.variables import Variable
+from bnframe.core.errors import NetworkError, listing, warn
+from bnframe.core.labelled import row_in_state_order
+from bnframe.core.tables import ROUNDING, Array, TableRule
+from bnframe.core.values import text_of, truth_of
+from bnframe.core.variables import Variable
 
 
 def deterministic(function: Callable[..., object]) -> TableRule:

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.errors import BnframeError, NetworkError, listing, warn
-from bnframe.values import StateNames, loose, text_of
-from bnframe.variables import Variable
+from bnframe.core.errors import BnframeError, NetworkError, listing, warn
+from bnframe.core.values import StateNames, loose, text_of
+from bnframe.core.variables import Variable
 
 _COUNTS = ("count", "proportion")  # what `value_counts` calls its result
 

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from bnframe.errors import OptionError, listing, unknown, warn
-from bnframe.limits import DEFAULT_MEMORY, parse_bytes
+from bnframe.core.errors import OptionError, listing, unknown, warn
+from bnframe.core.limits import DEFAULT_MEMORY, parse_bytes
 
 T = TypeVar("T")
 

@@ -13,9 +13,9 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
 
-from bnframe.errors import NetworkError, QueryError, UnknownNameError, suggestion, warn
-from bnframe.limits import MAX_STATES
-from bnframe.values import StateNames, loose, text_of
+from bnframe.core.errors import NetworkError, QueryError, UnknownNameError, suggestion, warn
+from bnframe.core.limits import MAX_STATES
+from bnframe.core.values import StateNames, loose, text_of
 
 _NO_PROPERTIES: Mapping[str, str] = MappingProxyType({})
 _state_names = lru_cache(maxsize=1024)(StateNames)

@@ -14,8 +14,8 @@ from typing import Any
 
 import pluggy
 
-from bnframe import hooks
-from bnframe.errors import BnframeError, PluginError, UnknownNameError, listing, suggestion
+from bnframe.core.errors import BnframeError, PluginError, UnknownNameError, listing, suggestion
+from bnframe.hooks import specifications
 
 REQUIRED = {
     "backend": ("capabilities", "prepare"),
@@ -90,7 +90,7 @@ class Registry:
 
     def __init__(self) -> None:
         self._manager = pluggy.PluginManager("bnframe")
-        self._manager.add_hookspecs(hooks)
+        self._manager.add_hookspecs(specifications)
         self._entries: dict[str, dict[str, Entry]] = {role: {} for role in REQUIRED}
         self._faults: list[Fault] = []
         self._outside: list[tuple[metadata.EntryPoint, str, str]] = []
@@ -157,12 +157,12 @@ class Registry:
             for entry in entries:
                 self._entries[entry.role][entry.name] = entry
 
-    def _listed(self, plugin: object) -> Iterator[tuple[str, hooks.Components]]:
-        wanted = getattr(plugin, "BNFRAME_API", hooks.API_VERSION)
-        if wanted != hooks.API_VERSION:
+    def _listed(self, plugin: object) -> Iterator[tuple[str, specifications.Components]]:
+        wanted = getattr(plugin, "BNFRAME_API", specifications.API_VERSION)
+        if wanted != specifications.API_VERSION:
             raise PluginError(
                 f"it was written for plugin interface version {wanted!r} and this bnframe has "
-                f"version {hooks.API_VERSION}; upgrade whichever is older"
+                f"version {specifications.API_VERSION}; upgrade whichever is older"
             )
         marked = {name for name in dir(plugin) if self._manager.parse_hookimpl_opts(plugin, name)}
         for name in sorted(marked - _HOOKS.keys()):

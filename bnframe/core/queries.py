@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from bnframe.limits import DEFAULT_MEMORY
-from bnframe.model import Model
-from bnframe.tables import Array
+from bnframe.core.limits import DEFAULT_MEMORY
+from bnframe.core.model import Model
+from bnframe.core.tables import Array
 
 Codes: TypeAlias = npt.NDArray[np.signedinteger[Any]]
 """Rows of data, of shape (variables, rows). A cell is a state's position, or MISSING."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.jit import kernel
+from bnframe.hooks.jit import kernel
 
 
 @kernel

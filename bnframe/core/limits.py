@@ -3,7 +3,7 @@
 import math
 import re
 
-from bnframe.errors import OptionError, TooLargeError
+from bnframe.core.errors import OptionError, TooLargeError
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_WORKBOOK_BYTES = 2**31  # unpacked

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bnframe.errors import DataError, listing, warn
+from bnframe.core.errors import DataError, listing, warn
+from bnframe.core.network import Network
+from bnframe.core.queries import Batch, code_type
+from bnframe.core.variables import Variable
+from bnframe.files.streams import PathLike
 from bnframe.inference.reasoner import Reasoner
-from bnframe.network import Network
-from bnframe.queries import Batch, code_type
 from bnframe.rows.coding import (
     NO_HEADER,
     Coder,
@@ -24,14 +26,12 @@ from bnframe.rows.coding import (
     unobserved,
 )
 from bnframe.rows.frames import without_range_index
-from bnframe.rows.notes import Note, Tally, remarks
+from bnframe.rows.notes import Note, Tally, messages_of
 from bnframe.rows.output import check_output, deliver
 from bnframe.rows.parts import Block, Part, parts_of
 from bnframe.rows.reading import Reading
 from bnframe.rows.runners import runner
 from bnframe.rows.threads import imap
-from bnframe.streams import PathLike
-from bnframe.variables import Variable
 
 _IMPOSSIBLE = Note("with impossible evidence: the results are empty", "row")
 
@@ -52,7 +52,7 @@ def predict(
     scorer = _Scorer(list(network.values()), reasoner, targets, reading)
     with runner(client) as where:
         table, tally = deliver(scorer, parts, out, where)
-    for remark in remarks(tally):
+    for remark in messages_of(tally):
         warn(remark)
     return table.replace_schema_metadata(metadata) if metadata else table
 

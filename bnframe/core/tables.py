@@ -10,10 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from bnframe.errors import NetworkError, listing, warn
-from bnframe.labelled import is_frame, is_series, row_in_state_order, table_from_labels
-from bnframe.values import loose, truth_of
-from bnframe.variables import Variable
+from bnframe.core import notebook
+from bnframe.core.errors import NetworkError, listing, warn
+from bnframe.core.labelled import is_frame, is_series, row_in_state_order, table_from_labels
+from bnframe.core.values import loose, truth_of
+from bnframe.core.variables import Variable
 
 Array: TypeAlias = npt.NDArray[np.float64]
 TableRule: TypeAlias = Callable[[Variable, Sequence[Variable]], npt.ArrayLike]
@@ -51,9 +52,7 @@ class Table(np.ndarray[Any, np.dtype[np.float64]]):
         return repr(np.asarray(self))
 
     def _repr_html_(self) -> str | None:
-        from bnframe.drawing.notebook import table_html
-
-        return table_html(self.family, self) if self.family else None
+        return notebook.render(self) if self.family else None
 
 
 def labelled_table(numbers: Array, family: Sequence[Variable], checked: bool = False) -> Table:

@@ -8,11 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bnframe.errors import NetworkError, OptionError, counted, listing, suggestion, unknown, warn
-from bnframe.limits import check_table_size
-from bnframe.model import Model, topological_order
-from bnframe.tables import Array, Table, TableLike, carried_over, checked_table, labelled_table
-from bnframe.variables import Variable, frozen_properties
+from bnframe.core import notebook
+from bnframe.core.errors import (
+    NetworkError,
+    OptionError,
+    counted,
+    listing,
+    suggestion,
+    unknown,
+    warn,
+)
+from bnframe.core.limits import check_table_size
+from bnframe.core.model import Model, topological_order
+from bnframe.core.tables import Array, Table, TableLike, carried_over, checked_table, labelled_table
+from bnframe.core.variables import Variable, frozen_properties
 
 if TYPE_CHECKING:
     import networkx
@@ -198,9 +207,7 @@ class Network(Mapping[str, Variable]):
         return f"<Network {self.name!r}: {size}>" if self.name else f"<Network: {size}>"
 
     def _repr_svg_(self) -> str | None:
-        from bnframe.drawing.notebook import network_svg
-
-        return network_svg(self)
+        return notebook.render(self)
 
     def _labelled_table(self, name: str) -> Table:
         family = [self[member] for member in (*self[name].parents, name)]

@@ -6,16 +6,16 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bnframe import progress
-from bnframe.answers import Answer
-from bnframe.engine import engine_for
-from bnframe.errors import BnframeError, DeclinedError, muted
+from bnframe.core import progress
+from bnframe.core.answers import Answer
+from bnframe.core.errors import BnframeError, DeclinedError, muted
+from bnframe.core.network import Network
+from bnframe.core.queries import Preparation, Query
+from bnframe.hooks.options import Settings, options_of
+from bnframe.hooks.registry import registry
 from bnframe.inference.choice import AUTO, Candidate
 from bnframe.inference.findings import Findings
-from bnframe.network import Network
-from bnframe.options import Settings, options_of
-from bnframe.queries import Preparation, Query
-from bnframe.registry import registry
+from bnframe.querying.engine import engine_for
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import numpy.typing as npt
 
-from bnframe.model import Model
-from bnframe.queries import ExpectedCounts
-from bnframe.tables import Array
-
-if TYPE_CHECKING:
-    from bnframe.protocols import Score
+from bnframe.core.model import Model
+from bnframe.core.queries import ExpectedCounts
+from bnframe.core.tables import Array
 
 
 class Families(NamedTuple):
@@ -37,6 +34,13 @@ class Counts:
     table: Array
     configurations: Array
     rows: float
+
+
+class Score(Protocol):
+    """A decomposable score: a graph's is the sum of its families'. Higher is better."""
+
+    def score(self, counts: Counts, /) -> Array:
+        """One number for each family."""
 
 
 class Rows(Protocol):

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from bnframe.documents import Export, Source
-    from bnframe.network import Network
-    from bnframe.queries import Beliefs, Preparation, Query
-    from bnframe.tables import Array
-    from bnframe.tasks import Counts, Fit, Task
+from bnframe.core.network import Network
+from bnframe.core.queries import Beliefs, Preparation, Query
+from bnframe.hooks.documents import Export, Source
+from bnframe.hooks.tasks import Fit, Task
+from bnframe.hooks.tasks import Score as Score
 
 CAPABILITIES = frozenset(
     {"exact", "joint", "mpe", "posterior", "batch", "expected_counts", "derivatives", "with_tables"}
@@ -45,13 +44,6 @@ class Learner(Protocol):
 
     def learn(self, task: Task, /) -> Fit:
         """Learn, or raise DeclinedError."""
-
-
-class Score(Protocol):
-    """A decomposable score: a graph's is the sum of its families'. Higher is better."""
-
-    def score(self, counts: Counts, /) -> Array:
-        """One number for each family."""
 
 
 class Importer(Protocol):

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from bnframe.errors import FormatError, OptionError
-from bnframe.losses import Loss
-from bnframe.network import Network
-from bnframe.tables import TableLike
-from bnframe.variables import Variable
+from bnframe.core.errors import FormatError, OptionError
+from bnframe.core.losses import Loss
+from bnframe.core.network import Network
+from bnframe.core.tables import TableLike
+from bnframe.core.variables import Variable
 
 
 @dataclass

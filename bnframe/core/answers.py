@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bnframe.errors import UnknownNameError, listing
-from bnframe.network import Network
-from bnframe.queries import Beliefs
+from bnframe.core import notebook
+from bnframe.core.errors import UnknownNameError, listing
+from bnframe.core.network import Network
+from bnframe.core.queries import Beliefs
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -90,10 +91,8 @@ class Answer(Mapping[str, dict[str, float]]):
         )
         return f"<Answer from {self.backend}: {listing(shown)}>"
 
-    def _repr_html_(self) -> str:
-        from bnframe.drawing.notebook import answer_html
-
-        return answer_html(self)
+    def _repr_html_(self) -> str | None:
+        return notebook.render(self)
 
 
 @dataclass(frozen=True)

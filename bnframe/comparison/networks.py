@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from bnframe.equivalence import Pattern
-from bnframe.errors import OptionError, listing
-from bnframe.network import Network
-from bnframe.tables import Array
+from bnframe.core.equivalence import Pattern
+from bnframe.core.errors import OptionError, listing
+from bnframe.core.network import Network
+from bnframe.core.tables import Array
 
 
 @dataclass(frozen=True)

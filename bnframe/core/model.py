@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bnframe.tables import Array
+from bnframe.core.tables import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,24 +9,24 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
-from bnframe.engine import engine_for
-from bnframe.errors import OptionError
+from bnframe.core.errors import OptionError
+from bnframe.core.limits import DEFAULT_MEMORY, MAX_SAMPLES, check_memory
+from bnframe.core.model import Model
+from bnframe.core.network import Network
+from bnframe.core.queries import code_type
+from bnframe.core.tables import thresholds
+from bnframe.files.streams import PathLike
+from bnframe.hooks.options import Settings
 from bnframe.inference.choice import AUTO
 from bnframe.inference.findings import Findings
-from bnframe.limits import DEFAULT_MEMORY, MAX_SAMPLES, check_memory
-from bnframe.model import Model
-from bnframe.network import Network
-from bnframe.options import Settings
-from bnframe.queries import code_type
-from bnframe.rows import forward
+from bnframe.querying import forward
+from bnframe.querying.engine import engine_for
 from bnframe.rows.notes import Tally
 from bnframe.rows.output import check_output, deliver
 from bnframe.rows.parts import PART_ROWS
 from bnframe.rows.runners import runner
 from bnframe.rows.sources import block_rows
 from bnframe.rows.threads import imap
-from bnframe.streams import PathLike
-from bnframe.tables import thresholds
 
 
 def sample(

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from bnframe.errors import listing
+from bnframe.core.errors import listing
 
 
 @dataclass(frozen=True)

@@ -9,21 +9,21 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
-from bnframe.answers import Answer, Explanation
-from bnframe.errors import OptionError, QueryError, warn
+from bnframe.core.answers import Answer, Explanation
+from bnframe.core.errors import OptionError, QueryError, warn
+from bnframe.core.limits import DEFAULT_MEMORY, MAX_TOP
+from bnframe.core.network import Network, check_is_network
+from bnframe.hooks.options import Settings
 from bnframe.inference.choice import AUTO, Choice
 from bnframe.inference.findings import Case, Findings, Index
 from bnframe.inference.reasoner import Reasoner
 from bnframe.inference.situation import Situation, doubts_about_directions, mutilated
-from bnframe.limits import DEFAULT_MEMORY, MAX_TOP
-from bnframe.network import Network, check_is_network
-from bnframe.options import Settings
 
 if TYPE_CHECKING:
     from bnframe.diagnosis.impact import Account
     from bnframe.diagnosis.information import Test
     from bnframe.diagnosis.sensitivity import Sensitivity
-    from bnframe.streams import PathLike
+    from bnframe.files.streams import PathLike
 
 Targets: TypeAlias = str | Iterable[str]
 
@@ -160,7 +160,7 @@ class Engine:
         Returns an Arrow table or, having streamed it to the file or folder `out`, None.
         docs/rows.md has the arguments that say how the rows are read.
         """
-        from bnframe.rows.prediction import predict
+        from bnframe.querying.prediction import predict
         from bnframe.rows.reading import Reading
 
         variables = list(self._index.targets(targets).values())

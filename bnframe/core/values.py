@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.errors import OptionError
+from bnframe.core.errors import OptionError
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 AMBIGUOUS_NUMBER = r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}"  # 1,250 is either 1.25 or 1250

@@ -16,8 +16,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from pathlib import Path
 from typing import IO, TypeAlias, cast
 
-from bnframe.errors import BnframeError, FormatError, TooLargeError, file_problem
-from bnframe.limits import MAX_FILE_BYTES, format_bytes
+from bnframe.core.errors import BnframeError, FormatError, TooLargeError, file_problem
+from bnframe.core.limits import MAX_FILE_BYTES, format_bytes
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

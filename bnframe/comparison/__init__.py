@@ -1,0 +1,1 @@
+"""Comparing two networks, and comparing the backends on one query."""

@@ -1,0 +1,1 @@
+"""What pickles written by earlier releases need in order to load."""

@@ -1,0 +1,1 @@
+"""What plugins implement and are handed, and the registry that finds them."""

@@ -1,0 +1,1 @@
+"""The functions that users ask questions with: `query`, `prepare`, `predict` and `sample`."""
