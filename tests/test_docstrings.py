@@ -1,0 +1,47 @@
+"""The example in each docstring of the public interface runs."""
+
+import doctest
+import importlib
+import inspect
+from pathlib import Path
+
+import pytest
+
+import bnframe as bf
+from support import EXAMPLES
+
+DOORS = ["bnframe", "bnframe.plugin", "bnframe.testing", "bnframe.sklearn"]
+
+
+def is_ours(thing):
+    return getattr(thing, "__module__", "").startswith("bnframe")
+
+
+def public_things():
+    """Each public function and class, and each public member of those classes, by name."""
+    found = {}
+    for door in map(importlib.import_module, DOORS):
+        for name in door.__all__:
+            thing = getattr(door, name)
+            if not is_ours(thing) or not (inspect.isfunction(thing) or inspect.isclass(thing)):
+                continue
+            found[name] = thing
+            if inspect.isclass(thing):
+                for member_name, member in vars(thing).items():
+                    if not member_name.startswith("_") and inspect.isroutine(member):
+                        found[f"{name}.{member_name}"] = getattr(thing, member_name)
+    return found
+
+
+THINGS = public_things()
+
+
+@pytest.mark.parametrize("name", [name for name in THINGS if ">>>" in (THINGS[name].__doc__ or "")])
+def test_the_example_runs(name):
+    Path("examples").symlink_to(EXAMPLES)
+    text = inspect.getdoc(THINGS[name])
+    example = doctest.DocTestParser().get_doctest(text, {"bf": bf}, name, None, 0)
+    report = []
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    runner.run(example, out=report.append)
+    assert not report, "".join(report)
