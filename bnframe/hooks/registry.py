@@ -118,6 +118,10 @@ class Registry:
         self._load_outside()
         yield from [entry for name, entry in self._entries[role].items() if name not in loaded]
 
+    def built_ins(self, role: str) -> list[Entry]:
+        """The built-in components in a role. No outside plugin is loaded to list them."""
+        return [entry for entry in self._entries[role].values() if entry.built_in]
+
     def usable(self, role: str) -> Iterator[Entry]:
         """The components that can be imported. `bnframe plugins` names the faults of the others."""
         for entry in self.entries(role):
