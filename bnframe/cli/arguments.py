@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+from bnframe.cli.messages import keep_verbatim
 from bnframe.core.errors import QueryError, warn
 from bnframe.core.network import Network
 from bnframe.files.transfer import load
@@ -92,6 +93,12 @@ def options_from(texts: Iterable[str] | None) -> dict[str, object]:
     return dict(assignments(texts, "-o KEY=VALUE"))
 
 
+def keep_names_verbatim(network: Network) -> None:
+    """Keep messages from rewriting a variable or state whose name looks like a keyword."""
+    for name, variable in network.items():
+        keep_verbatim((name, *variable.states))
+
+
 @dataclass
 class NetworkFile:
     """The network that a command is about."""
@@ -105,13 +112,15 @@ class NetworkFile:
         """Read it, taking the importer's options out of `options`."""
         keys = [key for key in options or () if key.startswith("importer.")]
         own = {key: options.pop(key) for key in keys} if options else {}
-        return load(
+        network = load(
             self.path,
             format=self.source_format,
             options=own,
             normalize=self.normalize,
             encoding=self.encoding,
         )
+        keep_names_verbatim(network)
+        return network
 
 
 @dataclass

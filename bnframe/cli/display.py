@@ -10,12 +10,16 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from bnframe.cli.messages import with_flags
 from bnframe.core import progress
 
 if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
     from rich.console import Console
+
+_Record = TypeVar("_Record", bound="DataclassInstance")
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _BAR = 30  # characters
@@ -32,7 +36,15 @@ def line(text: str = "") -> None:
 
 def remark(kind: str, text: str) -> None:
     """A note, warning or error, on standard error."""
-    print(f"{kind}: {literal(text)}", file=sys.stderr)
+    print(f"{kind}: {literal(with_flags(text))}", file=sys.stderr)
+
+
+def with_flags_in(record: _Record, field: str) -> _Record:
+    """A copy of a dataclass, with flags in the message that one of its fields may hold."""
+    message = getattr(record, field)
+    if not message:
+        return record
+    return dataclasses.replace(record, **{field: with_flags(message)})
 
 
 def naming(path: str, message: str) -> str:
@@ -50,8 +62,9 @@ def warnings_shown(about: str | None = None) -> Iterator[list[str]]:
     messages: list[str] = []
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        messages.append(str(message) if about is None else naming(about, str(message)))
-        remark("warning", messages[-1])
+        text = str(message) if about is None else naming(about, str(message))
+        remark("warning", text)
+        messages.append(with_flags(text))
 
     earlier, warnings.showwarning = warnings.showwarning, show
     try:

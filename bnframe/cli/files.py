@@ -19,6 +19,7 @@ from bnframe.cli.arguments import (
     command,
     options_from,
 )
+from bnframe.cli.messages import with_flags
 from bnframe.core.errors import BnframeError, FormatError, counted, file_problem, warn
 from bnframe.core.losses import Loss
 from bnframe.core.network import Network
@@ -112,7 +113,7 @@ def _convert_all(
                 if existing:
                     warn(f"{target} was already there, and has been replaced")
             except BnframeError as error:
-                result["error"] = str(error)
+                result["error"] = with_flags(str(error))
                 display.remark("error", display.naming(source, str(error)))
         results.append(result)
     return results
@@ -160,7 +161,7 @@ def info(
         "parameters": network.parameters,
         "polytree": _is_polytree(network),
     }
-    estimates = costs(network, settings)
+    estimates = [display.with_flags_in(cost, "reason") for cost in costs(network, settings)]
     if json:
         listing = {name: {"states": v.states, "parents": v.parents} for name, v in network.items()}
         return display.as_json(

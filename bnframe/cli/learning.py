@@ -18,10 +18,12 @@ from bnframe.cli.arguments import (
     To,
     Tuning,
     command,
+    keep_names_verbatim,
     listed,
     options_from,
     repeated,
 )
+from bnframe.cli.messages import with_flags
 from bnframe.core.errors import counted, listing, warn
 from bnframe.files.formats import exporter_for
 from bnframe.files.streams import check_writable, extension, is_standard_output
@@ -151,6 +153,7 @@ def learn(
         bnframe.save(interruption.network, spare, format=target_format)
         display.remark("interrupted", f"the best network so far is in {spare}")
         raise Exit(130) from None
+    keep_names_verbatim(result.network)
     losses = bnframe.save(result.network, out, format=target_format)
     for note in result.notes:
         display.remark("note", note)
@@ -159,6 +162,7 @@ def learn(
             {"parent": p, "child": c, "confidence": x} for (p, c), x in result.confidence.items()
         ]
         facts = {key: value for key, value in vars(result).items() if key != "network"}
+        facts["notes"] = [with_flags(note) for note in result.notes]
         size = {"arcs": result.network.arcs, "parameters": result.network.parameters}
         display.as_json(facts | size | {"confidence": shares, "losses": losses})
     elif not is_standard_output(out):

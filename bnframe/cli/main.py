@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from bnframe.cli import display, process
+from bnframe.cli import display, messages, process
 from bnframe.core.errors import BnframeError, BnframeWarning, file_problem, suggestion, warn
 from bnframe.hooks.registry import registry
 
@@ -115,6 +115,8 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Exit with 0, with 1 for bad input or a refusal, or with 2 for wrong usage."""
+    messages.forget_verbatim()
+    messages.keep_verbatim(sys.argv[1:] if arguments is None else arguments)
     with process.checked_output(), process.tidy_termination(), warnings.catch_warnings():
         warnings.simplefilter("always", BnframeWarning)
         warnings.showwarning = lambda message, *_, **__: display.remark("warning", str(message))

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from bnframe.cli import display
 from bnframe.cli.arguments import BackendFlags, FindingFlags, Json, NetworkFile, Tuning, command
+from bnframe.cli.messages import with_flags
 
 Variables = Annotated[list[str] | None, Argument(metavar="VAR", help="By default, all.")]
 
@@ -35,7 +36,7 @@ def query(
         content |= {
             "marginals": dict(answer),
             "diagnostics": answer.diagnostics,
-            "warnings": answer.warnings,
+            "warnings": [with_flags(text) for text in answer.warnings],
         }
         if answer.standard_errors is not None:
             content["standard_errors"] = answer.standard_errors
@@ -108,6 +109,7 @@ def compare(
     network, settings = tuning.open(file)
     with display.working():
         trials = comparison.compare(network, variables or (), findings.read(network), settings)
+    trials = [display.with_flags_in(trial, "reason") for trial in trials]
     if json:
         return display.as_json({"backends": trials})
     return display.table(
