@@ -1,29 +1,57 @@
-"""What `em` and `gradient` share: the objective, seeded starts, restarts and checkpoints."""
+"""What `em` and `gradient` share: the objective, seeded starts, restarts and checkpoints.
+
+Both look for the tables that maximise the log-likelihood of the rows plus the logarithm of a
+Dirichlet prior. With blank cells or hidden variables that objective can have many local maxima,
+so both use random restarts:
+
+1. Choose initial tables, from the seed and the number of the start.
+2. Climb from them to a local maximum. This is the only step in which the two learners differ.
+3. Repeat for each start, and keep the tables with the highest objective.
+
+After every iteration the monitor is offered a checkpoint, which holds the number of the start,
+the ascent in progress, and the best ascent of the earlier starts.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bnframe.plugin import Array, ExpectedCounts, Fit, Model, Task, option
-from bnframe_plugins.learning.frequencies import Smoothed, unseen_rows
+from bnframe_plugins.learning.frequencies import Smoothed, families_of, unseen_rows
+
+_RESTARTS_IF_HIDDEN = 7
 
 
 @dataclass
 class Ascent:
-    """One run from one start. The trace has the objective of each set of tables so far."""
+    """One run from one start. The names of its fields are keys in checkpoints.
+
+    `tables` are the latest tables, and `trace` has the objective of each set of tables so far.
+    """
 
     tables: Sequence[Array]
     trace: list[float] = field(default_factory=list)
     converged: bool = False
 
+    @classmethod
+    def from_checkpoint(cls, saved: Mapping[str, Any]) -> Ascent:
+        tables = [np.array(table) for table in saved["tables"]]
+        return cls(tables, saved["trace"], saved["converged"])
+
     @property
     def objective(self) -> float:
         return self.trace[-1] if self.trace else -math.inf
+
+    def record(self, tables: Sequence[Array], objective: float) -> None:
+        """Take in the result of one more iteration."""
+        self.tables = tables
+        self.trace = [*self.trace, objective]
 
 
 @dataclass(frozen=True)
@@ -40,66 +68,96 @@ class Climber(Smoothed):
     )
     max_iterations: int = option(2000, "The most for one start", low=1)
 
-    def climb(self, task: Task, ascent: Ascent, stepped: Callable[[], bool]) -> None:
-        """Improve the ascent, calling `stepped` after each iteration until it is false."""
+    def climb(self, task: Task, ascent: Ascent, should_continue: Callable[[], bool]) -> None:
+        """Improve the ascent in place, until it converges or `should_continue` returns false.
+
+        `should_continue` also reports progress and saves the checkpoint, so it must be called
+        after every iteration.
+        """
         raise NotImplementedError
 
     def learn(self, task: Task) -> Fit:
         assert task.parents is not None
-        starts = 1 + ((7 if task.hidden else 0) if self.restarts is None else self.restarts)
-        state = task.monitor.restore() or {}
-        best = _restored(state.get("best")) or Ascent(())
-        for start in range(state.get("start", 0), max(starts, state.get("start", 0) + 1)):
-            resumed = _restored(state.get("current")) if start == state.get("start") else None
-            current = resumed or Ascent(self.initial(task, start))
+        saved = task.monitor.restore()
+        if saved:
+            first_start = saved["start"]
+            best = Ascent.from_checkpoint(saved["best"])
+        else:
+            first_start = 0
+            best = Ascent(())
 
-            def stepped(start: int = start, best: Ascent = best, current: Ascent = current) -> bool:
-                leader = max(current, best, key=lambda ascent: ascent.objective)
-                place = f"start {start + 1} of {starts}, iteration {len(current.trace)}"
-                status = f"{place}: {leader.objective:,.2f}"
-                task.monitor.report(Fit(task.parents or (), leader.tables), status)
-                task.monitor.save({"start": start, "best": vars(best), "current": vars(current)})
-                return len(current.trace) <= self.max_iterations and not task.monitor.expired
-
+        # The start that a checkpoint holds is finished even if fewer starts are asked for.
+        end = max(self._number_of_starts(task), first_start + 1)
+        for start in range(first_start, end):
+            if saved and start == first_start:
+                current = Ascent.from_checkpoint(saved["current"])
+            else:
+                current = Ascent(self.initial(task, start))
             if not current.converged:
-                self.climb(task, current, stepped)
-            best = max(best, current, key=lambda ascent: ascent.objective)
+                self.climb(task, current, partial(self._end_iteration, task, start, best, current))
+            if current.objective > best.objective:
+                best = current
             if task.monitor.expired:
                 break
-        notes = unseen_rows(task, self.evaluate(task, best.tables)[0].tables)
+
+        expected, _ = self.evaluate(task, best.tables)
+        notes = unseen_rows(task, expected.tables)
         return Fit(task.parents, best.tables, best.trace, best.converged, notes)
 
     def initial(self, task: Task, start: int) -> list[Array]:
-        """Tables with no zeros: at first from the rows that are there, and otherwise random.
+        """The tables from which a start climbs. They have no zeros, since a zero would stay one.
 
-        A hidden variable's tables are always random, since symmetric ones are a saddle point.
+        With no hidden variable, the first start takes each table from the rows that show its whole
+        family, and the restarts take random tables.
+
+        With hidden variables, every start takes random tables for the families that hold one,
+        since tables that are symmetric in its states are a saddle point. The other tables come
+        from the rows.
+
+        In either case, a table that has a prior begins from that prior on the first start.
         """
         assert task.parents is not None
         generator = np.random.default_rng([task.seed, start])
-        families = [(*own, child) for child, own in enumerate(task.parents)]
+        families = families_of(task.parents)
+        is_first_start = start == 0
         weights = task.rows.counts(families)
         for child, family in enumerate(families):
-            if child in task.prior and not start:
+            is_observed = set(family).isdisjoint(task.hidden)
+            if is_first_start and child in task.prior:
                 weights[child] = weights[child] + task.prior[child] + 1e-3
-            elif set(family).isdisjoint(task.hidden) and (task.hidden or not start):
+            elif is_observed and (is_first_start or task.hidden):
                 weights[child] = weights[child] + 1
             else:
                 weights[child] = generator.gamma(2, size=weights[child].shape) + 0.1
-        return Smoothed(0).tables(replace(task, prior={}), weights)
+        # The weights hold their pseudo-counts already, so they are only normalised.
+        return Smoothed(smoothing=0).tables(replace(task, prior={}), weights)
 
     def evaluate(self, task: Task, tables: Sequence[Array]) -> tuple[ExpectedCounts, float]:
         """The expected counts under these tables, and the objective."""
         assert task.parents is not None
-        counts = task.rows.expected_counts(Model(task.names, tuple(task.parents), tables))
-        objective = counts.log_likelihood
+        expected = task.rows.expected_counts(Model(task.names, tuple(task.parents), tables))
+        objective = expected.log_likelihood
         for variable, table in enumerate(tables):
-            if variable not in task.frozen and (self.smoothing or variable in task.prior):
-                logs = np.log(np.maximum(table, 1e-300))
-                objective += float((self.pseudo_counts(task, variable) * logs).sum())
-        return counts, objective
+            has_prior = self.smoothing > 0 or variable in task.prior
+            if has_prior and variable not in task.frozen:
+                log_table = np.log(np.maximum(table, 1e-300))
+                objective += float((self.pseudo_counts(task, variable) * log_table).sum())
+        return expected, objective
 
+    def _number_of_starts(self, task: Task) -> int:
+        if self.restarts is not None:
+            return 1 + self.restarts
+        if task.hidden:
+            return 1 + _RESTARTS_IF_HIDDEN
+        return 1
 
-def _restored(saved: Any) -> Ascent | None:
-    return saved and Ascent(
-        [np.array(t) for t in saved["tables"]], saved["trace"], saved["converged"]
-    )
+    def _end_iteration(self, task: Task, start: int, best: Ascent, current: Ascent) -> bool:
+        """Report progress, offer a checkpoint, and return whether another iteration may follow."""
+        assert task.parents is not None
+        leader = best if best.objective > current.objective else current
+        iteration = len(current.trace)
+        progress = f"start {start + 1} of {self._number_of_starts(task)}, iteration {iteration}"
+        status = f"{progress}: {leader.objective:,.2f}"
+        task.monitor.report(Fit(task.parents, leader.tables), status)
+        task.monitor.save({"start": start, "best": vars(best), "current": vars(current)})
+        return iteration <= self.max_iterations and not task.monitor.expired

@@ -1,4 +1,15 @@
-"""Expectation maximisation (Dempster, Laird and Rubin, 1977; for networks, Lauritzen, 1995)."""
+"""Expectation maximisation (Dempster, Laird and Rubin, 1977; for networks, Lauritzen, 1995).
+
+Where cells are blank or variables hidden, the families cannot be counted. EM starts from a guess
+at the tables, and repeats two steps:
+
+1. The E-step computes expected counts: each family's posterior under the current tables, summed
+   over the rows.
+2. The M-step estimates the tables from the expected counts, as if they had been observed.
+
+No iteration lowers the objective, which is the log-likelihood plus the log-prior. The maximum that
+EM reaches may be only a local one, so `climbing` runs it from several starts.
+"""
 
 from __future__ import annotations
 
@@ -8,26 +19,43 @@ from dataclasses import dataclass
 from bnframe.plugin import Task
 from bnframe_plugins.learning.climbing import Ascent, Climber
 
+_ROUNDING = 1e-15  # a gain below this share of the objective is rounding error
+
 
 @dataclass(frozen=True)
 class ExpectationMaximisation(Climber):
     """Known structure, with blank cells or hidden variables: fit tables to expected counts."""
 
-    def climb(self, task: Task, ascent: Ascent, stepped: Callable[[], bool]) -> None:
-        counts, objective = self.evaluate(task, ascent.tables)
-        ascent.trace = ascent.trace or [objective]
-        while stepped() and not ascent.converged:
-            tables = self.tables(task, counts.tables)
-            counts, objective = self.evaluate(task, tables)
-            ascent.tables, ascent.trace = tables, [*ascent.trace, objective]
-            ascent.converged = _converged(ascent.trace, self.tolerance)
+    def climb(self, task: Task, ascent: Ascent, should_continue: Callable[[], bool]) -> None:
+        expected, objective = self.evaluate(task, ascent.tables)
+        if not ascent.trace:
+            ascent.trace = [objective]
+        # `should_continue` comes first, so that the last iteration too is reported and saved.
+        while should_continue() and not ascent.converged:
+            tables = self.tables(task, expected.tables)  # M-step
+            expected, objective = self.evaluate(task, tables)  # E-step
+            ascent.record(tables, objective)
+            ascent.converged = _has_converged(ascent.trace, self.tolerance)
 
 
-def _converged(trace: Sequence[float], tolerance: float) -> bool:
-    """Judged by Aitken's extrapolation. One small step proves nothing: EM crawls out of saddles."""
-    last, size = trace[-1] - trace[-2], abs(trace[-1])
-    if last <= 1e-15 * size:
+def _has_converged(trace: Sequence[float], tolerance: float) -> bool:
+    """Whether the gain still to come is less than `tolerance`, as a share of the objective.
+
+    One small gain proves nothing, because EM leaves a saddle point very slowly. Aitken's
+    extrapolation supposes that each gain is `rate` times the one before, so that the last gain
+    and all later ones sum to gain / (1 - rate).
+    """
+    gain = trace[-1] - trace[-2]
+    magnitude = abs(trace[-1])
+    if gain <= _ROUNDING * magnitude:
         return True
-    rate = last / max(trace[-2] - trace[-3], last) if len(trace) > 2 else 1
-    # While each step halves the gain, the last digits of the tables cost only a few more.
-    return last <= (1 - rate) * size * (tolerance**2 if rate < 0.5 else tolerance)
+    if len(trace) < 3:
+        return False
+
+    previous_gain = trace[-2] - trace[-3]
+    rate = gain / max(previous_gain, gain)
+    if rate < 0.5:
+        # Each iteration at least halves the gain, so the last digits of the tables cost only a
+        # few more iterations.
+        tolerance = tolerance**2
+    return gain <= (1 - rate) * magnitude * tolerance

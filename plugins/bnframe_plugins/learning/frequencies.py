@@ -1,4 +1,11 @@
-"""Tables from counts: the whole of learning when the structure is known and the rows complete."""
+"""Tables from counts: the whole of learning when the structure is known and the rows complete.
+
+1. For each variable X with parents U, count the rows N(x, u) that show each combination of states.
+2. Add the pseudo-counts a(x, u) of a Dirichlet prior.
+3. Normalise over the states of X: P(x | u) = (N(x, u) + a(x, u)) / (N(u) + a(u)).
+
+That is the posterior mean. With no pseudo-counts it is the maximum-likelihood estimate.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +16,8 @@ import numpy as np
 
 from bnframe.plugin import Array, Fit, Task, option
 
+_MAX_LISTED = 6  # variables that a note names
+
 
 @dataclass(frozen=True)
 class Smoothed:
@@ -17,15 +26,23 @@ class Smoothed:
     smoothing: float = option(0.1, "Added to every count; 0 gives observed frequencies", low=0)
 
     def pseudo_counts(self, task: Task, variable: int) -> Array | float:
+        """What is added to a variable's counts: the task's prior, if any, and the smoothing."""
         return task.prior.get(variable, 0.0) + self.smoothing
 
     def tables(self, task: Task, counts: Sequence[Array]) -> list[Array]:
-        """The posterior mean given these counts. A row with nothing to go by is uniform."""
+        """The posterior mean of each table given these counts. Frozen tables are kept.
+
+        A row of a table that has neither counts nor pseudo-counts is uniform.
+        """
         tables = []
-        for variable, own in enumerate(counts):
-            weights = task.frozen.get(variable, own + self.pseudo_counts(task, variable))
-            weights = np.where(weights.any(-1, keepdims=True), weights, 1.0)
-            tables.append(weights / weights.sum(-1, keepdims=True))
+        for variable, family_counts in enumerate(counts):
+            if variable in task.frozen:
+                weights = task.frozen[variable]
+            else:
+                weights = family_counts + self.pseudo_counts(task, variable)
+            row_has_weight = weights.any(axis=-1, keepdims=True)
+            weights = np.where(row_has_weight, weights, 1.0)
+            tables.append(weights / weights.sum(axis=-1, keepdims=True))
         return tables
 
 
@@ -37,14 +54,31 @@ class Frequencies(Smoothed):
 
     def learn(self, task: Task) -> Fit:
         assert task.parents is not None
-        counts = task.rows.counts([(*own, child) for child, own in enumerate(task.parents)])
+        counts = task.rows.counts(families_of(task.parents))
         return Fit(task.parents, self.tables(task, counts), notes=unseen_rows(task, counts))
 
 
+def families_of(graph: Sequence[Sequence[int]]) -> list[tuple[int, ...]]:
+    """Each variable's parents and then the variable itself, which are the axes of its table."""
+    return [(*parents, child) for child, parents in enumerate(graph)]
+
+
 def unseen_rows(task: Task, counts: Sequence[Array]) -> list[str]:
-    """A note on the parent combinations that the data never shows."""
-    free = [v for v in range(len(counts)) if v not in task.frozen and v not in task.prior]
-    unseen = {task.names[v]: n for v in free if (n := int((counts[v].sum(-1) == 0).sum()))}
-    listed = ", ".join(f"{number:,} of {name}" for name, number in list(unseen.items())[:6])
-    more = f" and others in {len(unseen) - 6} more tables" if len(unseen) > 6 else ""
-    return [f"parent combinations never seen got uniform rows: {listed}{more}"] if unseen else []
+    """A note on the parent combinations that the data never shows, or no note if there are none.
+
+    Tables that are frozen or have a prior are left out, since their unseen rows are not uniform.
+    """
+    descriptions = []
+    for variable, family_counts in enumerate(counts):
+        if variable in task.frozen or variable in task.prior:
+            continue
+        unseen = np.count_nonzero(family_counts.sum(axis=-1) == 0)
+        if unseen:
+            descriptions.append(f"{unseen:,} of {task.names[variable]}")
+    if not descriptions:
+        return []
+
+    listed = ", ".join(descriptions[:_MAX_LISTED])
+    if len(descriptions) > _MAX_LISTED:
+        listed += f" and others in {len(descriptions) - _MAX_LISTED} more tables"
+    return [f"parent combinations never seen got uniform rows: {listed}"]
