@@ -1,4 +1,23 @@
-"""The `cutset` backend: condition on variables that break every loop, and weight the results."""
+"""The `cutset` backend: condition on variables that break every loop, and weight the results.
+
+Pearl's polytree algorithm needs a network without loops. Once a variable's state is known, the arcs
+out of it can be dropped, which breaks every loop that uses one of them. A loop cutset is a set of
+variables that breaks all loops in this way, and an instantiation c gives a state to each of them.
+For findings e,
+
+    P(x | e) = the sum over c of P(x | c, e) P(c, e), divided by the sum over c of P(c, e).
+
+A query is answered in these steps:
+
+1. Find a loop cutset with few instantiations (`loop_cutset`). Decline if there are still too many,
+   and otherwise drop the arcs out of the cutset, which leaves a polytree (`_Conditioning`).
+2. For each instantiation, treat its states as observed and pass π and λ messages
+   (`polytree.propagate`). That gives the posteriors P(x | c, e) and the weight P(c, e).
+3. Add up the weighted posteriors, and divide by the total weight, P(e) (`_Solver.marginals`).
+
+The time grows exponentially with the size of the cutset, but the memory does not. Instantiations
+are taken in batches, along a leading axis of every message, so that numpy does the inner loop.
+"""
 
 from __future__ import annotations
 
@@ -14,10 +33,20 @@ from bnframe_plugins.inference.factors import distribution
 from bnframe_plugins.inference.messages import Messages, Region
 from bnframe_plugins.inference.polytree import propagate
 
-_WORKSPACE = 2**25  # bytes for one batch of instantiations
+_BYTES_PER_BATCH = 2**25
 _BYTES_PER_CELL = 16
-_RUNS = 8
-_MAX_SIZE = 300  # variables; the search stops here, far past any limit on instantiations
+
+# Instantiations are numbered with 64-bit integers, whatever limit the user sets.
+_MAX_COUNTABLE = 2**62
+
+# The most times that the greedy search for a cutset is run.
+_MAX_SEARCHES = 8
+
+# A search gives up at this many variables, which is far past any limit on instantiations.
+_MAX_CUTSET_SIZE = 300
+
+# An undirected graph, as the neighbours of each vertex.
+_Graph = dict[int, set[int]]
 
 
 @dataclass(frozen=True)
@@ -29,114 +58,194 @@ class Cutset:
     max_instantiations: int = option(250_000, "Decline a question that needs more", low=1)
 
     def cost(self, request: Preparation) -> Cost:
-        job = _Job(self, request, request.typical)
-        calls = 7e-5 * len(job.region.variables) * math.ceil(job.count / job.batch)
-        each = 2e-4 + calls + 1.5e-8 * job.count * job.work
-        return Cost((request.queries + request.rows) * each, _BYTES_PER_CELL * job.batch * job.work)
+        """Estimate the seconds and bytes needed, or decline if the cutset is too large."""
+        conditioning = _Conditioning(self, request, request.typical)
+        batches = math.ceil(conditioning.count / conditioning.batch_size)
+        seconds_in_python = 7e-5 * len(conditioning.region.variables) * batches
+        seconds_in_numpy = 1.5e-8 * conditioning.count * conditioning.cells
+        seconds_per_query = 2e-4 + seconds_in_python + seconds_in_numpy
+        memory = _BYTES_PER_CELL * conditioning.batch_size * conditioning.cells
+        return Cost((request.queries + request.rows) * seconds_per_query, memory)
 
     def prepare(self, request: Preparation) -> _Solver:
+        """Make a solver. Nothing is computed ahead, because each query has its own cutset."""
         return _Solver(self, request)
 
 
 @dataclass(frozen=True)
 class _Solver:
+    """Answers queries on one network."""
+
     options: Cutset
     request: Preparation
 
     def marginals(self, query: Query) -> Beliefs:
-        job = _Job(self.options, self.request, query)
-        sums = {v: np.zeros(self.request.model.cardinalities[v]) for v in query.targets}
-        mass, scale = 0.0, -math.inf  # the sums so far are in units of exp(scale)
-        for start in range(0, job.count, job.batch):
-            numbers = np.arange(start, min(start + job.batch, job.count))
-            states = np.unravel_index(numbers, job.shape) if job.cutset else ()
-            messages = Messages(job.region, dict(zip(job.cutset, states)))
-            logs = propagate(messages)
-            if logs.max() == -math.inf:
-                continue
-            old, scale = scale, max(scale, float(logs.max()))
-            weights = np.exp(logs - scale)
-            shrink = math.exp(old - scale)
-            mass = mass * shrink + float(weights.sum())
-            for target in sums:
-                weighted = weights[:, None] * distribution(messages.belief(target))
-                sums[target] = sums[target] * shrink + weighted.sum(0)
-        if not mass:
+        """The posterior of each target, and log P(findings)."""
+        conditioning = _Conditioning(self.options, self.request, query)
+        cutset, count = conditioning.cutset, conditioning.count
+        sizes = self.request.model.cardinalities
+
+        # A weight P(c, e) may be too small for a double. So the sums are kept in units of the
+        # largest weight so far, whose logarithm is `log_unit`.
+        weighted_sums = {target: np.zeros(sizes[target]) for target in query.targets}
+        total_weight = 0.0
+        log_unit = -math.inf
+        for start in range(0, count, conditioning.batch_size):
+            # The digits of an instantiation's number are the states of the cutset's variables.
+            numbers = np.arange(start, min(start + conditioning.batch_size, count))
+            states = np.unravel_index(numbers, conditioning.cardinalities) if cutset else ()
+            messages = Messages(conditioning.region, dict(zip(cutset, states)))
+            log_weights = propagate(messages)
+            largest = float(log_weights.max())
+            if largest == -math.inf:
+                continue  # The findings rule out every instantiation of this batch.
+
+            previous_log_unit = log_unit
+            log_unit = max(log_unit, largest)
+            change_of_unit = math.exp(previous_log_unit - log_unit)
+            weights = np.exp(log_weights - log_unit)
+            total_weight = total_weight * change_of_unit + float(weights.sum())
+            for target in weighted_sums:
+                weighted = weights[:, np.newaxis] * distribution(messages.belief(target))
+                weighted_sums[target] = weighted_sums[target] * change_of_unit + weighted.sum(0)
+
+        if total_weight == 0:
             raise ImpossibleEvidenceError
-        diagnostics = {"cutset_size": len(job.cutset), "instantiations": job.count}
-        marginals = {target: total / mass for target, total in sums.items()}
-        return Beliefs(marginals, scale + math.log(mass), diagnostics=diagnostics)
+        posteriors = {target: sums / total_weight for target, sums in weighted_sums.items()}
+        log_evidence = log_unit + math.log(total_weight)
+        diagnostics = {"cutset_size": len(cutset), "instantiations": count}
+        return Beliefs(posteriors, log_evidence, diagnostics=diagnostics)
 
 
-class _Job:
-    """The cutset for one query, and how many of its instantiations to take at a time."""
+class _Conditioning:
+    """What to condition on for one query. Raises `TooLargeError` if that is past a limit.
+
+    Attributes:
+        cutset: The variables of the loop cutset.
+        cardinalities: The number of states of each of them.
+        count: The number of instantiations.
+        region: The polytree that remains without the arcs out of the cutset.
+        cells: The number of table cells that propagation touches for one instantiation.
+        batch_size: The number of instantiations to propagate at once.
+    """
 
     def __init__(self, options: Cutset, request: Preparation, query: Query) -> None:
         model = request.model
         self.cutset = loop_cutset(Region(model, query), options.max_instantiations)
-        self.shape = [model.cardinalities[variable] for variable in self.cutset]
-        self.count = math.prod(self.shape)
-        if self.count > min(options.max_instantiations, 2**62):
-            least = "at least " if len(self.cutset) >= _MAX_SIZE else ""
+        self.cardinalities = [model.cardinalities[variable] for variable in self.cutset]
+        self.count = math.prod(self.cardinalities)
+        if self.count > min(options.max_instantiations, _MAX_COUNTABLE):
+            at_least = "at least " if len(self.cutset) >= _MAX_CUTSET_SIZE else ""
             raise TooLargeError(
-                f"the loop cutset has {least}{len(self.cutset)} variables and "
+                f"the loop cutset has {at_least}{len(self.cutset)} variables and "
                 f"{magnitude(self.count)} instantiations, and the limit is "
                 f"{options.max_instantiations:,}; use -b clustering, or raise -o max_instantiations"
             )
+
         self.region = Region(model, query, self.cutset)
-        self.work = max(self.region.work, 1)
-        each = _BYTES_PER_CELL * self.work
-        check_memory("one instantiation of the cutset", each, request.max_memory)
-        self.batch = min(max(min(_WORKSPACE, request.max_memory) // each, 1), self.count)
+        self.cells = max(self.region.work, 1)
+        bytes_for_one = _BYTES_PER_CELL * self.cells
+        check_memory("one instantiation of the cutset", bytes_for_one, request.max_memory)
+        how_many_fit = min(_BYTES_PER_BATCH, request.max_memory) // bytes_for_one
+        self.batch_size = min(max(how_many_fit, 1), self.count)
 
 
 def loop_cutset(region: Region, limit: int) -> list[int]:
-    """A loop cutset with few instantiations. The search is longer the nearer it is to `limit`."""
-    sizes, found = region.model.cardinalities, []
-    for run in range(_RUNS):
-        cutset = _greedy(region, random.Random(run), noise=0.5 if run else 0)
-        found.append((math.prod(sizes[variable] for variable in cutset), cutset))
-        if not 64 < min(found)[0] <= 1000 * limit:
+    """A loop cutset with few instantiations: the best of several greedy searches.
+
+    The first search is plain, and the others have random noise, from fixed seeds. They stop early
+    if the best cutset is cheap already, or has no hope of coming under `limit` instantiations.
+    """
+    sizes = region.model.cardinalities
+    candidates = []
+    for attempt in range(_MAX_SEARCHES):
+        noise = 0.5 if attempt > 0 else 0
+        cutset = _greedy_cutset(region, random.Random(attempt), noise)
+        count = math.prod(sizes[variable] for variable in cutset)
+        candidates.append((count, cutset))
+        best_count, best_cutset = min(candidates)
+        if best_count <= 64 or best_count > 1000 * limit:
             break
-    return min(found)[1]
+    return best_cutset
 
 
-def _greedy(region: Region, chance: random.Random, noise: float) -> list[int]:
+def _greedy_cutset(region: Region, generator: random.Random, noise: float) -> list[int]:
     """Becker and Geiger's greedy algorithm (Approximation algorithms for the loop cutset problem).
 
-    In the split graph, v has its arcs out and ~v its arcs in, so that removing v cuts just the
-    loops that an observation of v would block.
+    It takes variables out of the split graph until no cycle is left, each time the one with the
+    least weight for its number of edges. A variable's weight is the logarithm of its number of
+    states, so the total weight is the logarithm of the number of instantiations.
     """
-    graph = {v: {~v, *(~child for child in region.children[v])} for v in region.variables}
-    graph |= {~v: {v, *region.parents[v]} for v in region.variables}
-    _prune(graph, list(graph))
-    core = {vertex: set(near) for vertex, near in graph.items()}
+    graph = _split_graph(region)
+    _prune_leaves(graph, list(graph))
+    uncut_graph = {vertex: set(neighbours) for vertex, neighbours in graph.items()}
+
     sizes = region.model.cardinalities
+    weights = {}
+    for vertex in graph:
+        if vertex >= 0:  # Only the vertex with a variable's outgoing arcs can be cut.
+            weights[vertex] = math.log(sizes[vertex]) * (1 + noise * generator.random())
+
+    def weight_per_edge(variable: int) -> float:
+        return weights[variable] / (len(graph[variable]) - 1)
+
     cutset: list[int] = []
-    weight = {v: math.log(sizes[v]) * (1 + noise * chance.random()) for v in graph if v >= 0}
-    while graph and len(cutset) < _MAX_SIZE:
-        cutset.append(
-            min((v for v in graph if v >= 0), key=lambda v: weight[v] / (len(graph[v]) - 1))
-        )
-        _prune(graph, _remove(graph, cutset[-1]))
-    for variable in [] if graph else cutset[::-1]:  # later choices may have made it needless
-        others = set(cutset) - {variable}
-        rest = {vertex: near - others for vertex, near in core.items() if vertex not in others}
-        _prune(rest, list(rest))
-        if not rest:
+    while graph:
+        if len(cutset) >= _MAX_CUTSET_SIZE:
+            return cutset  # Loops remain, but the caller declines a cutset of this size.
+        remaining = [variable for variable in weights if variable in graph]
+        chosen = min(remaining, key=weight_per_edge)
+        cutset.append(chosen)
+        neighbours = _remove_vertex(graph, chosen)
+        _prune_leaves(graph, neighbours)
+
+    # Later choices may have made an earlier one needless.
+    for variable in cutset[::-1]:
+        if _breaks_every_cycle(set(cutset) - {variable}, uncut_graph):
             cutset.remove(variable)
     return cutset
 
 
-def _prune(graph: dict[int, set[int]], pending: list[int]) -> None:
-    """Remove every vertex that lies on no cycle and between none."""
+def _split_graph(region: Region) -> _Graph:
+    """The undirected graph in which each variable v is split into two joined vertices, v and ~v.
+
+    The vertex v has the arcs out of the variable, and ~v, which is negative, has the arcs into it.
+    Removing v then cuts just the loops that an observation of the variable would block. A loop
+    whose two arcs both point into the variable passes through ~v alone, and remains.
+    """
+    graph = {}
+    for variable in region.variables:
+        graph[variable] = {~child for child in region.children[variable]}
+        graph[variable].add(~variable)
+    for variable in region.variables:
+        graph[~variable] = {variable, *region.parents[variable]}
+    return graph
+
+
+def _breaks_every_cycle(vertices: set[int], graph: _Graph) -> bool:
+    """Whether the graph would have no cycle without these vertices."""
+    rest = {}
+    for vertex, neighbours in graph.items():
+        if vertex not in vertices:
+            rest[vertex] = neighbours - vertices
+    _prune_leaves(rest, list(rest))
+    return not rest
+
+
+def _prune_leaves(graph: _Graph, pending: list[int]) -> None:
+    """Keep removing vertices with fewer than two neighbours, looking first at those `pending`.
+
+    What remains lies on a cycle or between two, so a graph without cycles ends up empty.
+    """
     while pending:
         vertex = pending.pop()
         if vertex in graph and len(graph[vertex]) < 2:
-            pending += _remove(graph, vertex)
+            pending += _remove_vertex(graph, vertex)
 
 
-def _remove(graph: dict[int, set[int]], vertex: int) -> list[int]:
-    for other in graph[vertex]:
-        graph[other].remove(vertex)
-    return list(graph.pop(vertex))
+def _remove_vertex(graph: _Graph, vertex: int) -> list[int]:
+    """Remove a vertex and its edges, and return the neighbours that it had."""
+    neighbours = graph.pop(vertex)
+    for neighbour in neighbours:
+        graph[neighbour].remove(vertex)
+    return list(neighbours)

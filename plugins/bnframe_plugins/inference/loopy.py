@@ -1,6 +1,15 @@
 """The `loopy` backend: Pearl's messages sent around loops until they settle.
 
 See Murphy, Weiss and Jordan, Loopy belief propagation for approximate inference, 1999.
+
+The formulas of `messages.py` are exact only on a polytree. Around a loop the same finding is
+counted more than once, but the beliefs are often close all the same.
+
+1. Start with every message uniform.
+2. In each round, send all π messages, parents first, and then all λ messages, children first.
+   Repeat until no message changes by more than the tolerance (`Loopy.settle`).
+3. Normalise each target's belief (`_Solver.marginals`), and estimate the probability of the
+   findings from the families' beliefs (`_bethe_log_evidence`).
 """
 
 from __future__ import annotations
@@ -13,7 +22,7 @@ import numpy as np
 from bnframe import ImpossibleEvidenceError
 from bnframe.plugin import Array, Beliefs, Cost, Model, Preparation, Query, option
 from bnframe_plugins.inference.factors import distribution, log
-from bnframe_plugins.inference.messages import Messages, Region, scaled
+from bnframe_plugins.inference.messages import Messages, Region, rescale
 
 
 @dataclass(frozen=True)
@@ -27,44 +36,70 @@ class Loopy:
     tolerance: float = option(1e-8, "Converged once no message changes by more", low=0)
 
     def cost(self, request: Preparation) -> Cost:
+        """Estimate the seconds and bytes needed, supposing that 30 rounds are enough."""
         region = Region(request.model, request.typical)
+        cells = region.work
         rounds = min(self.max_iterations, 30)
-        each = rounds * (8e-5 * len(region.variables) + 1e-8 * region.work)
-        return Cost((request.queries + request.rows) * each, 16 * region.work)
+        seconds_per_query = rounds * (8e-5 * len(region.variables) + 1e-8 * cells)
+        return Cost((request.queries + request.rows) * seconds_per_query, 16 * cells)
 
     def prepare(self, request: Preparation) -> _Solver:
+        """Make a solver. Nothing is computed ahead, because each query has its own region."""
         return _Solver(self, request.model)
 
     def settle(self, messages: Messages) -> tuple[int, float]:
-        """Send messages until they converge. Returns the rounds, and the last one's change."""
-        region, sent, rounds, change = messages.region, messages.sent, 0, math.inf
-        upward = [(v, set(region.parents[v])) for v in reversed(region.variables)]
-        downward = [(v, set(region.children[v])) for v in region.variables]
+        """Send messages until they converge, or for `max_iterations` rounds.
+
+        Returns the number of rounds, and the largest change to a message in the last one.
+        """
+        region = messages.region
+        schedule = []  # Pairs of a sender and its receivers.
+        for variable in region.variables:
+            schedule.append((variable, set(region.children[variable])))
+        for variable in reversed(region.variables):
+            schedule.append((variable, set(region.parents[variable])))
+
+        rounds = 0
+        change = math.inf
         while rounds < self.max_iterations and change > self.tolerance:
-            rounds, change = rounds + 1, 0.0
-            for variable, receivers in downward + upward:
-                for receiver, message in messages.outgoing(variable, receivers):
-                    new = scaled(message)[0]
-                    old = sent.get((variable, receiver))
-                    change = max(change, 1.0 if old is None else _distance(old, new))
-                    if old is not None and self.damping:  # geometric, so a zero stays a zero
-                        new = scaled(self.damping * old + (1 - self.damping) * new)[0]
-                    sent[variable, receiver] = new
+            rounds += 1
+            change = 0.0
+            for sender, receivers in schedule:
+                for receiver, message in messages.outgoing(sender, receivers):
+                    new, _ = rescale(message)
+                    old = messages.sent.get((sender, receiver))
+                    if old is None:
+                        change = max(change, 1.0)
+                    else:
+                        change = max(change, _largest_difference(old, new))
+                        if self.damping:
+                            # A mean of logarithms is a geometric mean, so a zero stays a zero.
+                            new, _ = rescale(self.damping * old + (1 - self.damping) * new)
+                    messages.sent[sender, receiver] = new
         return rounds, change
 
 
 @dataclass(frozen=True)
 class _Solver:
+    """Answers queries on one network."""
+
     options: Loopy
     model: Model
 
     def marginals(self, query: Query) -> Beliefs:
-        messages = Messages(Region(self.model, query))
+        """Approximations to the posterior of each target and to log P(findings)."""
+        region = Region(self.model, query)
+        messages = Messages(region)
         rounds, change = self.options.settle(messages)
-        families = {v: messages.family_belief(v) for v in messages.region.variables}
-        # A message is zero only at a state that has been ruled out, so this much is certain.
-        if any(logs.max() == -math.inf for logs in families.values()):
-            raise ImpossibleEvidenceError
+
+        family_beliefs = {}
+        for variable in region.variables:
+            family_beliefs[variable] = messages.family_belief(variable)
+            # A message is zero only at a state that the findings rule out. So a belief that is
+            # zero everywhere proves them impossible, even though the method is approximate.
+            if family_beliefs[variable].max() == -math.inf:
+                raise ImpossibleEvidenceError
+
         converged = change <= self.options.tolerance
         warnings = ["loopy belief propagation is approximate, and its error is unknown"]
         if not converged:
@@ -73,26 +108,33 @@ class _Solver:
                 f"{change:.2g}; raise -o damping or -o max_iterations"
             )
         return Beliefs(
-            {v: distribution(messages.belief(v))[0] for v in query.targets},
-            _bethe(messages, families),
+            {target: distribution(messages.belief(target))[0] for target in query.targets},
+            _bethe_log_evidence(messages, family_beliefs),
             diagnostics={"iterations": rounds, "converged": converged, "last_change": change},
             warnings=warnings,
         )
 
 
-def _distance(old: Array, new: Array) -> float:
+def _largest_difference(old: Array, new: Array) -> float:
+    """How far apart two messages are, in probabilities and not in logarithms."""
     return float(np.abs(np.exp(old) - np.exp(new)).max())
 
 
-def _bethe(messages: Messages, families: dict[int, Array]) -> float:
-    """The Bethe approximation to log P(findings) (Yedidia, Freeman and Weiss, 2005)."""
+def _bethe_log_evidence(messages: Messages, family_beliefs: dict[int, Array]) -> float:
+    """The Bethe approximation to log P(findings) (Yedidia, Freeman and Weiss, 2005).
+
+    Each family adds its entropy and the expected logarithm of its table and finding. A variable is
+    also in the family of each child, so its own entropy is taken off once for each child.
+    """
     total = 0.0
-    for variable, logs in families.items():
-        belief = distribution(logs.ravel())
-        energy = (messages.tables[variable] + messages.findings[variable][0]).ravel()
-        held = belief > 0
-        total += float(belief[held] @ (energy[held] - log(belief[held])))
-        own = belief.reshape(-1, logs.shape[-1]).sum(0)
-        own = own[own > 0]
-        total += len(messages.region.children[variable]) * float(own @ log(own))
+    for variable, log_belief in family_beliefs.items():
+        belief = distribution(log_belief.ravel())
+        log_factor = (messages.tables[variable] + messages.findings[variable][0]).ravel()
+        possible = belief > 0
+        total += float(belief[possible] @ (log_factor[possible] - log(belief[possible])))
+
+        marginal = belief.reshape(-1, log_belief.shape[-1]).sum(0)
+        marginal = marginal[marginal > 0]
+        entropy = -float(marginal @ log(marginal))
+        total -= len(messages.region.children[variable]) * entropy
     return total

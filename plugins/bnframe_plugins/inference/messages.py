@@ -1,7 +1,24 @@
-"""Pearl's messages (Fusion, propagation and structuring in belief networks, 1986).
+"""Pearl's π and λ messages (Fusion, propagation and structuring in belief networks, 1986).
 
-Messages are logarithms, so that no state is ever lost to underflow. They have a leading axis
-along which `cutset` conditions on many instantiations at once; elsewhere it has length 1.
+Each arc from a parent U to a child X carries two messages, both over the states of U:
+
+- The π message goes down, from U to X. It sums up the findings on U's side of the arc.
+- The λ message goes up, from X to U. It is the likelihood of the findings on X's side.
+
+From the messages that it has received, a variable X with parents U1, ..., Un works out
+
+    π(x) = the sum over u1, ..., un of P(x | u1, ..., un) times the π message for each ui
+    λ(x) = the weight that X's own finding gives to x, times the λ message from each child
+
+and its belief is proportional to π(x) λ(x). Its message to a neighbour is made in the same way,
+from everything except that neighbour's own message.
+
+`Region` is the graph along which messages travel, and `Messages` stores and computes them. The
+order in which they are sent is left to `polytree` and `loopy`.
+
+All tables and messages hold logarithms, so that no state is ever lost to underflow: `+` multiplies
+and `log_sum` adds. They also have a leading axis, along which `cutset` works on many instantiations
+at once. For the other backends that axis has length 1.
 """
 
 from __future__ import annotations
@@ -15,145 +32,235 @@ import numpy as np
 from bnframe.plugin import Array, Model, Query
 from bnframe_plugins.inference.factors import Factor, log, log_sum, peak
 
+# Stands for a message that has not been sent. It is log 1, and broadcasts to any shape.
+_UNIFORM_MESSAGE = np.zeros((1, 1))
+
 
 class Region:
     """The part of the graph that matters to a query.
 
-    Barren variables are left out. The arcs out of observed variables and those in `cut` are
-    gone: with its state known, such a variable is just a slice of each child's table.
+    It holds the query's variables and their ancestors. All others are barren, and are left out.
+
+    It has no arc out of a variable whose state is known: one that is observed, is in `cutset` or
+    has a single state. Such a variable just selects a slice of each child's table. Dropping these
+    arcs is how an observation breaks a loop.
+
+    Attributes:
+        variables: The variables of the region, parents first.
+        parents: For each variable, its parents along the arcs that remain.
+        children: For each variable, its children along the arcs that remain.
     """
 
-    def __init__(self, model: Model, query: Query, cut: Collection[int] = ()) -> None:
-        self.model, self.query = model, query
+    def __init__(self, model: Model, query: Query, cutset: Collection[int] = ()) -> None:
+        self.model = model
+        self.query = query
         self.variables = model.ancestors(query.variables)
-        gone = {*query.evidence, *cut}
-        gone.update(v for v in self.variables if model.cardinalities[v] == 1)
-        self.parents = {v: [p for p in model.parents[v] if p not in gone] for v in self.variables}
+
+        known = {*query.evidence, *cutset}
+        for variable in self.variables:
+            if model.cardinalities[variable] == 1:
+                known.add(variable)
+
+        self.parents: dict[int, list[int]] = {variable: [] for variable in self.variables}
         self.children: dict[int, list[int]] = {variable: [] for variable in self.variables}
-        for child, parents in self.parents.items():
-            for parent in parents:
-                self.children[parent].append(child)
+        for child in self.variables:
+            for parent in model.parents[child]:
+                if parent not in known:
+                    self.parents[child].append(parent)
+                    self.children[parent].append(child)
 
     def neighbours(self, variable: int) -> list[int]:
+        """The parents and children of a variable."""
         return self.parents[variable] + self.children[variable]
 
     def spanning_forest(self) -> dict[int, int | None]:
-        """Each variable's neighbour on the way to its root, in breadth-first order."""
-        towards: dict[int, int | None] = {}
+        """Pick a root in each connected part, and search breadth first, along arcs either way.
+
+        Returns each variable's neighbour on the way to its root, or None for a root. A variable
+        comes after that neighbour in the dict.
+        """
+        towards_root: dict[int, int | None] = {}
         for root in self.variables:
-            if root not in towards:
-                towards[root], frontier = None, [root]
-                for variable in frontier:
-                    new = [other for other in self.neighbours(variable) if other not in towards]
-                    towards.update(dict.fromkeys(new, variable))
-                    frontier += new
-        return towards
+            if root in towards_root:
+                continue
+            towards_root[root] = None
+            queue = [root]
+            for variable in queue:  # The queue grows as the loop runs.
+                for neighbour in self.neighbours(variable):
+                    if neighbour not in towards_root:
+                        towards_root[neighbour] = variable
+                        queue.append(neighbour)
+        return towards_root
 
     @property
     def work(self) -> int:
-        """The table cells that one round of messages touches."""
+        """The number of table cells that one round of messages touches."""
         sizes = self.model.cardinalities
-        return sum(
-            (2 + len(parents)) * sizes[v] * int(np.prod([sizes[p] for p in parents]))
-            for v, parents in self.parents.items()
-        )
+        total = 0
+        for variable, parents in self.parents.items():
+            rows = int(np.prod([sizes[parent] for parent in parents]))
+            # A table is read once for π(x), once to take in λ(x), and once for each parent.
+            passes = 2 + len(parents)
+            total += passes * rows * sizes[variable]
+        return total
 
 
 class Messages:
-    """The message along every arc in each direction, `sent[sender, receiver]`.
+    """The messages sent so far in a region, and the rules for computing more.
 
-    From a parent it is causal support, π; from a child, diagnostic support, λ. Both are over the
-    parent's states. `conditions` gives each cut variable's state in every instantiation.
+    `instantiations` gives, for each variable of a cutset, an array of its state in every
+    instantiation.
+
+    Attributes:
+        sent: The message `sent[sender, receiver]`, with axes (instantiation, parent's state). It
+            is a π message if the sender is the parent, and a λ message if it is the child.
+        tables: Each variable's table, with axes (instantiation, *parents in the region, variable).
+        findings: The weight that a variable's own findings give to each of its states, with axes
+            (instantiation, variable).
     """
 
-    def __init__(self, region: Region, conditions: Mapping[int, Any] | None = None) -> None:
+    def __init__(self, region: Region, instantiations: Mapping[int, Any] | None = None) -> None:
+        known_states = {
+            variable: np.array([state]) for variable, state in region.query.evidence.items()
+        }
+        if instantiations:
+            known_states.update(instantiations)
+
         self.region = region
         self.sent: dict[tuple[int, int], Array] = {}
-        self.tables: dict[int, Array] = {}
-        self.findings: dict[int, Array] = {}
-        model, query = region.model, region.query
-        states = {v: np.array([s]) for v, s in query.evidence.items()} | dict(conditions or {})
-        for variable, free in region.parents.items():
-            fixed = [parent for parent in model.parents[variable] if parent not in free]
-            table = log(model.tables[variable])
-            if fixed:
-                table = Factor(model.family(variable), table).along([*fixed, *free, variable])
-                table = table[tuple(states.get(parent, [0]) for parent in fixed)]
-            self.tables[variable] = table if fixed else table[None]
-            finding = np.zeros((1, table.shape[-1]))
-            if variable in states:
-                finding = log(np.arange(table.shape[-1]) == states[variable][:, None]).astype(float)
-            if variable in query.likelihood:
-                finding = finding + log(query.likelihood[variable])
-            self.findings[variable] = finding
+        self.tables = _log_tables(region, known_states)
+        self.findings = _log_findings(region, known_states)
 
     def causal(self, variable: int) -> Array:
-        """π(x) = P(x | the evidence above)."""
+        """The causal support π(x), proportional to P(x | the findings on the parents' side)."""
         parents = self.region.parents[variable]
-        weighted = sum(self._from_parents(variable), self.tables[variable])
-        return log_sum(weighted, tuple(range(1, len(parents) + 1))) if parents else weighted
+        table = self.tables[variable]
+        if not parents:
+            return table
+        weighted = sum(self._pi_from_parents(variable), start=table)
+        parent_axes = tuple(range(1, len(parents) + 1))
+        return log_sum(weighted, parent_axes)
 
     def diagnostic(self, variable: int) -> Array:
-        """λ(x) = P(the evidence below | x)."""
-        return sum(self._from_children(variable), self.findings[variable])
+        """The diagnostic support λ(x), proportional to P(the findings at X and below | x)."""
+        return sum(self._lambda_from_children(variable), start=self.findings[variable])
 
     def belief(self, variable: int) -> Array:
-        """The product of causal and diagnostic support."""
+        """The product π(x) λ(x), which is the variable's posterior before it is normalised."""
         return self.causal(variable) + self.diagnostic(variable)
 
     def family_belief(self, variable: int) -> Array:
-        """The same for a variable together with its parents."""
+        """The belief in a variable and its parents together, with the axes of its table."""
         table = self.tables[variable]
-        return sum(
-            self._from_parents(variable), table + _along(self.diagnostic(variable), -1, table)
-        )
+        weighted = table + _along_axis(self.diagnostic(variable), -1, table)
+        return sum(self._pi_from_parents(variable), start=weighted)
 
     def outgoing(self, variable: int, receivers: Collection[int]) -> Iterator[tuple[int, Array]]:
-        """What a variable has to tell these neighbours: all that it has heard from the others."""
+        """Compute a variable's messages to these neighbours, as pairs (receiver, message).
+
+        The caller stores them in `sent`.
+        """
         parents = self.region.parents[variable]
         children = self.region.children[variable]
+
+        # The λ message to a parent is P(x | parents) λ(x), times the π messages from the other
+        # parents, summed over x and over those other parents.
         if any(parent in receivers for parent in parents):
             table = self.tables[variable]
-            below = log_sum(table + _along(self.diagnostic(variable), -1, table), -1)
-            others = _leave_one_out(below, [pi[..., 0] for pi in self._from_parents(variable)])
-            for axis, (parent, logs) in enumerate(zip(parents, others), 1):
-                if parent in receivers:
-                    rest = tuple(a for a in range(1, logs.ndim) if a != axis)
-                    yield parent, log_sum(logs, rest) if rest else logs
+            likelihood = log_sum(table + _along_axis(self.diagnostic(variable), -1, table), -1)
+            # The axis of x has been summed out, so the π messages drop it too.
+            pi_messages = [message[..., 0] for message in self._pi_from_parents(variable)]
+            products = _leave_one_out(likelihood, pi_messages)
+            for axis, (parent, product) in enumerate(zip(parents, products), start=1):
+                if parent not in receivers:
+                    continue
+                other_axes = (*range(1, axis), *range(axis + 1, product.ndim))
+                if other_axes:
+                    yield parent, log_sum(product, other_axes)
+                else:
+                    yield parent, product
+
+        # The π message to a child is π(x), times the variable's own finding, times the λ messages
+        # from the other children.
         if any(child in receivers for child in children):
-            above = self.causal(variable) + self.findings[variable]
-            for child, logs in zip(children, _leave_one_out(above, self._from_children(variable))):
+            support = self.causal(variable) + self.findings[variable]
+            products = _leave_one_out(support, self._lambda_from_children(variable))
+            for child, product in zip(children, products):
                 if child in receivers:
-                    yield child, logs
+                    yield child, product
 
-    def _from_parents(self, variable: int) -> list[Array]:
-        table, parents = self.tables[variable], self.region.parents[variable]
-        messages = (self.sent.get((parent, variable), _SILENCE) for parent in parents)
-        return [_along(message, axis, table) for axis, message in enumerate(messages, 1)]
+    def _pi_from_parents(self, variable: int) -> list[Array]:
+        """The π message from each parent, laid along that parent's axis of the variable's table."""
+        table = self.tables[variable]
+        messages = []
+        for axis, parent in enumerate(self.region.parents[variable], start=1):
+            message = self.sent.get((parent, variable), _UNIFORM_MESSAGE)
+            messages.append(_along_axis(message, axis, table))
+        return messages
 
-    def _from_children(self, variable: int) -> list[Array]:
-        return [self.sent.get((c, variable), _SILENCE) for c in self.region.children[variable]]
-
-
-_SILENCE = np.zeros((1, 1))
-
-
-def scaled(message: Array) -> tuple[Array, Array]:
-    """A message with its largest entry made 1, and the logarithm of the factor taken out."""
-    highest = peak(message, -1)
-    return message - highest, message.max(-1)
+    def _lambda_from_children(self, variable: int) -> list[Array]:
+        """The λ message from each child."""
+        children = self.region.children[variable]
+        return [self.sent.get((child, variable), _UNIFORM_MESSAGE) for child in children]
 
 
-def _along(message: Array, axis: int, table: Array) -> Array:
+def rescale(message: Array) -> tuple[Array, Array]:
+    """Divide a message by its largest entry. Returns the result and the logarithm of that entry."""
+    return message - peak(message, -1), message.max(-1)
+
+
+def _log_tables(region: Region, known_states: Mapping[int, Any]) -> dict[int, Array]:
+    """Each variable's table, sliced at the states of the parents whose arcs the region dropped."""
+    model = region.model
+    tables = {}
+    for variable, free_parents in region.parents.items():
+        table = log(model.tables[variable])
+        known_parents = [parent for parent in model.parents[variable] if parent not in free_parents]
+        if not known_parents:
+            tables[variable] = table[np.newaxis]
+            continue
+        axes = [*known_parents, *free_parents, variable]
+        table = Factor(model.family(variable), table).along(axes)
+        # Indexing with an array for each known parent turns their axes into one, the axis of
+        # instantiations. A parent that is not in `known_states` has the single state 0.
+        states = tuple(known_states.get(parent, [0]) for parent in known_parents)
+        tables[variable] = table[states]
+    return tables
+
+
+def _log_findings(region: Region, known_states: Mapping[int, Any]) -> dict[int, Array]:
+    """Each variable's weights: 0 for a state that is ruled out, else 1, times any likelihood."""
+    likelihood = region.query.likelihood
+    findings = {}
+    for variable in region.variables:
+        size = region.model.cardinalities[variable]
+        if variable in known_states:
+            is_known_state = np.arange(size) == known_states[variable][:, np.newaxis]
+            finding = np.where(is_known_state, 0.0, -np.inf)
+        else:
+            finding = np.zeros((1, size))
+        if variable in likelihood:
+            finding = finding + log(likelihood[variable])
+        findings[variable] = finding
+    return findings
+
+
+def _along_axis(message: Array, axis: int, table: Array) -> Array:
+    """Reshape a message to broadcast against a table, with its states along the given axis."""
     shape = [len(message)] + [1] * (table.ndim - 1)
     shape[axis] = message.shape[1]
     return message.reshape(shape)
 
 
 def _leave_one_out(start: Array, terms: Sequence[Array]) -> Iterator[Array]:
-    """For each term, the start plus all the others. Subtracting would fail on -inf."""
-    after = [*itertools.accumulate(terms[:0:-1])][::-1]
-    for before, later in itertools.zip_longest(
-        itertools.accumulate(terms[:-1], initial=start), after
-    ):
-        yield before if later is None else before + later
+    """For each term in turn, yield `start` plus all the other terms.
+
+    Subtracting the term from the total would fail where it is -inf. Instead, the sum of the
+    earlier terms is added to the sum of the later ones, which also takes linear time.
+    """
+    sums_of_later = list(itertools.accumulate(reversed(terms[1:])))
+    sum_of_earlier = start
+    for term in terms[:-1]:
+        yield sum_of_earlier + sums_of_later.pop()
+        sum_of_earlier = sum_of_earlier + term
+    yield sum_of_earlier

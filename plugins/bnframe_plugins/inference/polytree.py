@@ -1,4 +1,21 @@
-"""The `polytree` backend: Pearl's algorithm, exact and linear where there are no loops."""
+"""The `polytree` backend: Pearl's algorithm, exact and linear where there are no loops.
+
+A loop is a cycle of arcs, whatever their directions, and a polytree is a network without one. Any
+arc splits a polytree in two, so a π message down the arc and a λ message up it can say all that
+each side needs to know about the findings on the other. `messages.py` has their formulas.
+
+A query is answered in these steps:
+
+1. Keep only the part of the network that matters, and drop the arcs out of observed variables
+   (`messages.Region`). Decline if a loop remains (`_loop_free_region`).
+2. Choose a root in each connected part (`Region.spanning_forest`).
+3. Collect: from the leaves inwards, each variable sends a message towards its root (`propagate`).
+   The root has then heard of every finding, which gives the probability of the findings.
+4. Distribute: from the roots outwards, messages go back to the targets (`propagate`).
+5. A target's posterior is its belief π(x) λ(x), normalised (`_Solver.marginals`).
+
+The way to the root may run with or against an arc, so both passes send both kinds of message.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +27,7 @@ import numpy as np
 from bnframe import DeclinedError, ImpossibleEvidenceError
 from bnframe.plugin import Array, Beliefs, Cost, Model, Preparation, Query
 from bnframe_plugins.inference.factors import distribution, log_sum
-from bnframe_plugins.inference.messages import Messages, Region, scaled
+from bnframe_plugins.inference.messages import Messages, Region, rescale
 
 
 @dataclass(frozen=True)
@@ -20,73 +37,106 @@ class Polytree:
     capabilities = frozenset({"exact"})
 
     def cost(self, request: Preparation) -> Cost:
-        region = _loop_free(request.model, request.typical)
-        each = 6e-5 * len(region.variables) + 1e-8 * region.work
-        return Cost((request.queries + request.rows) * each, 16 * region.work)
+        """Estimate the seconds and bytes needed, or decline a question that involves a loop."""
+        region = _loop_free_region(request.model, request.typical)
+        cells = region.work
+        seconds_per_query = 6e-5 * len(region.variables) + 1e-8 * cells
+        return Cost((request.queries + request.rows) * seconds_per_query, 16 * cells)
 
     def prepare(self, request: Preparation) -> _Solver:
+        """Make a solver. Nothing is computed ahead, because each query has its own region."""
         return _Solver(request.model)
 
 
 @dataclass(frozen=True)
 class _Solver:
+    """Answers queries on one network."""
+
     model: Model
 
     def marginals(self, query: Query) -> Beliefs:
-        messages = Messages(_loop_free(self.model, query))
+        """The posterior of each target, and log P(findings)."""
+        messages = Messages(_loop_free_region(self.model, query))
+        # The index 0 selects the only instantiation: there is no cutset here.
         log_evidence = float(propagate(messages)[0])
         if log_evidence == -math.inf:
             raise ImpossibleEvidenceError
-        return Beliefs(
-            {v: distribution(messages.belief(v))[0] for v in query.targets}, log_evidence
-        )
+        posteriors = {target: distribution(messages.belief(target))[0] for target in query.targets}
+        return Beliefs(posteriors, log_evidence)
 
 
 def propagate(messages: Messages) -> Array:
-    """Send each message once, towards the roots and then back. Returns log P(findings)."""
+    """Collect and distribute messages in a region without loops, and store them in `messages`.
+
+    Afterwards each target has a message from all its neighbours, so its belief is exact.
+    Returns log P(findings) for each instantiation.
+    """
     region = messages.region
-    towards = region.spanning_forest()
+    towards_root = region.spanning_forest()
+
+    # Collect. P(findings) is the product of the roots' total beliefs and of all the factors that
+    # were divided out of the messages on the way.
     log_evidence = np.zeros(1)
-    for variable, inward in reversed(towards.items()):
+    for variable, inward in reversed(towards_root.items()):
         if inward is None:
             log_evidence = log_evidence + log_sum(messages.belief(variable), -1)
             continue
-        for _, message in messages.outgoing(variable, (inward,)):
-            messages.sent[variable, inward], scale = scaled(message)
-            log_evidence = log_evidence + scale
-    wanted = set(region.query.targets)
-    for variable, inward in reversed(towards.items()):
-        if inward is not None and variable in wanted:
-            wanted.add(inward)
-    for variable, inward in towards.items():
-        outward = wanted.intersection(region.neighbours(variable)) - {inward}
+        for receiver, message in messages.outgoing(variable, (inward,)):
+            rescaled, log_scale = rescale(message)
+            messages.sent[variable, receiver] = rescaled
+            log_evidence = log_evidence + log_scale
+
+    # Only the targets, and the variables between them and their roots, need a message back.
+    needs_message = set(region.query.targets)
+    for variable, inward in reversed(towards_root.items()):
+        if inward is not None and variable in needs_message:
+            needs_message.add(inward)
+
+    # Distribute.
+    for variable, inward in towards_root.items():
+        outward = needs_message.intersection(region.neighbours(variable)) - {inward}
         for receiver, message in messages.outgoing(variable, outward):
-            messages.sent[variable, receiver] = scaled(message)[0]
+            rescaled, _ = rescale(message)
+            messages.sent[variable, receiver] = rescaled
     return log_evidence
 
 
-def _loop_free(model: Model, query: Query) -> Region:
+def _loop_free_region(model: Model, query: Query) -> Region:
+    """The region of a query. Raises `DeclinedError`, which shows a loop, if it has any."""
     region = Region(model, query)
-    towards = region.spanning_forest()
+    towards_root = region.spanning_forest()
     for child, parents in region.parents.items():
         for parent in parents:
-            if towards[child] != parent and towards[parent] != child:
-                names = [model.names[variable] for variable in _loop(towards, parent, child)]
-                shown = names if len(names) <= 12 else [*names[:10], "...", names[-1]]
-                raise DeclinedError(
-                    f"polytree needs a network without loops, and this question involves "
-                    f"{' - '.join(shown)}; use -b clustering"
-                )
+            if towards_root[child] == parent or towards_root[parent] == child:
+                continue
+            # An arc that is not in the spanning forest closes a loop.
+            loop = _loop_closed_by(parent, child, towards_root)
+            names = [model.names[variable] for variable in loop]
+            if len(names) > 12:
+                names = [*names[:10], "...", names[-1]]
+            raise DeclinedError(
+                f"polytree needs a network without loops, and this question involves "
+                f"{' - '.join(names)}; use -b clustering"
+            )
     return region
 
 
-def _loop(towards: dict[int, int | None], one: int, other: int) -> list[int]:
-    """The loop that an edge closes in a spanning forest."""
-    up, down = [one], [other]
-    for path in (up, down):
-        while (step := towards[path[-1]]) is not None:
-            path.append(step)
-    while len(up) > 1 and len(down) > 1 and up[-2] == down[-2]:
-        up.pop()
-        down.pop()
-    return [*up, *reversed(down[:-1]), one]
+def _loop_closed_by(parent: int, child: int, towards_root: dict[int, int | None]) -> list[int]:
+    """The loop that an arc closes in a spanning forest, starting and ending at the parent."""
+    from_parent = _path_to_root(parent, towards_root)
+    from_child = _path_to_root(child, towards_root)
+    # The two paths meet and then run together. Shorten both to end where they meet.
+    while len(from_parent) > 1 and len(from_child) > 1 and from_parent[-2] == from_child[-2]:
+        from_parent.pop()
+        from_child.pop()
+    return [*from_parent, *reversed(from_child[:-1]), parent]
+
+
+def _path_to_root(start: int, towards_root: dict[int, int | None]) -> list[int]:
+    """The variables from `start` to its root, both included."""
+    path = []
+    variable: int | None = start
+    while variable is not None:
+        path.append(variable)
+        variable = towards_root[variable]
+    return path
