@@ -4,6 +4,29 @@ from bnframe.hooks.specifications import Components, hookimpl
 
 BNFRAME_API = 1
 
+# The names that release 1.0 had, which no outside plugin may take. Never add to them: a later
+# component must give way to a plugin that already has its name.
+BNFRAME_RESERVED = {
+    "command": (
+        "convert",
+        "info",
+        "diff",
+        "query",
+        "mpe",
+        "compare",
+        "explain",
+        "next-test",
+        "sensitivity",
+        "independent",
+        "sample",
+        "predict",
+        "learn",
+        "evaluate",
+        "draw",
+        "plugins",
+    )
+}
+
 _COMMANDS = {
     "convert": "files:convert",
     "info": "files:info",

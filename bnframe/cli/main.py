@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
@@ -14,7 +15,7 @@ from typer.core import TyperGroup
 
 from bnframe.cli import display, messages, process
 from bnframe.core.errors import BnframeError, BnframeWarning, file_problem, suggestion, warn
-from bnframe.hooks.registry import registry
+from bnframe.hooks.registry import Entry, registry
 
 _SETTINGS: Any = {
     "add_completion": False,
@@ -23,49 +24,57 @@ _SETTINGS: Any = {
 }
 
 
+# A command raises these on purpose, or they come from the reader of its output.
+_NOT_CRASHES = (typer.Exit, typer.Abort, typer.BadParameter, SystemExit, BrokenPipeError)
+
+
 class _Commands(TyperGroup):
     """Imports a subcommand only to run it or to list it."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        entries = registry().usable("command")
-        return [e.name for e in sorted(entries, key=lambda e: "bnframe.cli." not in str(e.target))]
+        """The commands of this package, and then those of plugins."""
+        ours, others = [], []
+        for entry in registry().usable("command"):
+            if "bnframe.cli." in str(entry.target):
+                ours.append(entry.name)
+            else:
+                others.append(entry.name)
+        return ours + others
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        entry = next((e for e in registry().entries("command") if e.name == cmd_name), None)
+        entry = registry().get("command", cmd_name)
         if entry is None:
-            faults = "".join(f" ({fault})" for fault in registry().faults())
             hint = suggestion(cmd_name, self.list_commands(ctx))
-            ctx.fail(f"unknown command {cmd_name!r}; {hint}{faults}")
+            ctx.fail(f"unknown command {cmd_name!r}; {hint}{registry().describe_faults()}")
             return None
         app = entry.component
         if not isinstance(app, typer.Typer):
             app = typer.Typer(**_SETTINGS)
             app.command(cmd_name)(entry.component)
         try:
-            with entry.blamed():
-                command = typer.main.get_command(app)
+            with entry.catching_crashes():
+                command: Any = typer.main.get_command(app)
         except BnframeError:
-            if ctx.invoked_subcommand is None and cmd_name not in sys.argv:
-                return None  # one broken command must not take the list of the others with it
+            is_only_listed = ctx.invoked_subcommand is None and cmd_name not in sys.argv
+            if is_only_listed:
+                return None  # one broken command must not keep the others from being listed
             raise
-        command.name, invoke = cmd_name, command.invoke
-
-        def blamed(context: Any) -> Any:
-            with entry.blamed(
-                sparing=(typer.Exit, typer.Abort, typer.BadParameter, SystemExit, BrokenPipeError)
-            ):
-                return invoke(context)
-
-        command.invoke = blamed  # type: ignore[method-assign,assignment]
-        _heed_repeats(command)
+        command.name = cmd_name
+        command.invoke = partial(_invoke, entry, command.invoke)
+        _warn_of_repeated_flags(command)
         return command
 
 
-def _heed_repeats(command: Any) -> None:
+def _invoke(entry: Entry, invoke: Callable[[Any], Any], context: Any) -> Any:
+    with entry.catching_crashes(sparing=_NOT_CRASHES):
+        return invoke(context)
+
+
+def _warn_of_repeated_flags(command: Any) -> None:
     """Have a command, and any below it, warn of a flag that takes one value and is given more."""
     command.parse_args = partial(_parse_args, command, command.parse_args)
-    for inner in getattr(command, "commands", {}).values():
-        _heed_repeats(inner)
+    for subcommand in getattr(command, "commands", {}).values():
+        _warn_of_repeated_flags(subcommand)
 
 
 def _parse_args(command: Any, parse: Any, context: Any, arguments: list[str]) -> Any:
@@ -88,6 +97,11 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _ignore_plugins(wanted: bool) -> None:
+    if wanted:
+        registry().ignore_installed_plugins()
+
+
 @app.callback(no_args_is_help=True)
 def _root(
     no_plugins: Annotated[
@@ -96,7 +110,7 @@ def _root(
             "--no-plugins",
             help="Use only what is built in.",
             is_eager=True,
-            callback=lambda wanted: wanted and registry().shut_out(),
+            callback=_ignore_plugins,
         ),
     ] = False,
     version: Annotated[
@@ -119,16 +133,20 @@ def main(arguments: list[str] | None = None) -> None:
     messages.keep_verbatim(sys.argv[1:] if arguments is None else arguments)
     with process.checked_output(), process.tidy_termination(), warnings.catch_warnings():
         warnings.simplefilter("always", BnframeWarning)
-        warnings.showwarning = lambda message, *_, **__: display.remark("warning", str(message))
+        warnings.showwarning = _show_warning
         try:
             _run(arguments)
         except (BnframeError, OSError) as error:
             if os.environ.get("BNFRAME_DEBUG"):
                 raise
-            _report(error)
+            _show_error(error)
         except MemoryError:
             display.remark("error", "out of memory; lower --max-memory to what this machine has")
     sys.exit(1)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    display.remark("warning", str(message))
 
 
 def _run(arguments: list[str] | None) -> None:
@@ -139,7 +157,7 @@ def _run(arguments: list[str] | None) -> None:
         raise
 
 
-def _report(error: BnframeError | OSError) -> None:
+def _show_error(error: BnframeError | OSError) -> None:
     if isinstance(error, BnframeError):
         display.remark("error", str(error))
     elif error.filename:

@@ -1,6 +1,7 @@
 """`plugins`, `plugins new` and `plugins check`."""
 
 import inspect
+from dataclasses import Field
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Context, Exit, Option, Typer
@@ -28,39 +29,38 @@ def plugins(context: Context, json: Json = False) -> None:
     """
     if context.invoked_subcommand:
         return
-    components, faults = [], registry().faults()
-    for entry in (entry for role in REQUIRED for entry in registry().entries(role)):
-        try:
-            components.append(_described(entry))
-        except PluginError as error:
-            faults.append(Fault(entry.package, str(error)))
+    components = []
+    faults = registry().faults()
+    for role in REQUIRED:
+        for entry in registry().entries(role):
+            try:
+                components.append(_describe(entry))
+            except PluginError as error:
+                faults.append(Fault(entry.package, str(error)))
+    faults = [display.with_flags_in(fault, "reason") for fault in faults]
     if json:
         display.as_json({"api_version": API_VERSION, "components": components, "faults": faults})
         return
+
     for role in REQUIRED:
         rows = []
-        for each in (component for component in components if component["role"] == role):
-            rows.append((each["name"], f"{each['package']} {each['version']}", each["summary"]))
-            if traits := each["capabilities"] + each["extensions"]:
-                rows.append(("", "", f"  {', '.join(traits)}"))
-            rows += [
-                ("", "", f"  -o {o['name']}={o['default']}: {o['help']}") for o in each["options"]
-            ]
+        for component in components:
+            if component["role"] == role:
+                rows += _table_rows(component)
         display.table([role, "package", ""], rows)
         display.line()
     for fault in faults:
         display.line(str(fault))
 
 
-def _described(entry: Entry) -> dict[str, Any]:
+def _describe(entry: Entry) -> dict[str, Any]:
+    """What the listing says of one component, under the keys of its JSON."""
     component = entry.component
-    documented = (
-        component.registered_callback.callback
-        if isinstance(component, Typer) and component.registered_callback
-        else component
-    )
-    with entry.blamed():
-        return {
+    documented = component
+    if isinstance(component, Typer) and component.registered_callback:
+        documented = component.registered_callback.callback
+    with entry.catching_crashes():
+        description = {
             "role": entry.role,
             "name": entry.name,
             "package": entry.package,
@@ -68,19 +68,33 @@ def _described(entry: Entry) -> dict[str, Any]:
             "summary": (inspect.getdoc(documented) or "").partition("\n")[0],
             "capabilities": sorted(getattr(component, "capabilities", ())),
             "extensions": list(getattr(component, "extensions", ())),
-            "options": [
-                {
-                    "name": name,
-                    "default": _shown(field.default),
-                    "help": field.metadata.get("help", ""),
-                }
-                for name, field in options_of(component).items()
-            ],
+            "options": [_describe_option(field) for field in options_of(component).values()],
         }
+    if entry.name != entry.short_name:
+        description["displaced_by"] = registry().find(entry.role, entry.short_name).package
+    return description
 
 
-def _shown(default: object) -> object:
-    return default if isinstance(default, str | int | float) else None
+def _describe_option(field: Field[Any]) -> dict[str, Any]:
+    default = field.default if isinstance(field.default, str | int | float) else None
+    return {"name": field.name, "default": default, "help": field.metadata.get("help", "")}
+
+
+def _table_rows(component: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """A row for the component, and under it an indented row for each detail."""
+    details = []
+    if "displaced_by" in component:
+        short_name = component["name"].partition(".")[2]
+        details.append(f"the name {short_name} is taken by the package {component['displaced_by']}")
+    traits = component["capabilities"] + component["extensions"]
+    if traits:
+        details.append(", ".join(traits))
+    for option in component["options"]:
+        details.append(f"-o {option['name']}={option['default']}: {option['help']}")
+
+    package = f"{component['package']} {component['version']}"
+    first_row = (component["name"], package, component["summary"])
+    return [first_row] + [("", "", f"  {detail}") for detail in details]
 
 
 @app.command()
@@ -106,7 +120,8 @@ def check(
     from bnframe import testing
 
     with display.working():
-        report = testing.check(name)
+        outcomes = testing.check(name).outcomes
+    report = testing.Report([display.with_flags_in(outcome, "detail") for outcome in outcomes])
     if json:
         display.as_json({"passed": report.passed, "outcomes": report.outcomes})
     else:

@@ -119,7 +119,7 @@ def render(export: Export, entry: Entry, exporter: Any) -> bytes:
             data = content.encode() if isinstance(content, str) else bytes(content)
     except UnicodeEncodeError as error:
         raise FormatError(f"the network holds text that is not valid Unicode: {error}") from None
-    twin = next((e for e in registry().entries("importer") if e.name == entry.name), None)
+    twin = registry().counterpart(entry, "importer")
     if twin is None:
         return data
     if len(data) > MAX_FILE_BYTES:

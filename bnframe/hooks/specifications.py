@@ -1,4 +1,4 @@
-"""The six hooks. Each only lists components, by name."""
+"""The hooks that a plugin can implement: one for each role, which lists components by name."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -6,7 +6,21 @@ from typing import Any
 import pluggy
 
 API_VERSION = 1
-"""A plugin module states the version that it was written for as `BNFRAME_API`."""
+"""The version of the plugin interface.
+
+A plugin module states the version that it was written for as `BNFRAME_API`. It is accepted unless
+that is newer than this one.
+"""
+
+REQUIRED = {
+    "backend": ("capabilities", "prepare"),
+    "learner": ("capabilities", "learn"),
+    "score": ("score",),
+    "importer": ("extensions", "recognizes", "read"),
+    "exporter": ("extensions", "write"),
+    "command": (),
+}
+"""The roles, and the attributes that a component needs to play each."""
 
 hookspec = pluggy.HookspecMarker("bnframe")
 hookimpl = pluggy.HookimplMarker("bnframe")
@@ -17,31 +31,31 @@ Components = Mapping[str, Callable[..., Any] | str]
 
 @hookspec
 def bnframe_backends() -> Components:
-    """Inference backends, chosen with `--backend`."""
+    """Inference backends, chosen with the keyword `backend`."""
     raise NotImplementedError
 
 
 @hookspec
 def bnframe_learners() -> Components:
-    """Learners, chosen with `--learner`."""
+    """Learners, chosen with the keyword `learner`."""
     raise NotImplementedError
 
 
 @hookspec
 def bnframe_scores() -> Components:
-    """Scores for structure learning, chosen with `--score`."""
+    """Scores for structure learning, chosen with the keyword `score`."""
     raise NotImplementedError
 
 
 @hookspec
 def bnframe_importers() -> Components:
-    """Readers of network files, chosen by content or with `--from`."""
+    """Readers of network files, chosen by content or with `load(format=...)`."""
     raise NotImplementedError
 
 
 @hookspec
 def bnframe_exporters() -> Components:
-    """Writers of network files, chosen by extension or with `--to`."""
+    """Writers of network files, chosen by extension or with `save(format=...)`."""
     raise NotImplementedError
 
 

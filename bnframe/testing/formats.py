@@ -59,8 +59,9 @@ def exporter_checks(entry: Entry) -> Checks:
 
 def importer_checks(entry: Entry) -> Checks:
     yield "other content", partial(_refuses_garbage, entry)
-    if twin := next((e for e in registry().entries("exporter") if e.name == entry.name), None):
-        yield "its own files, whole and cut short", partial(_reads_own, entry, twin)
+    exporter = registry().counterpart(entry, "exporter")
+    if exporter is not None:
+        yield "its own files, whole and cut short", partial(_reads_own, entry, exporter)
 
 
 def _written(entry: Entry, network: Network) -> tuple[bytes, Export]:

@@ -4,14 +4,35 @@ from bnframe.plugin import Components, hookimpl
 
 BNFRAME_API = 1
 
+# The names that release 1.0 had, which no outside plugin may take. Never add to them: a later
+# component must give way to a plugin that already has its name.
+BNFRAME_RESERVED = {
+    "backend": ("polytree", "clustering", "cutset", "circuit", "sampling", "importance", "loopy"),
+    "learner": (
+        "frequencies",
+        "em",
+        "gradient",
+        "naive-bayes",
+        "tan",
+        "chow-liu",
+        "hill-climb",
+        "boss",
+        "pc",
+        "structural-em",
+    ),
+    "score": ("bic", "aic", "bdeu", "k2", "loglik"),
+    "command": ("explore",),
+}
 
-def _lazy(package: str, classes: dict[str, str]) -> Components:
+
+def _import_paths(package: str, classes: dict[str, str]) -> Components:
+    """Each class by its full path, so that its module is imported only when it is used."""
     return {name: f"{__name__}.{package}.{path}" for name, path in classes.items()}
 
 
 @hookimpl
 def bnframe_backends() -> Components:
-    return _lazy(
+    return _import_paths(
         "inference",
         {
             "polytree": "polytree:Polytree",
@@ -27,7 +48,7 @@ def bnframe_backends() -> Components:
 
 @hookimpl
 def bnframe_learners() -> Components:
-    return _lazy(
+    return _import_paths(
         "learning",
         {
             "frequencies": "frequencies:Frequencies",
@@ -47,9 +68,10 @@ def bnframe_learners() -> Components:
 @hookimpl
 def bnframe_scores() -> Components:
     classes = {"bic": "BIC", "aic": "AIC", "bdeu": "BDeu", "k2": "K2", "loglik": "LogLikelihood"}
-    return _lazy("learning", {name: f"scores:{cls}" for name, cls in classes.items()})
+    paths = {name: f"scores:{class_name}" for name, class_name in classes.items()}
+    return _import_paths("learning", paths)
 
 
 @hookimpl
 def bnframe_commands() -> Components:
-    return _lazy("explorer", {"explore": "command:explore"})
+    return _import_paths("explorer", {"explore": "command:explore"})

@@ -1,6 +1,5 @@
 """Packages that are found by their entry points, as installed ones are."""
 
-import importlib
 import tomllib
 from pathlib import Path
 
@@ -40,23 +39,6 @@ def boom():
     + HOOK.format("bnframe_backends", "{'crash': Crash}")
     + HOOK.format("bnframe_commands", "{'boom': boom}")
 )
-
-
-@pytest.fixture
-def install(tmp_path, monkeypatch):
-    def add(package, module, folder, source=None):
-        if source is not None:
-            Path(folder, f"{module}.py").write_text(source)
-        (record := Path(folder, f"{package.replace('-', '_')}-0.1.dist-info")).mkdir()
-        (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 0.1\n")
-        (record / "entry_points.txt").write_text(f"[bnframe]\n{module} = {module}\n")
-        monkeypatch.syspath_prepend(tmp_path / folder)
-        importlib.invalidate_caches()
-        registry.cache_clear()
-
-    monkeypatch.delenv("BNFRAME_NO_PLUGINS")
-    yield add
-    registry.cache_clear()
 
 
 def test_broken_plugins_are_named_and_stop_nothing(install, cli):
