@@ -9,9 +9,9 @@ from typing import Any
 from bnframe import FormatError, Network, Variable
 from bnframe.plugin import Array, Export, Source
 from bnframe_formats.shared import json, numbers
+from bnframe_formats.shared.adapting import Capabilities, adapt
 from bnframe_formats.shared.draft import Draft
-from bnframe_formats.shared.fitting import Capacity, fit
-from bnframe_formats.shared.spelling import ANYTHING
+from bnframe_formats.shared.naming import ANY_NAME, ANY_TEXT
 
 
 class Reader:
@@ -32,23 +32,25 @@ class Reader:
         draft.network.name = json.expect(about.get("name", ""), str, "the network's name")
         draft.network.description = str(about.get("description") or "")
         if about.get("beliefs"):
-            draft.drop("saved evidence")
+            draft.report_dropped("saved evidence")
         if about.get("subnetworks") or about.get("linkages"):
             raise FormatError("networks made of linked subnetworks are not supported")
         positions = json.expect(content.get("positions", {}), dict, '"positions"')
         for entry in json.expect(content["nodes"], list, "the list of nodes"):
             name = json.expect(json.expect(entry, dict, "each node").get("id"), str, "a node's id")
-            node = draft.declare(name, json.texts(entry.get("states"), f"the states of {name}"))
+            node = draft.add_variable(
+                name, json.expect_texts(entry.get("states"), f"the states of {name}")
+            )
             node.description = str(entry.get("description") or "")
             if place := positions.get(name) or entry.get("position"):
                 place = json.expect(place, dict, f"the position of {name}")
-                node.position = numbers.point(f"{place.get('x')} {place.get('y')}")
-            parents = json.texts(entry.get("parents", []), f"the parents of {name}")
+                node.position = numbers.parse_point(f"{place.get('x')} {place.get('y')}")
+            parents = json.expect_texts(entry.get("parents", []), f"the parents of {name}")
             rows = list(_rows(entry.get("cpt"), name, node.states, parents))
-            draft.define(name, parents, numbers.keyed(rows))
+            draft.add_table(name, parents, numbers.keyed_table(rows))
             for key in sorted(entry.keys() - {"id", "states", "parents", "cpt", "position"}):
                 if key != "description":
-                    draft.drop("key", name, key)
+                    draft.report_dropped("key", name, key)
         return draft.build()
 
 
@@ -58,15 +60,17 @@ def _rows(
     what = f"the table of {name}"
     rows = [{"when": {}, "then": table}] if isinstance(table, dict) else table
     for row in json.expect(rows, list, what):
-        when = json.text_map(json.expect(row, dict, f"each row of {what}").get("when"), '"when"')
+        when = json.expect_text_map(
+            json.expect(row, dict, f"each row of {what}").get("when"), '"when"'
+        )
         then = json.expect(row.get("then"), dict, f'"then" in {what}')
         if when.keys() != set(parents) or then.keys() != set(states):
             raise FormatError(f"each row of {what} must name exactly its parents and its states")
         yield [when[parent] for parent in parents], [then[state] for state in states]
 
 
-_CAPACITY = Capacity(
-    ANYTHING, ANYTHING, ("description", "position"), ANYTHING.pattern, network_name=ANYTHING
+_CAPABILITIES = Capabilities(
+    ANY_NAME, ANY_NAME, ("description", "position"), ANY_TEXT, network_name=ANY_NAME
 )
 
 
@@ -76,7 +80,7 @@ class Writer:
     extensions = (".json",)
 
     def write(self, export: Export) -> str:
-        network = fit(export, _CAPACITY)
+        network = adapt(export, _CAPABILITIES)
         about = {"name": network.name, "description": network.description}
         nodes = ",\n    ".join(json.inline(_node(v, network.parents(v), t)) for v, t in network)
         positions = {v.name: dict(zip("xy", v.position)) for v, _ in network if v.position}

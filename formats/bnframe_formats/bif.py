@@ -14,18 +14,24 @@ from typing import Any
 from bnframe import BnframeWarning, FormatError, Network, Variable
 from bnframe.plugin import Export, Source
 from bnframe_formats.shared import numbers
+from bnframe_formats.shared.adapting import (
+    RESERVED_PROPERTY_KEYS,
+    AdaptedNetwork,
+    Capabilities,
+    adapt,
+    property_texts,
+)
 from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, excerpt
-from bnframe_formats.shared.draft import Draft, Node, unsupported
-from bnframe_formats.shared.families import Families
-from bnframe_formats.shared.fitting import NOTE_KEYS, Capacity, Fitted, fit, notes
-from bnframe_formats.shared.places import (
+from bnframe_formats.shared.draft import Draft, Node, unsupported_node
+from bnframe_formats.shared.headers import HeaderParser
+from bnframe_formats.shared.locations import (
+    FlatTable,
     KeyedTable,
-    ListedTable,
-    PlacedError,
-    PlacedTable,
+    LocatedError,
+    LocatedTable,
     Statement,
 )
-from bnframe_formats.shared.spelling import LINE, PORTABLE_NAME, PORTABLE_STATE, Spelling
+from bnframe_formats.shared.naming import LINE, PORTABLE_NAME, PORTABLE_STATE, NameRules
 
 _SYNTAX = Syntax(C_COMMENTS, unescape=None)
 _ITEM = re.compile(r'"([^"\n]*)"|([^\s,"]+)')
@@ -46,16 +52,16 @@ class Reader:
         draft = Draft(source, document.line)
         headers = [_keyword(block.header) for block in document.root.blocks]
         declared = [name for keyword, name in headers if keyword == "variable"]
-        families = Families(_SYNTAX, declared, commas=True)
+        header_parser = HeaderParser(_SYNTAX, declared, commas=True)
         for block, (keyword, name) in zip(document.root.blocks, headers):
-            with draft.at(block.start):
+            with draft.errors_at(block.start):
                 if keyword == "network":
                     draft.network.name = _SYNTAX.text(name)
                     _read_properties(block, block.blocks, draft.network)
                 elif keyword == "variable":
                     _read_variable(block, _SYNTAX.text(name), draft)
                 elif keyword == "probability":
-                    _read_probability(block, families, draft)
+                    _read_probability(block, header_parser, draft)
                 else:
                     raise FormatError(
                         f"expected network, variable or probability, not {excerpt(block.header)}"
@@ -82,15 +88,15 @@ def _read_property(statement: str, start: int, node: Node) -> None:
     """Take in a property, or several where semicolons were left out."""
     keyword, rest = _keyword(statement)
     if keyword != "property":
-        raise PlacedError(f"expected a property, not {excerpt(statement)}", start)
+        raise LocatedError(f"expected a property, not {excerpt(statement)}", start)
     for text in re.split(r"(?i)\n[ \t]*property\b", rest):
         text = text.strip()
-        node.note(text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text)
+        node.read_property(text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text)
 
 
 def _read_properties(block: Block, braced: list[Block], node: Node) -> None:
     """`braced` are the inner blocks that are only properties with braces in their text."""
-    for statement, start in zip(block.statements, block.starts):
+    for statement, start in zip(block.statements, block.statement_starts):
         _read_property(statement, start, node)
     for inner in braced:
         _read_property(f"{inner.header}{{{';'.join(inner.statements)}}}", inner.start, node)
@@ -98,16 +104,19 @@ def _read_properties(block: Block, braced: list[Block], node: Node) -> None:
 
 def _malformed_type(block: Block) -> int:
     """Where the type of a variable probably is: the first thing in it that is no property."""
-    parts = [*zip(block.starts, block.statements), *((b.start, b.header) for b in block.blocks)]
+    parts = [
+        *zip(block.statement_starts, block.statements),
+        *((b.start, b.header) for b in block.blocks),
+    ]
     starts = [start for start, text in parts if _keyword(text)[0] != "property"]
     return min(starts, default=block.start)
 
 
 def _read_variable(block: Block, name: str, draft: Draft) -> None:
-    for statement, start in zip(block.statements, block.starts):
+    for statement, start in zip(block.statements, block.statement_starts):
         if match := re.match(r"(?i)type\s+(continuous|decision|utility)", statement):
-            with draft.at(start):
-                raise unsupported(name, match[1])
+            with draft.errors_at(start):
+                raise unsupported_node(name, match[1])
     for inner in block.blocks:
         if match := re.search(
             r"(?i)(?:^|\n)[ \t]*type\s+discrete\s*(?:\[\s*(\d{1,9})\s*\])?$", inner.header
@@ -115,29 +124,29 @@ def _read_variable(block: Block, name: str, draft: Draft) -> None:
             break
     else:
         problem = f"{name} has no 'type discrete [ n ] {{ states }}'"
-        raise PlacedError(problem, _malformed_type(block))
+        raise LocatedError(problem, _malformed_type(block))
     declared = int(match[1] or 0)
     states = _items(" ".join(inner.statements), declared)
     if match[1] and declared != len(states):
         message = f"{name} declares {declared} states and lists {len(states)}; the list was used"
         warnings.warn(message, BnframeWarning, stacklevel=2)
-    node = draft.declare(name, states, block.start)
-    node.states_where = inner.start + match.end()
+    node = draft.add_variable(name, states, block.start)
+    node.states_location = inner.start + match.end()
     if match.start():  # a property without its semicolon came before the type
         block.statements.append(inner.header[: match.start()])
-        block.starts.append(inner.start)
+        block.statement_starts.append(inner.start)
     _read_properties(block, [other for other in block.blocks if other is not inner], node)
 
 
-def _read_probability(block: Block, families: Families, draft: Draft) -> None:
-    child, *parents = families.read(block.header)
+def _read_probability(block: Block, header_parser: HeaderParser, draft: Draft) -> None:
+    child, *parents = header_parser.parse(block.header)
     rows: list[str] = []
     row_starts: list[int] = []
-    whole: dict[str, PlacedTable] = {}
+    whole: dict[str, LocatedTable] = {}
     if block.blocks:
         problem = f"unexpected '{{' in the table of {child}; is a '}}' missing?"
-        raise PlacedError(problem, block.blocks[0].start)
-    for text, start in zip(block.statements, block.starts):
+        raise LocatedError(problem, block.blocks[0].start)
+    for text, start in zip(block.statements, block.statement_starts):
         if text[0] == "(":
             rows.append(text)
             row_starts.append(start)
@@ -145,29 +154,34 @@ def _read_probability(block: Block, families: Families, draft: Draft) -> None:
         keyword, rest = _keyword(text)
         statement = Statement.ending_in(rest, text, start)
         if keyword in whole:
-            raise PlacedError(f"{child} has two '{keyword}' entries", start)
+            raise LocatedError(f"{child} has two '{keyword}' entries", start)
         if keyword == "table":
-            whole[keyword] = ListedTable(statement, "child-first")
+            whole[keyword] = FlatTable(statement, "child-first")
         elif keyword == "default":
-            whole[keyword] = PlacedTable(statement, numbers.repeated(rest))
+            whole[keyword] = LocatedTable(statement, numbers.repeated_row(rest))
         elif keyword != "property":
-            raise PlacedError(f"unexpected {excerpt(text)} in the table of {child}", start)
+            raise LocatedError(f"unexpected {excerpt(text)} in the table of {child}", start)
         elif parents and re.fullmatch(r'(?i)"?function\W+max"?', rest):
-            return draft.define(child, parents, _incomplete_noisy_max, block.start)
+            return draft.add_table(child, parents, _incomplete_noisy_max, block.start)
         else:
-            draft.drop("table property", child, excerpt(rest))
+            draft.report_dropped("table property", child, excerpt(rest))
     # As in JavaBayes, a table comes first, the default fills what is unset, and rows override.
     rule = whole.get("table") or whole.get("default")
     if rows or not rule:
         rule = _Rows(block.start, rows, row_starts, len(parents), rule)
-    return draft.define(child, parents, rule, block.start)
+    return draft.add_table(child, parents, rule, block.start)
 
 
 class _Rows(KeyedTable):
     """Keyed rows, read all at once if they are plain, whole and in one of the two usual orders."""
 
     def __init__(
-        self, start: int, rows: list[str], starts: list[int], parents: int, rest: PlacedTable | None
+        self,
+        start: int,
+        rows: list[str],
+        starts: list[int],
+        parents: int,
+        rest: LocatedTable | None,
     ) -> None:
         super().__init__(start, partial(_keyed_rows, rows, starts, parents), starts, rest)
         self._texts = rows
@@ -194,7 +208,7 @@ def _regular_rows(rows: list[str], child: Variable, parents: Sequence[Variable])
             if keys == [key[::step] for key in itertools.product(*axes[::step])]:
                 for place in range(keyed):
                     del words[:: stride - place]
-                return numbers.flat(words, "child-last" if step == 1 else "parents-reversed")(
+                return numbers.flat_table(words, "child-last" if step == 1 else "parents-reversed")(
                     child, parents
                 )
     return None
@@ -206,9 +220,9 @@ def _keyed_rows(
     for row, start in zip(rows, starts):
         key, closed, values = row.rpartition(")")
         if not closed:
-            raise PlacedError(f"a ')' is missing in the row {excerpt(row)}", start)
+            raise LocatedError(f"a ')' is missing in the row {excerpt(row)}", start)
         if "\n" in key and re.search(r"\)[^()]*\d\s*\n\s*\(", key):
-            raise PlacedError(f"a ';' is missing after the row {excerpt(row)}", start)
+            raise LocatedError(f"a ';' is missing after the row {excerpt(row)}", start)
         yield _items(key[1:], parents), values.replace(",", " ").split()
 
 
@@ -221,16 +235,16 @@ def _incomplete_noisy_max(child: Variable, parents: Sequence[Variable]) -> float
 
 _QUOTABLE = rf'(?![^"]*"){LINE}'  # BIF strings have no escapes
 _BARE = re.compile(r'(?:[^\s,;(){}|"/]|/(?![/*]))+')
-_FULL = Capacity(
-    Spelling(_QUOTABLE),
-    Spelling(_QUOTABLE),
+_FULL = Capabilities(
+    NameRules(_QUOTABLE),
+    NameRules(_QUOTABLE),
     ("label", "description", "position", "properties"),
     _QUOTABLE,
-    Spelling(rf"(?!.*=){_QUOTABLE}", NOTE_KEYS),
-    Spelling(_QUOTABLE),
+    NameRules(rf"(?!.*=){_QUOTABLE}", RESERVED_PROPERTY_KEYS),
+    NameRules(_QUOTABLE),
 )
 # pgmpy and bnlearn search the whole text for keywords, so no free text is safe with them.
-_PORTABLE = Capacity(PORTABLE_NAME, PORTABLE_STATE, network_name=PORTABLE_NAME)
+_PORTABLE = Capabilities(PORTABLE_NAME, PORTABLE_STATE, network_name=PORTABLE_NAME)
 
 
 class Writer:
@@ -239,7 +253,7 @@ class Writer:
     extensions = (".bif",)
 
     def write(self, export: Export) -> str:
-        network = fit(export, _PORTABLE if export.portable else _FULL)
+        network = adapt(export, _PORTABLE if export.portable else _FULL)
         lines = [f"network {_name(network.name or 'unknown')} {{", *_properties(network), "}"]
         states = {v.name: [_name(state) for state in v.states] for v, _ in network}
         for variable, _ in network:
@@ -264,9 +278,9 @@ def _name(name: str) -> str:
     return name if _BARE.fullmatch(name) else f'"{name}"'
 
 
-def _properties(holder: Fitted | Variable) -> list[str]:
+def _properties(holder: AdaptedNetwork | Variable) -> list[str]:
     lines = []
-    for note in notes(holder):
+    for note in property_texts(holder):
         key, _, value = note.partition(" = ")
         # pyAgrum refuses a property that is all one string, as JavaBayes writes its own.
         is_free = key in holder.properties and value and re.fullmatch(r"[A-Za-z]\w*", key, re.A)

@@ -9,17 +9,17 @@ from dataclasses import replace
 from bnframe import FormatError, Network
 from bnframe.plugin import Export, Source
 from bnframe_formats.shared import numbers
+from bnframe_formats.shared.adapting import Capabilities, adapt
 from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, excerpt, quoted
-from bnframe_formats.shared.draft import Draft, unsupported
-from bnframe_formats.shared.families import Families
-from bnframe_formats.shared.fitting import Capacity, fit
-from bnframe_formats.shared.places import KeyedTable, PlacedError, PlacedTable, Statement
-from bnframe_formats.shared.spelling import (
+from bnframe_formats.shared.draft import Draft, unsupported_node
+from bnframe_formats.shared.headers import HeaderParser
+from bnframe_formats.shared.locations import KeyedTable, LocatedError, LocatedTable, Statement
+from bnframe_formats.shared.naming import (
     IDENTIFIER,
     LINE,
     PORTABLE_NAME,
     PORTABLE_STATE,
-    Spelling,
+    NameRules,
 )
 
 _SYNTAX = Syntax(C_COMMENTS)
@@ -45,41 +45,41 @@ class Reader:
                 block.header = block.header[title.end() :]
                 block.start += title.end()
         nodes = [_NODE.fullmatch(block.header) for block in document.root.blocks]
-        families = Families(_SYNTAX, [node[1] for node in nodes if node], commas=True)
+        header_parser = HeaderParser(_SYNTAX, [node[1] for node in nodes if node], commas=True)
         for block, node in zip(document.root.blocks, nodes):
-            with draft.at(block.start):
+            with draft.errors_at(block.start):
                 if node:
                     _read_node(block, node[1], draft)
                 elif re.match(r"(?i)probability\b", block.header):
-                    _read_probability(block, families, draft)
+                    _read_probability(block, header_parser, draft)
                 elif block.header.lower() not in ("", "properties"):
                     raise FormatError(f"expected node or probability, not {excerpt(block.header)}")
                 elif block.statements:
-                    draft.drop("property declarations")
+                    draft.report_dropped("property declarations")
         return draft.build()
 
 
 def _read_node(block: Block, name: str, draft: Draft) -> None:
-    fields = block.keywords(":=")
+    fields = block.fields(":=")
     if kind := re.match(r"(?i)continuous|decision|utility", fields["type"].value):
-        raise unsupported(name, kind[0])
+        raise unsupported_node(name, kind[0])
     lists = [b for b in block.blocks if re.match(r"(?i)type\s*[:=]\s*discrete", b.header)]
     if len(lists) != 1 or len(block.blocks) != 1:
         where = block.blocks[-1].start if block.blocks else fields["type"].start
-        raise PlacedError(f"{name} needs one 'type : discrete [ n ] = {{ states }}'", where)
-    node = draft.declare(name, _SYNTAX.words(" ".join(lists[0].statements)), block.start)
-    node.states_where = lists[0].start
+        raise LocatedError(f"{name} needs one 'type : discrete [ n ] = {{ states }}'", where)
+    node = draft.add_variable(name, _SYNTAX.words(" ".join(lists[0].statements)), block.start)
+    node.states_location = lists[0].start
     label = _SYNTAX.text(fields["name"].value)
     node.label = "" if label == name else label
-    node.position = numbers.point(fields["position"].value)
+    node.position = numbers.parse_point(fields["position"].value)
     for key, statement in fields.items():
         if key not in ("name", "position"):
-            node.keep(key, _SYNTAX.text(statement.value))
+            node.add_property(key, _SYNTAX.text(statement.value))
 
 
-def _read_probability(block: Block, families: Families, draft: Draft) -> None:
-    child, *parents = families.read(block.header)
-    statements = list(zip(block.statements, block.starts))
+def _read_probability(block: Block, header_parser: HeaderParser, draft: Draft) -> None:
+    child, *parents = header_parser.parse(block.header)
+    statements = list(zip(block.statements, block.statement_starts))
     statements += [(inner.header, inner.start) for inner in block.blocks]
     rows: list[tuple[list[str], list[str]]] = []
     row_starts: list[int] = []
@@ -88,28 +88,30 @@ def _read_probability(block: Block, families: Families, draft: Draft) -> None:
         key, _, values = text.replace("=", ":").rpartition(":")
         if key.strip().lower() == "default":
             statement = Statement.ending_in(values, text, start)
-            default = PlacedTable(statement, numbers.repeated(values))
+            default = LocatedTable(statement, numbers.repeated_row(values))
         elif key.strip().lower() in ("function", "type"):
-            raise unsupported(child, f"causally independent ({values.strip()})")
+            raise unsupported_node(child, f"causally independent ({values.strip()})")
         elif ":" in key:
-            raise PlacedError(f"a ';' is missing after the row {excerpt(text)}", start)
+            raise LocatedError(f"a ';' is missing after the row {excerpt(text)}", start)
         else:
             rows.append((numbers.split(key), numbers.split(values)))
             row_starts.append(start)
-    table = KeyedTable(block.start, lambda: rows, row_starts, default, by_position=True)
-    draft.define(child, parents, table, block.start)
+    table = KeyedTable(block.start, lambda: rows, row_starts, default, keys_are_indices=True)
+    draft.add_table(child, parents, table, block.start)
 
 
-_FULL = Capacity(
-    Spelling(IDENTIFIER, frozenset({"probability", "node"})),
-    Spelling(LINE),
+_FULL = Capabilities(
+    NameRules(IDENTIFIER, frozenset({"probability", "node"})),
+    NameRules(LINE),
     ("label", "position"),
-    network_name=Spelling(LINE),
+    network_name=NameRules(LINE),
     whole_positions=True,
 )
 # bnlearn takes any line that holds this word for the start of a table.
-_NAME, _STATE = (replace(each, shunned="probability") for each in (PORTABLE_NAME, PORTABLE_STATE))
-_PORTABLE = Capacity(_NAME, _STATE, network_name=_NAME)
+_NAME, _STATE = (
+    replace(each, forbidden_word="probability") for each in (PORTABLE_NAME, PORTABLE_STATE)
+)
+_PORTABLE = Capabilities(_NAME, _STATE, network_name=_NAME)
 
 
 class Writer:
@@ -118,7 +120,7 @@ class Writer:
     extensions = (".dsc",)
 
     def write(self, export: Export) -> str:
-        network = fit(export, _PORTABLE if export.portable else _FULL)
+        network = adapt(export, _PORTABLE if export.portable else _FULL)
         lines = [f"belief network {quoted(network.name or 'unknown')}"]
         for variable, _ in network:
             states = ", ".join(map(quoted, variable.states))

@@ -9,12 +9,12 @@ from dataclasses import replace
 from bnframe import FormatError, Network, Variable
 from bnframe.plugin import Export, Source, interval_names
 from bnframe_formats.shared import numbers
+from bnframe_formats.shared.adapting import AdaptedNetwork, Capabilities, adapt
 from bnframe_formats.shared.blocks import Block, Syntax, excerpt, quoted
-from bnframe_formats.shared.draft import Draft, Node, unsupported
-from bnframe_formats.shared.families import Families
-from bnframe_formats.shared.fitting import Capacity, Fitted, fit
-from bnframe_formats.shared.places import ListedTable, PlacedError
-from bnframe_formats.shared.spelling import LINES, PORTABLE_NAME, PORTABLE_STATE, Spelling
+from bnframe_formats.shared.draft import Draft, Node, unsupported_node
+from bnframe_formats.shared.headers import HeaderParser
+from bnframe_formats.shared.locations import FlatTable, LocatedError
+from bnframe_formats.shared.naming import LINES, PORTABLE_NAME, PORTABLE_STATE, NameRules
 
 _SYNTAX = Syntax(r"%[^\n]*")
 _NODE_KEYS = frozenset({"states", "label", "position", "subtype", "state_values", "hr_desc"})
@@ -43,10 +43,12 @@ class Reader:
             draft.network.name = block.header[len("class") :].strip()
             blocks = [*blocks, *block.blocks]
         declarations = [_NODE.fullmatch(block.header) for block in blocks]
-        families = Families(_SYNTAX, [each[1] for each in declarations if each], commas=False)
+        header_parser = HeaderParser(
+            _SYNTAX, [each[1] for each in declarations if each], commas=False
+        )
         for block in blocks:
-            with draft.at(block.start):
-                _read_block(block, families, draft)
+            with draft.errors_at(block.start):
+                _read_block(block, header_parser, draft)
         nodes = [node for node in draft.nodes.values() if node.position]
         for node, position in zip(nodes, _flipped(node.position for node in nodes)):
             node.position = position
@@ -61,27 +63,27 @@ def _flipped(positions: Iterable[tuple[float, float] | None]) -> list[tuple[floa
     return [point and (point[0], span - point[1]) for point in points]
 
 
-def _read_block(block: Block, families: Families, draft: Draft) -> None:
+def _read_block(block: Block, header_parser: HeaderParser, draft: Draft) -> None:
     match re.findall(r"[^\s(:]+", block.header.lower()):
         case ["net"] | ["class", _]:
             _read_attributes(block, draft.network, {"name", "hr_desc", "inputs", "outputs"})
-            name = _SYNTAX.text(block.keywords()["name"].value)
+            name = _SYNTAX.text(block.fields()["name"].value)
             draft.network.name = name or draft.network.name
         case ["potential", *_]:
-            _read_potential(block, families, draft)
+            _read_potential(block, header_parser, draft)
         case _ if declaration := _NODE.fullmatch(block.header):
             _read_node(block, declaration[1], draft)
         case ["continuous" | "decision" | "utility" | "function" as kind, *_]:
-            raise unsupported(block.header.split()[-1], kind)
+            raise unsupported_node(block.header.split()[-1], kind)
         case ["discrete", "decision" | "function" as kind, _]:
-            raise unsupported(block.header.split()[-1], kind)
+            raise unsupported_node(block.header.split()[-1], kind)
         case ["temporal" | "instance" as kind, _, *_]:
-            raise unsupported(re.findall(r"[^\s(:]+", block.header)[1], kind)
+            raise unsupported_node(re.findall(r"[^\s(:]+", block.header)[1], kind)
         case _:
             raise FormatError(f"expected net, node or potential, not {excerpt(block.header)}")
     if block.blocks and not block.header.lower().startswith("class"):
         problem = f"unexpected '{{' inside {excerpt(block.header)}; is a '}}' missing?"
-        raise PlacedError(problem, block.blocks[0].start)
+        raise LocatedError(problem, block.blocks[0].start)
 
 
 def _read_attributes(block: Block, node: Node, known: set[str] | frozenset[str]) -> None:
@@ -90,13 +92,13 @@ def _read_attributes(block: Block, node: Node, known: set[str] | frozenset[str])
             node.description = _SYNTAX.text(statement.value)
         # ID repeats the name, and would be stale after any renaming.
         elif key.lower() not in known and (key, _SYNTAX.text(statement.value)) != ("ID", node.name):
-            node.keep(key, _SYNTAX.text(statement.value))
+            node.add_property(key, _SYNTAX.text(statement.value))
 
 
 def _read_node(block: Block, name: str, draft: Draft) -> None:
-    fields = block.keywords()
+    fields = block.fields()
     states = _SYNTAX.words(fields["states"].value)
-    values = fields["state_values"].floats(f"the state values of {name}")
+    values = fields["state_values"].parse_floats(f"the state values of {name}")
     subtype = _SYNTAX.text(fields["subtype"].value).lower()
     if not any(states):  # Hugin leaves the labels of numbered, interval and boolean states empty
         if subtype == "boolean":
@@ -105,40 +107,40 @@ def _read_node(block: Block, name: str, draft: Draft) -> None:
             states = interval_names(values)
         else:
             states = [numbers.number_text(value) for value in values or range(len(states))]
-    node = draft.declare(name, states, block.start)
-    node.states_where = fields["states"].start
+    node = draft.add_variable(name, states, block.start)
+    node.states_location = fields["states"].start
     if subtype == "interval":
         draft.set_edges(node, values)
     elif values and states != [numbers.number_text(value) for value in values]:
-        draft.drop("state values", name)
+        draft.report_dropped("state values", name)
     node.label = _SYNTAX.text(fields["label"].value)
     node.label = "" if node.label == name else node.label
-    node.position = numbers.point(fields["position"].value)
+    node.position = numbers.parse_point(fields["position"].value)
     if "position" in fields and not node.position:
-        draft.drop("position", name, "not two numbers")
+        draft.report_dropped("position", name, "not two numbers")
     _read_attributes(block, node, _NODE_KEYS)
 
 
-def _read_potential(block: Block, families: Families, draft: Draft) -> None:
-    child, *parents = families.read(block.header)
-    fields = block.keywords()
+def _read_potential(block: Block, header_parser: HeaderParser, draft: Draft) -> None:
+    child, *parents = header_parser.parse(block.header)
+    fields = block.fields()
     if "data" not in fields:
         only = ", only an expression (model_data)" if "model_data" in fields else ""
         raise FormatError(f"{child} has no table{only}")
     for key, statement in fields.items():
         if key != "data" and _SYNTAX.words(statement.value):
-            draft.drop(key, child)
-    draft.define(child, parents, ListedTable(fields["data"]), block.start)
+            draft.report_dropped(key, child)
+    draft.add_table(child, parents, FlatTable(fields["data"]), block.start)
 
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
-_FULL = Capacity(
-    Spelling(_NAME, frozenset({"node"})),
-    Spelling(LINES),
+_FULL = Capabilities(
+    NameRules(_NAME, frozenset({"node"})),
+    NameRules(LINES),
     ("label", "description", "position", "edges", "properties"),
     LINES,
-    Spelling(_NAME, _NODE_KEYS | {"name", "id", "inputs", "outputs"}),
-    Spelling(LINES),
+    NameRules(_NAME, _NODE_KEYS | {"name", "id", "inputs", "outputs"}),
+    NameRules(LINES),
     whole_positions=True,
 )
 _PORTABLE = replace(
@@ -146,7 +148,7 @@ _PORTABLE = replace(
     names=PORTABLE_NAME,
     states=PORTABLE_STATE,
     fields=("position", "properties"),
-    keys=None,
+    property_keys=None,
     network_name=PORTABLE_NAME,
 )
 
@@ -157,7 +159,7 @@ class Writer:
     extensions = _EXTENSIONS[:2]
 
     def write(self, export: Export) -> str:
-        network = fit(export, _PORTABLE if export.portable else _FULL)
+        network = adapt(export, _PORTABLE if export.portable else _FULL)
         name = {"name": quoted(network.name)} if network.name else {}
         lines = list(_block("net", name | _annotations(network)))
         positions = _flipped(variable.position for variable, _ in network)
@@ -178,7 +180,7 @@ class Writer:
         return "\n".join(lines) + "\n"
 
 
-def _annotations(holder: Fitted | Variable) -> dict[str, str]:
+def _annotations(holder: AdaptedNetwork | Variable) -> dict[str, str]:
     texts = {"HR_Desc": holder.description} if holder.description else {}
     return {
         key: value if key == "node_size" and re.fullmatch(r"\([\d. ]+\)", value) else quoted(value)

@@ -14,8 +14,9 @@ from bnframe_formats.shared import json, numbers
 VERSION = 1
 
 _NETWORK_KEYS = {"$schema", "format", "version", "name", "description", "properties", "variables"}
-_DETAILS = ("label", "description", "position", "edges", "properties")
-_VARIABLE_KEYS = {"name", "states", "parents", "table", *_DETAILS}
+_VARIABLE_KEYS = {"name", "states", "parents", "table"}
+_VARIABLE_KEYS |= {"label", "description", "position", "edges", "properties"}
+_TABLE_KEYS = {"kind", "rows"}
 
 
 class Reader:
@@ -28,63 +29,74 @@ class Reader:
 
     def read(self, source: Source) -> Network:
         content = json.expect(source.json(), dict, "the file")
-        if content.get("format") != "bnframe":
-            raise FormatError('this JSON is not a network: it lacks "format": "bnframe"')
-        if (version := content.get("version")) != VERSION:
-            raise FormatError(
-                f"the file has format version {version!r} and this bnframe reads version "
-                f"{VERSION}; a newer file needs a newer bnframe"
-            )
-        source.losses += [
-            Loss("dropped", "key", None, k) for k in content if k not in _NETWORK_KEYS
-        ]
+        _check_format(content)
+        for key in content:
+            if key not in _NETWORK_KEYS:
+                source.losses.append(Loss("dropped", "key", None, key))
+
         variables, tables = [], {}
         for entry in json.expect(content.get("variables"), list, '"variables"'):
-            variables.append(_variable(json.expect(entry, dict, "each variable")))
-            name = variables[-1].name
-            tables[name] = _table(json.expect(entry.get("table"), dict, f"the table of {name}"))
-            source.losses += [
-                Loss("dropped", "key", name, key)
-                for key in (*entry, *entry["table"])
-                if key not in (*_VARIABLE_KEYS, "kind", "rows")
-            ]
+            variable = _read_variable(json.expect(entry, dict, "each variable"))
+            table = json.expect(entry.get("table"), dict, f"the table of {variable.name}")
+            variables.append(variable)
+            tables[variable.name] = _read_table(table)
+            for key in (*entry, *table):
+                if key not in _VARIABLE_KEYS and key not in _TABLE_KEYS:
+                    source.losses.append(Loss("dropped", "key", variable.name, key))
         return source.network(
             variables,
             tables,
             name=json.expect(content.get("name", ""), str, "the network's name"),
             description=json.expect(content.get("description", ""), str, "the description"),
-            properties=json.text_map(content.get("properties", {}), "the properties"),
+            properties=json.expect_text_map(content.get("properties", {}), "the properties"),
         )
 
 
-def _variable(entry: dict[str, Any]) -> Variable:
+def _check_format(content: dict[str, Any]) -> None:
+    if content.get("format") != "bnframe":
+        raise FormatError('this JSON is not a network: it lacks "format": "bnframe"')
+    version = content.get("version")
+    if version != VERSION:
+        raise FormatError(
+            f"the file has format version {version!r} and this bnframe reads version "
+            f"{VERSION}; a newer file needs a newer bnframe"
+        )
+
+
+def _read_variable(entry: dict[str, Any]) -> Variable:
     name = json.expect(entry.get("name"), str, "a variable's name")
-    position, edges = (
-        json.expect(entry[key], list, f"the {key} of {name}") if key in entry else None
-        for key in ("position", "edges")
-    )
+    position = edges = None
+    if "position" in entry:
+        position = tuple(json.expect(entry["position"], list, f"the position of {name}"))
+    if "edges" in entry:
+        edges = json.expect(entry["edges"], list, f"the edges of {name}")
     return Variable(
         name,
-        json.texts(entry.get("states"), f"the states of {name}"),
-        json.texts(entry.get("parents", []), f"the parents of {name}"),
-        json.expect(entry.get("label", ""), str, f"the label of {name}"),
-        json.expect(entry.get("description", ""), str, f"the description of {name}"),
-        None if position is None else tuple(position),
-        edges,
-        json.text_map(entry.get("properties", {}), f"the properties of {name}"),
+        states=json.expect_texts(entry.get("states"), f"the states of {name}"),
+        parents=json.expect_texts(entry.get("parents", []), f"the parents of {name}"),
+        label=json.expect(entry.get("label", ""), str, f"the label of {name}"),
+        description=json.expect(entry.get("description", ""), str, f"the description of {name}"),
+        position=position,
+        edges=edges,
+        properties=json.expect_text_map(entry.get("properties", {}), f"the properties of {name}"),
     )
 
 
-def _table(table: dict[str, Any]) -> TableRule:
+def _read_table(table: dict[str, Any]) -> TableRule:
     def rule(child: Variable, parents: Sequence[Variable]) -> Any:
-        if (kind := table.get("kind")) != "dense":
+        kind = table.get("kind")
+        if kind != "dense":
             raise FormatError(
                 f"the table of {child.name} has the kind {kind!r}; only 'dense' is known"
             )
         rows = json.expect(table.get("rows"), list, f"the rows of {child.name}")
-        if not all(isinstance(row, list) and len(row) == len(child.states) for row in rows):
-            raise FormatError(f"each row of {child.name} must list {len(child.states)} numbers")
-        return numbers.flat([number for row in rows for number in row])(child, parents)
+        width = len(child.states)
+        entries = []
+        for row in rows:
+            if not isinstance(row, list) or len(row) != width:
+                raise FormatError(f"each row of {child.name} must list {width} numbers")
+            entries += row
+        return numbers.flat_table(entries)(child, parents)
 
     return rule
 
@@ -96,36 +108,47 @@ class Writer:
 
     def write(self, export: Export) -> str:
         network = export.network
-        fields = _fields(
+        fields = _field_texts(
             format="bnframe",
             version=VERSION,
             name=network.name,
             description=network.description,
             properties=dict(network.properties),
         )
-        variables = [_variable_text(v, network.table(name)) for name, v in network.items()]
-        return _block("{}", [*fields, '"variables": ' + _block("[]", variables, 1)], 0) + "\n"
+        variables = []
+        for name, variable in network.items():
+            variables.append(_variable_text(variable, network.table(name)))
+        fields.append('"variables": ' + _bracketed_lines("[]", variables, depth=1))
+        return _bracketed_lines("{}", fields, depth=0) + "\n"
 
 
 def _variable_text(variable: Variable, table: Array) -> str:
-    fields = _fields(
+    # JSON has no infinite numbers, so such edges are written as the strings "inf" and "-inf".
+    edges = [edge if math.isfinite(edge) else str(edge) for edge in variable.edges or ()]
+    fields = _field_texts(
         name=variable.name,
         states=variable.states,
         parents=variable.parents,
         label=variable.label,
         description=variable.description,
         position=variable.position,
-        edges=[edge if math.isfinite(edge) else str(edge) for edge in variable.edges or ()],
+        edges=edges,
         properties=dict(variable.properties),
     )
-    rows = _block("[]", [f"[{row}]" for row in numbers.row_texts(table, ", ")], 3)
-    return _block("{}", [*fields, f'"table": {{"kind": "dense", "rows": {rows}}}'], 2)
+    rows = [f"[{row}]" for row in numbers.row_texts(table, ", ")]
+    rows_text = _bracketed_lines("[]", rows, depth=3)
+    fields.append(f'"table": {{"kind": "dense", "rows": {rows_text}}}')
+    return _bracketed_lines("{}", fields, depth=2)
 
 
-def _fields(**values: Any) -> list[str]:
+def _field_texts(**values: Any) -> list[str]:
+    """The text `"key": value` for each value that is not empty."""
     return [f'"{key}": {json.inline(value)}' for key, value in values.items() if value]
 
 
-def _block(brackets: str, items: list[str], depth: int) -> str:
-    indent = "\n" + "  " * depth
-    return brackets[0] + ",".join(f"{indent}  {item}" for item in items) + indent + brackets[1]
+def _bracketed_lines(brackets: str, items: list[str], depth: int) -> str:
+    """A JSON list or object with an item on each line, indented for its depth of nesting."""
+    opening, closing = brackets[0], brackets[1]
+    line_break = "\n" + "  " * depth
+    body = ",".join(f"{line_break}  {item}" for item in items)
+    return opening + body + line_break + closing

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from bnframe import FormatError, Loss, Network
 from bnframe.plugin import MAX_STATES, Export, Source
 from bnframe_formats.shared import numbers
+from bnframe_formats.shared.adapting import Capabilities, adapt
 from bnframe_formats.shared.agrum import ParentOrder
 from bnframe_formats.shared.draft import Draft
-from bnframe_formats.shared.fitting import Capacity, fit
-from bnframe_formats.shared.spelling import ANYTHING
+from bnframe_formats.shared.naming import ANY_NAME
 
 
 class _Tokens:
@@ -75,16 +75,16 @@ class Reader(ParentOrder):
             what = f"the table of variable {child}"
             size = tokens.integer(f"the size of {what}")
             where = tokens.position
-            rule = numbers.flat(tokens.take(size, f"the end of {what}"), self.table_order)
-            draft.define(str(child), [str(parent) for parent in parents], rule, where)
+            rule = numbers.flat_table(tokens.take(size, f"the end of {what}"), self.table_order)
+            draft.add_table(str(child), [str(parent) for parent in parents], rule, where)
         tokens.finish()
         if sum(sizes) > tokens.position:  # checked first, or a short file could ask for gigabytes
             raise FormatError("the variables have more states than the tables have numbers")
         for variable, size in enumerate(sizes):
-            draft.declare(str(variable), [str(state) for state in range(size)], 3 + variable)
+            draft.add_variable(str(variable), [str(state) for state in range(size)], 3 + variable)
         network = draft.build()
         if re.search(r"^[\d \t]+#", source.head, re.M):
-            self.suspect_agrum(network)
+            self.warn_if_order_matters(network)
         return network
 
 
@@ -95,7 +95,7 @@ class Writer(ParentOrder):
     extensions = (".uai",)
 
     def write(self, export: Export) -> str:
-        network = fit(export, Capacity(ANYTHING, ANYTHING))
+        network = adapt(export, Capabilities(ANY_NAME, ANY_NAME))
         index = {name: str(position) for position, name in enumerate(network.variables)}
         count = str(len(index))
         lines = ["BAYES", count, " ".join(str(len(v.states)) for v, _ in network), count]

@@ -9,7 +9,7 @@ from typing import Any
 from bnframe import FormatError, Network, Variable
 from bnframe.plugin import Source, TableRule, suggestion
 from bnframe_formats.shared import numbers, xml
-from bnframe_formats.shared.draft import Draft, Node, unsupported
+from bnframe_formats.shared.draft import Draft, Node, unsupported_node
 
 
 class Reader:
@@ -30,19 +30,19 @@ class Reader:
         for header in xml.children(root, "header"):
             draft.network.name = xml.child_text(header, "name")
         if list(xml.children(root, "staticproperty")):
-            draft.drop("display settings")
+            draft.report_dropped("display settings")
         # Every file lists its variables under one root. More roots are groups that someone made.
         if len(list(_descendants(root, "hierarchy", "root"))) > 1:
-            draft.drop("hierarchy")
+            draft.report_dropped("hierarchy")
 
         for element in _descendants(root, "network", "variables"):
             for variable in xml.children(element):
-                with draft.at(xml.line(variable)):
+                with draft.errors_at(xml.line(variable)):
                     _read_variable(variable, draft)
         arcs = _arcs(root, draft)
         for element in _descendants(root, "network", "conditionaldistributionset"):
             for distribution in xml.children(element):
-                with draft.at(xml.line(distribution)):
+                with draft.errors_at(xml.line(distribution)):
                     _read_distribution(distribution, arcs, draft)
         return draft.build()
 
@@ -56,27 +56,33 @@ def _read_variable(element: xml.Element, draft: Draft) -> None:
     name = xml.attribute(element, "name")
     kind = xml.attribute(element, "type").lower()
     if kind not in ("", "discreteprobabilistic"):
-        raise unsupported(name, kind.removesuffix("probabilistic"))
+        raise unsupported_node(name, kind.removesuffix("probabilistic"))
     states = list(xml.children(element, "state"))
-    node = draft.declare(name, [xml.attribute(each, "name") for each in states], xml.line(element))
+    node = draft.add_variable(
+        name, [xml.attribute(each, "name") for each in states], xml.line(element)
+    )
     label = xml.child_text(element, "description")
     node.label = "" if label == name else label
     _read_position(element, node)
     if any(xml.child_text(state, "description") for state in states):
-        draft.drop("state descriptions", name)
+        draft.report_dropped("state descriptions", name)
     for child in xml.children(element):
         if xml.tag(child) == "metaphore":
             node.description = xml.child_text(child, "description")
             if list(xml.children(child, "explanation")):
-                draft.drop("explanations", name)
+                draft.report_dropped("explanations", name)
         elif xml.tag(child) not in ("state", "description"):
-            draft.drop("element", name, xml.tag(child))
+            draft.report_dropped("element", name, xml.tag(child))
 
 
 def _read_position(element: xml.Element, node: Node) -> None:
     """Version 0.6 gives a node's corner and its size. Version 0.5 gives no size."""
-    corner = numbers.point(f"{xml.attribute(element, 'xpos')} {xml.attribute(element, 'ypos')}")
-    size = numbers.point(f"{xml.attribute(element, 'width')} {xml.attribute(element, 'height')}")
+    corner = numbers.parse_point(
+        f"{xml.attribute(element, 'xpos')} {xml.attribute(element, 'ypos')}"
+    )
+    size = numbers.parse_point(
+        f"{xml.attribute(element, 'width')} {xml.attribute(element, 'height')}"
+    )
     width, height = size or (0, 0)
     if corner:
         node.position = corner[0] + width // 2, corner[1] + height // 2
@@ -105,7 +111,9 @@ def _read_distribution(element: xml.Element, arcs: dict[str, set[str]], draft: D
     if unlisted := sorted(arcs.get(name, set()) - set(parents)):
         raise FormatError(f"{name} has an <edge> from {unlisted[0]}, which its <parents> leave out")
     cells = list(_descendants(element, "cpt", "dependentparentindex"))
-    draft.define(name, parents, _table(_by_index(cells, f"the table of {name}")), xml.line(element))
+    draft.add_table(
+        name, parents, _table(_by_index(cells, f"the table of {name}")), xml.line(element)
+    )
 
 
 def _by_index(elements: list[xml.Element], where: str) -> list[xml.Element]:
@@ -127,7 +135,9 @@ def _table(cells: list[xml.Element]) -> TableRule:
 
     def rule(child: Variable, parents: Sequence[Variable]) -> Any:
         try:
-            return numbers.flat(list(map(xml.text, cells)), "parents-reversed")(child, parents)
+            return numbers.flat_table(list(map(xml.text, cells)), "parents-reversed")(
+                child, parents
+            )
         except numbers.EntryError as error:
             raise FormatError(str(error), xml.line(cells[error.index])) from None
 

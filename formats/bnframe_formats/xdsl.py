@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,20 +10,30 @@ from typing import Any
 from lxml import etree
 
 from bnframe import Network, Variable
-from bnframe.plugin import Export, Source, TableRule, interval_names
+from bnframe.plugin import Array, Export, Source, TableRule, interval_names
 from bnframe_formats.shared import genie, numbers, xml
+from bnframe_formats.shared.adapting import AdaptedNetwork, Capabilities, adapt
 from bnframe_formats.shared.agrum import ParentOrder
-from bnframe_formats.shared.draft import Draft, Node, unsupported
-from bnframe_formats.shared.fitting import Capacity, Fitted, fit
-from bnframe_formats.shared.spelling import IDENTIFIER, LINE, LINES, Spelling
+from bnframe_formats.shared.draft import Draft, Node, unsupported_node
+from bnframe_formats.shared.naming import IDENTIFIER, LINE, LINES, NameRules
 
-_MODEL = ("state", "parents", "probabilities", "resultingstates", "strengths", "parameters")
+_KNOWN_NODE_TAGS = (
+    "intervals",
+    "property",
+    "state",
+    "parents",
+    "probabilities",
+    "resultingstates",
+    "strengths",
+    "parameters",
+)
+# GeNIe's usual look, which is written for every node. Reading it back is no loss.
 _STYLE = {
     "interior": {"color": "e5f6f7"},
     "outline": {"color": "000080"},
     "font": {"color": "000000", "name": "Arial", "size": "8"},
 }
-_HALF_WIDTH, _HALF_HEIGHT = 48, 18
+_HALF_WIDTH, _HALF_HEIGHT = 48, 18  # of a node's box
 
 
 @dataclass(frozen=True)
@@ -39,13 +49,10 @@ class Reader(ParentOrder):
         root = xml.parse(source, "smile")
         draft = Draft(source)
         draft.network.name = xml.attribute(root, "id")
-        for part in xml.children(root, "dynamic"):
-            name = next((xml.attribute(node, "id") for node in xml.children(part)), "<dynamic>")
-            with draft.at(xml.line(part)):
-                raise unsupported(name, "temporal")
+        _refuse_dynamic_network(root, draft)
         for part in xml.children(root, "nodes"):
             for element in xml.children(part):
-                with draft.at(xml.line(element)):
+                with draft.errors_at(xml.line(element)):
                     self._read_node(element, draft)
         for part in xml.children(root):
             if xml.tag(part) == "properties":
@@ -54,83 +61,58 @@ class Reader(ParentOrder):
                 for presentation in xml.children(part, "genie"):
                     _read_presentation(presentation, draft)
             elif xml.tag(part) != "nodes":
-                draft.drop(xml.tag(part))
+                draft.report_dropped(xml.tag(part))
         network = draft.build()
         if "created by pyagrum" in source.head:
-            self.suspect_agrum(network)
+            self.warn_if_order_matters(network)
         return network
 
     def _read_node(self, element: xml.Element, draft: Draft) -> None:
         name = xml.attribute(element, "id")
-        kind = xml.tag(element)
-        if kind == "cpt":
-            rule = numbers.flat(xml.child_text(element, "probabilities"), self.table_order)
-        elif kind == "deterministic":
-            rule = genie.deterministic(xml.child_text(element, "resultingstates").split())
-            draft.expand("deterministic node", name)
-        elif kind == "noisymax":
-            strengths, parameters = (
-                xml.child_text(element, t) for t in ("strengths", "parameters")
-            )
-            rule = _noisy_max(strengths.split(), parameters.split())
-            draft.expand("noisy-MAX node", name)
-        else:
-            raise unsupported(name, "utility" if kind == "mau" else kind)
+        rule = self._read_table(element, name, draft)
         if xml.attribute(element, "dynamic"):
-            raise unsupported(name, "temporal")
-        states = list(xml.children(element, "state"))
-        edges = numbers.floats(xml.child_text(element, "intervals").split(), name).tolist()
-        names = [xml.attribute(state, "id") for state in states]
-        node = draft.declare(name, names if any(names) else interval_names(edges) if edges else [])
-        node.where = xml.line(element)
+            raise unsupported_node(name, "temporal")
+
+        edges = _child_numbers(element, "intervals", name)
+        states = [xml.attribute(state, "id") for state in xml.children(element, "state")]
+        if not any(states):
+            states = interval_names(edges) if edges else []
+        node = draft.add_variable(name, states, xml.line(element))
         if edges:
             draft.set_edges(node, edges)
-        draft.define(name, xml.child_text(element, "parents").split(), rule, node.where)
+        draft.add_table(name, xml.child_text(element, "parents").split(), rule, node.location)
         _read_properties(element, node)
-        for key in sorted({key for part in (element, *states) for key in part.attrib} - {"id"}):
-            draft.drop(f"{key} attribute", name)
-        for child in xml.children(element):
-            if xml.tag(child) not in (*_MODEL, "intervals", "property"):
-                draft.drop(xml.tag(child), name)
+        _report_unread_parts(element, name, draft)
+
+    def _read_table(self, element: xml.Element, name: str, draft: Draft) -> TableRule:
+        kind = xml.tag(element)
+        if kind == "cpt":
+            return numbers.flat_table(xml.child_text(element, "probabilities"), self.table_order)
+        if kind == "deterministic":
+            draft.report_expanded("deterministic node", name)
+            return genie.deterministic_table(xml.child_text(element, "resultingstates").split())
+        if kind == "noisymax":
+            draft.report_expanded("noisy-MAX node", name)
+            return _read_noisy_max(element)
+        # "mau" is GeNIe's multi-attribute utility node.
+        raise unsupported_node(name, "utility" if kind == "mau" else kind)
 
 
-def _read_properties(element: xml.Element, node: Node) -> None:
-    for child in xml.children(element, "property"):
-        node.keep(xml.attribute(child, "id"), xml.text(child))
+def _refuse_dynamic_network(root: xml.Element, draft: Draft) -> None:
+    """The <nodes> of a dynamic network can look like a whole static one, so check first."""
+    sections = list(xml.children(root, "dynamic"))
+    if not sections:
+        return
+    nodes = list(xml.children(sections[0]))
+    name = xml.attribute(nodes[0], "id") if nodes else "<dynamic>"
+    with draft.errors_at(xml.line(sections[0])):
+        raise unsupported_node(name, "temporal")
 
 
-def _read_presentation(presentation: xml.Element, draft: Draft) -> None:
-    draft.network.description = xml.child_text(presentation, "comment")
-    if (title := xml.attribute(presentation, "name")) not in ("", draft.network.name):
-        draft.network.keep("title", title)
-    groups = [presentation]
-    for group in groups:
-        for element in xml.children(group):
-            node = draft.nodes.get(xml.attribute(element, "id"))
-            if xml.tag(element) == "node" and node:
-                _read_appearance(element, node, draft)
-            elif xml.tag(element) == "submodel":
-                groups.append(element)
-                draft.drop("submodel", None, xml.attribute(element, "id"))
-            elif xml.tag(element) in ("textbox", "arccomment"):
-                draft.drop(xml.tag(element))
+def _read_noisy_max(element: xml.Element) -> TableRule:
+    strengths = xml.child_text(element, "strengths").split()
+    parameters = xml.child_text(element, "parameters").split()
 
-
-def _read_appearance(element: xml.Element, node: Node, draft: Draft) -> None:
-    label = xml.child_text(element, "name")
-    node.label = "" if label == node.name else label
-    node.description = xml.child_text(element, "comment")
-    box = numbers.floats(xml.child_text(element, "position").split(), node.name).tolist()
-    if len(box) == 4:
-        node.position = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
-    for child in xml.children(element):
-        plain = xml.tag(child) in ("name", "comment", "position")
-        if not plain and dict(child.attrib) != _STYLE.get(xml.tag(child)):
-            return draft.drop("display settings", node.name)
-    return None
-
-
-def _noisy_max(strengths: list[str], parameters: list[str]) -> TableRule:
     def rule(child: Variable, parents: Sequence[Variable]) -> Any:
         orders = genie.strength_orders(strengths, child, parents)
         return genie.noisy_max_table(orders, parameters, child, parents)
@@ -138,17 +120,80 @@ def _noisy_max(strengths: list[str], parameters: list[str]) -> TableRule:
     return rule
 
 
-_ID = Spelling(IDENTIFIER)
-_FULL = Capacity(
-    _ID,
-    _ID,
-    ("label", "description", "position", "properties"),
-    LINES,
-    Spelling(LINE),
-    _ID,
+def _child_numbers(element: xml.Element, tag: str, name: str) -> list[float]:
+    """The numbers in a child element. `name` is that of the variable, for errors."""
+    entries = xml.child_text(element, tag).split()
+    return list(numbers.parse_floats(entries, name).tolist())
+
+
+def _report_unread_parts(element: xml.Element, name: str, draft: Draft) -> None:
+    attributes = set(element.keys())
+    for state in xml.children(element, "state"):
+        attributes.update(state.keys())
+    for key in sorted(attributes - {"id"}):
+        draft.report_dropped(f"{key} attribute", name)
+    for child in xml.children(element):
+        if xml.tag(child) not in _KNOWN_NODE_TAGS:
+            draft.report_dropped(xml.tag(child), name)
+
+
+def _read_properties(element: xml.Element, node: Node) -> None:
+    for child in xml.children(element, "property"):
+        node.add_property(xml.attribute(child, "id"), xml.text(child))
+
+
+def _read_presentation(presentation: xml.Element, draft: Draft) -> None:
+    draft.network.description = xml.child_text(presentation, "comment")
+    title = xml.attribute(presentation, "name")
+    if title and title != draft.network.name:
+        draft.network.add_property("title", title)
+    # Submodels only group the drawing, and may be nested.
+    groups = deque([presentation])
+    while groups:
+        group = groups.popleft()
+        for element in xml.children(group):
+            node = draft.nodes.get(xml.attribute(element, "id"))
+            if xml.tag(element) == "node" and node:
+                _read_appearance(element, node, draft)
+            elif xml.tag(element) == "submodel":
+                groups.append(element)
+                draft.report_dropped("submodel", None, xml.attribute(element, "id"))
+            elif xml.tag(element) in ("textbox", "arccomment"):
+                draft.report_dropped(xml.tag(element))
+
+
+def _read_appearance(element: xml.Element, node: Node, draft: Draft) -> None:
+    node.set_label(xml.child_text(element, "name"))
+    node.description = xml.child_text(element, "comment")
+    box = _child_numbers(element, "position", node.name)
+    if len(box) == 4:
+        left, top, right, bottom = box
+        node.position = (left + right) / 2, (top + bottom) / 2
+    if _has_custom_style(element):
+        draft.report_dropped("display settings", node.name)
+
+
+def _has_custom_style(element: xml.Element) -> bool:
+    for child in xml.children(element):
+        tag = xml.tag(child)
+        if tag not in ("name", "comment", "position") and dict(child.attrib) != _STYLE.get(tag):
+            return True
+    return False
+
+
+_ID = NameRules(IDENTIFIER)
+_FULL = Capabilities(
+    names=_ID,
+    states=_ID,
+    fields=("label", "description", "position", "properties"),
+    text_pattern=LINES,
+    property_keys=NameRules(LINE),
+    network_name=_ID,
     parents_first=True,
     whole_positions=True,
 )
+# pyAgrum names variables by their display names, so a portable file has no labels.
+_PORTABLE = replace(_FULL, fields=("description", "position", "properties"))
 
 
 @dataclass(frozen=True)
@@ -158,9 +203,7 @@ class Writer(ParentOrder):
     extensions = (".xdsl",)
 
     def write(self, export: Export) -> bytes:
-        # pyAgrum names variables by their display names, so a portable file has no others.
-        portable = replace(_FULL, fields=("description", "position", "properties"))
-        network = fit(export, portable if export.portable else _FULL)
+        network = adapt(export, _PORTABLE if export.portable else _FULL)
         name = network.name or "unknown"
         root = etree.Element("smile", version="1.0", id=name, numsamples="10000")
         if self.order == "agrum":
@@ -168,45 +211,54 @@ class Writer(ParentOrder):
         if network.properties:
             _add_properties(xml.add(root, "properties"), network)
         nodes = xml.add(root, "nodes")
-        presentation = xml.add(xml.add(root, "extensions"), "genie", version="1.0", name=name)
+        extensions = xml.add(root, "extensions")
+        presentation = xml.add(extensions, "genie", version="1.0", name=name)
         if network.description:
             xml.add(presentation, "comment", network.description)
         for (variable, table), position in zip(network, _positions(network)):
-            element = xml.add(nodes, "cpt", id=variable.name)
-            for state in variable.states:
-                xml.add(element, "state", id=state)
-            if variable.parents:
-                xml.add(element, "parents", " ".join(variable.parents))
-            rows = numbers.row_texts(table, order=self.table_order)
-            xml.add(element, "probabilities", " ".join(rows))
-            _add_properties(element, variable)
-            _add_appearance(xml.add(presentation, "node", id=variable.name), variable, *position)
-        return xml.document(root)
+            self._add_node(nodes, variable, table)
+            _add_appearance(presentation, variable, position)
+        return xml.serialize(root)
+
+    def _add_node(self, nodes: xml.Element, variable: Variable, table: Array) -> None:
+        element = xml.add(nodes, "cpt", id=variable.name)
+        for state in variable.states:
+            xml.add(element, "state", id=state)
+        if variable.parents:
+            xml.add(element, "parents", " ".join(variable.parents))
+        rows = numbers.row_texts(table, order=self.table_order)
+        xml.add(element, "probabilities", " ".join(rows))
+        _add_properties(element, variable)
 
 
-def _add_properties(element: xml.Element, holder: Fitted | Variable) -> None:
-    for key, value in holder.properties.items():
+def _add_properties(element: xml.Element, owner: AdaptedNetwork | Variable) -> None:
+    for key, value in owner.properties.items():
         xml.add(element, "property", value, id=key)
 
 
-def _add_appearance(element: xml.Element, variable: Variable, x: float, y: float) -> None:
+def _add_appearance(
+    presentation: xml.Element, variable: Variable, position: tuple[float, float]
+) -> None:
+    element = xml.add(presentation, "node", id=variable.name)
     xml.add(element, "name", variable.label or variable.name)
     for name, attributes in _STYLE.items():
         xml.add(element, name, None, **attributes)
+    x, y = position
     box = x - _HALF_WIDTH, y - _HALF_HEIGHT, x + _HALF_WIDTH, y + _HALF_HEIGHT
     xml.add(element, "position", " ".join(str(int(side)) for side in box))
     if variable.description:
         xml.add(element, "comment", variable.description)
 
 
-def _positions(network: Fitted) -> list[tuple[float, float]]:
-    """GeNIe needs a place for every node; those without one go in rows, by generation."""
-    depths = dict[str, int]()
-    filled = Counter[int]()
+def _positions(network: AdaptedNetwork) -> list[tuple[float, float]]:
+    """A position for every node, as GeNIe needs. Those that have none go in a row by depth."""
+    depths: dict[str, int] = {}
+    nodes_at_depth: Counter[int] = Counter()
     positions = []
-    for variable, _ in network:
+    for variable in network.variables.values():  # parents come first
         depth = max((depths[parent] + 1 for parent in variable.parents), default=0)
         depths[variable.name] = depth
-        positions.append(variable.position or (80 + 130 * filled[depth], 50 + 100 * depth))
-        filled[depth] += 1
+        grid_position = (80 + 130 * nodes_at_depth[depth], 50 + 100 * depth)
+        positions.append(variable.position or grid_position)
+        nodes_at_depth[depth] += 1
     return positions

@@ -9,10 +9,15 @@ from lxml import etree
 from bnframe import FormatError, Network
 from bnframe.plugin import Export, Source
 from bnframe_formats.shared import numbers, xml
+from bnframe_formats.shared.adapting import (
+    RESERVED_PROPERTY_KEYS,
+    Capabilities,
+    adapt,
+    property_texts,
+)
 from bnframe_formats.shared.agrum import parse_descriptor
-from bnframe_formats.shared.draft import Draft, Node, unsupported
-from bnframe_formats.shared.fitting import NOTE_KEYS, Capacity, fit, notes
-from bnframe_formats.shared.spelling import LINE, PORTABLE_NAME, PORTABLE_STATE, Spelling
+from bnframe_formats.shared.draft import Draft, Node, unsupported_node
+from bnframe_formats.shared.naming import LINE, PORTABLE_NAME, PORTABLE_STATE, NameRules
 
 _EXTENSIONS = (".xml", ".xmlbif", ".bifxml", ".xbif", ".xml03")
 
@@ -44,7 +49,7 @@ class Reader:
         draft.network.name = xml.child_text(networks[0], "name")
         _read_properties(networks[0], draft.network)
         for element in xml.children(networks[0]):
-            with draft.at(xml.line(element)):
+            with draft.errors_at(xml.line(element)):
                 if xml.tag(element) == "variable":
                     _read_variable(element, draft)
                 elif xml.tag(element) in ("definition", "probability"):
@@ -52,22 +57,22 @@ class Reader:
                     old = declared == "0.2" or (not declared and xml.tag(element) == "probability")
                     _read_table(element, draft, "child-first" if old else "child-last")
                 elif xml.tag(element) not in ("name", "property"):
-                    draft.drop("element", None, xml.tag(element))
+                    draft.report_dropped("element", None, xml.tag(element))
         return draft.build()
 
 
 def _read_properties(element: xml.Element, node: Node) -> None:
     for child in xml.children(element, "property"):
-        node.note(xml.text(child))
+        node.read_property(xml.text(child))
 
 
 def _read_variable(element: xml.Element, draft: Draft) -> None:
     name = xml.child_text(element, "name")
     kind = xml.attribute(element, "type") or xml.child_text(element, "type")
     if kind.lower() not in ("", "nature", "chance", "discrete"):
-        raise unsupported(name, kind)
+        raise unsupported_node(name, kind)
     states = [xml.text(child) for child in xml.children(element, "outcome", "value")]
-    node = draft.declare(name, states, xml.line(element))
+    node = draft.add_variable(name, states, xml.line(element))
     _read_properties(element, node)
     # aGrUM's descriptor repeats the states, and only it has the edges in full.
     descriptor = node.properties.get("fast", "")
@@ -77,7 +82,7 @@ def _read_variable(element: xml.Element, draft: Draft) -> None:
             draft.set_edges(node, edges)
     for child in xml.children(element):
         if xml.tag(child) not in ("name", "type", "outcome", "value", "property"):
-            draft.drop("element", name, xml.tag(child))
+            draft.report_dropped("element", name, xml.tag(child))
 
 
 def _read_table(element: xml.Element, draft: Draft, order: numbers.Order) -> None:
@@ -86,17 +91,17 @@ def _read_table(element: xml.Element, draft: Draft, order: numbers.Order) -> Non
         if xml.tag(child) in ("entry", "default"):
             raise FormatError(f"{name} uses <{xml.tag(child).upper()}>; only <TABLE> is supported")
         if xml.tag(child) not in ("for", "given", "table") and xml.text(child):
-            draft.drop("table property", name, xml.text(child)[:40])
+            draft.report_dropped("table property", name, xml.text(child)[:40])
     parents = [xml.text(child) for child in xml.children(element, "given")]
-    table = numbers.flat(xml.child_text(element, "table"), order)
-    draft.define(name, parents, table, xml.line(element))
+    table = numbers.flat_table(xml.child_text(element, "table"), order)
+    draft.add_table(name, parents, table, xml.line(element))
 
 
 _FIELDS = ("label", "description", "position", "properties")
 _TEXT = rf'(?!".*"$){LINE}'
-_KEYS = Spelling(rf"(?!.*=){LINE}", NOTE_KEYS)
-_FULL = Capacity(Spelling(LINE), Spelling(LINE), _FIELDS, _TEXT, _KEYS, Spelling(LINE))
-_PORTABLE = Capacity(PORTABLE_NAME, PORTABLE_STATE, _FIELDS, _TEXT, _KEYS, PORTABLE_NAME)
+_KEYS = NameRules(rf"(?!.*=){LINE}", RESERVED_PROPERTY_KEYS)
+_FULL = Capabilities(NameRules(LINE), NameRules(LINE), _FIELDS, _TEXT, _KEYS, NameRules(LINE))
+_PORTABLE = Capabilities(PORTABLE_NAME, PORTABLE_STATE, _FIELDS, _TEXT, _KEYS, PORTABLE_NAME)
 
 
 class Writer:
@@ -105,18 +110,18 @@ class Writer:
     extensions = _EXTENSIONS
 
     def write(self, export: Export) -> bytes:
-        network = fit(export, _PORTABLE if export.portable else _FULL)
+        network = adapt(export, _PORTABLE if export.portable else _FULL)
         root = etree.Element("BIF", VERSION="0.3")
         body = xml.add(root, "NETWORK")
         xml.add(body, "NAME", network.name or "unknown")
-        for note in notes(network):
+        for note in property_texts(network):
             xml.add(body, "PROPERTY", note)
         for variable, _ in network:
             element = xml.add(body, "VARIABLE", TYPE="nature")
             xml.add(element, "NAME", variable.name)
             for state in variable.states:
                 xml.add(element, "OUTCOME", state)
-            for note in notes(variable):
+            for note in property_texts(variable):
                 xml.add(element, "PROPERTY", note)
         for variable, table in network:
             element = xml.add(body, "DEFINITION")
@@ -124,4 +129,4 @@ class Writer:
             for parent in variable.parents:
                 xml.add(element, "GIVEN", parent)
             xml.add(element, "TABLE", "\n             ".join(numbers.row_texts(table)))
-        return xml.document(root)
+        return xml.serialize(root)

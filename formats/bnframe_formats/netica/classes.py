@@ -40,7 +40,7 @@ class Classes:
         match = _HEADER.fullmatch(block.header)
         if not match:
             raise FormatError(f"expected 'node Name', not {excerpt(block.header)}")
-        declaration = Declaration(match[1], block.keywords(), list(block.blocks))
+        declaration = Declaration(match[1], block.fields(), list(block.blocks))
         for name in SYNTAX.words(match[2] or ""):
             if name not in self._defined:
                 hint = f"; {suggestion(name, self._defined)}" if self._defined else ""

@@ -12,7 +12,7 @@ from bnframe_formats.netica.syntax import EXTENSIONS, SYNTAX, keyword
 from bnframe_formats.netica.tables import Tables
 from bnframe_formats.shared import numbers
 from bnframe_formats.shared.blocks import Block, Fields, excerpt
-from bnframe_formats.shared.draft import Draft, Node, unsupported
+from bnframe_formats.shared.draft import Draft, Node, unsupported_node
 
 _READ = {"kind", "discrete", "chance", "states", "numstates", "levels", "parents", "probs"}
 _READ |= {"functable", "title", "comment"}
@@ -37,19 +37,19 @@ class Reader:
         if [keyword(block) for block in others] != ["bnet"]:
             raise FormatError("expected exactly one 'bnet Name { ... }'")
         [net] = others
-        with draft.at(net.start):
+        with draft.errors_at(net.start):
             _read_network(net, draft)
         for block in outer_classes + net.blocks:
-            with draft.at(block.start):
+            with draft.errors_at(block.start):
                 if _is_node_class(block):
                     classes.define(block)
                 elif keyword(block) in ("node", "param"):
                     _read_node(classes.resolve(block), tables, draft)
                 elif keyword(block) == "visual":
                     if block.statements:
-                        draft.drop("display settings")
+                        draft.report_dropped("display settings")
                 elif keyword(block) != "user":
-                    draft.drop(keyword(block), None, excerpt(block.header))
+                    draft.report_dropped(keyword(block), None, excerpt(block.header))
         network = draft.build()
         tables.warn_of_unfinished()
         return network
@@ -60,11 +60,11 @@ def _is_node_class(block: Block) -> bool:
 
 
 def _read_network(net: Block, draft: Draft) -> None:
-    fields = net.keywords()
+    fields = net.fields()
     draft.network.name = net.header[len("bnet") :].strip()
     _read_annotations(fields, net.blocks, draft.network, draft, None)
     if (title := SYNTAX.text(fields["title"].value)) not in ("", draft.network.name):
-        draft.network.keep("title", title)
+        draft.network.add_property("title", title)
 
 
 def _read_annotations(
@@ -72,47 +72,49 @@ def _read_annotations(
 ) -> None:
     node.description = SYNTAX.text(fields["comment"].value)
     for key in sorted(fields.keys() - _READ - _CACHED):
-        draft.drop("saved evidence" if key == "evidence" else key, name)
+        draft.report_dropped("saved evidence" if key == "evidence" else key, name)
     for inner in blocks:
         if keyword(inner) == "user":
             for key, statement in inner.attributes().items():
-                node.keep(key, SYNTAX.text(statement.value))
+                node.add_property(key, SYNTAX.text(statement.value))
         elif keyword(inner) == "visual" and name:
-            node.position = numbers.point(inner.keywords()["center"].value)
+            node.position = numbers.parse_point(inner.fields()["center"].value)
         elif name:
-            draft.drop(keyword(inner), name)
+            draft.report_dropped(keyword(inner), name)
 
 
 def _read_node(declaration: Declaration, tables: Tables, draft: Draft) -> None:
     name, fields = declaration.name, declaration.fields
     kind = fields["kind"].value.lower() or "nature"
     if kind in ("constant", "assume"):
-        return draft.drop("constant or caption", name)
+        return draft.report_dropped("constant or caption", name)
     if kind == "disconnected":
         raise FormatError(
             f"{name} is a DISCONNECTED placeholder with no distribution; the network is incomplete"
         )
     if kind != "nature":
-        raise unsupported(name, kind)
+        raise unsupported_node(name, kind)
     if re.search(r"[1-9]", fields["delays"].value):
-        raise unsupported(name, "temporal")
+        raise unsupported_node(name, "temporal")
 
-    levels = fields["levels"].floats(f"the levels of {name}")
+    levels = fields["levels"].parse_floats(f"the levels of {name}")
     intervals = fields["discrete"].value.lower() == "false"
     if intervals and not levels and "states" not in fields:
-        raise unsupported(name, "continuous")
-    node = draft.declare(name, _states(fields, levels, intervals), fields.start)
-    node.states_where = fields["states"].start
+        raise unsupported_node(name, "continuous")
+    node = draft.add_variable(name, _states(fields, levels, intervals), fields.start)
+    node.states_location = fields["states"].start
     if intervals and levels:
         _read_intervals(node, levels, tables, draft)
     elif levels and node.states != [numbers.number_text(level) for level in levels]:
-        draft.drop("state values", name)
+        draft.report_dropped("state values", name)
     title = SYNTAX.text(fields["title"].value)
     node.label = "" if title == name else title
     _read_annotations(fields, declaration.blocks, node, draft, name)
 
     rule = tables.rule(name, fields, [] if intervals else levels)
-    return draft.define(name, SYNTAX.words(fields["parents"].value), rule, fields["parents"].start)
+    return draft.add_table(
+        name, SYNTAX.words(fields["parents"].value), rule, fields["parents"].start
+    )
 
 
 def _read_intervals(node: Node, levels: list[float], tables: Tables, draft: Draft) -> None:
@@ -122,7 +124,9 @@ def _read_intervals(node: Node, levels: list[float], tables: Tables, draft: Draf
         if node.edges:
             node.states = node.states[::-1]
             tables.reversed.add(node.name)
-            draft.change("order of states", node.name, "reversed, so that the intervals rise")
+            draft.report_changed(
+                "order of states", node.name, "reversed, so that the intervals rise"
+            )
     else:
         draft.set_edges(node, to_edges(levels))
 
@@ -136,8 +140,10 @@ def _states(fields: Fields, levels: list[float], intervals: bool) -> list[str]:
         return titles
     if levels:
         return interval_names(levels) if intervals else [numbers.number_text(x) for x in levels]
-    with fields["numstates"].blamed():
-        count = numbers.whole_number(fields["numstates"].value[:6] or "0", "a number of states")
+    with fields["numstates"].locate_errors():
+        count = numbers.parse_whole_number(
+            fields["numstates"].value[:6] or "0", "a number of states"
+        )
     return [str(state) for state in range(count)]
 
 

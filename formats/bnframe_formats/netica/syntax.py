@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 
-from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, unescaped
+from bnframe_formats.shared.blocks import C_COMMENTS, Block, Syntax, unescape
 
 EXTENSIONS = (".dne", ".dnet")
 
@@ -14,14 +14,14 @@ _BYTE = r"\\([0-9A-F]{2})"
 _BYTES_OR_OTHER_ESCAPE = re.compile(rf"{_BYTE}(?:{_BYTE}|\\\n[ \t]*)*|\\(?:\n[ \t]*|.)")
 
 
-def _unescaped(text: str) -> str:
+def _unescape(text: str) -> str:
     """The inside of a string, where `\\HH` is a byte in hexadecimal."""
     return _BYTES_OR_OTHER_ESCAPE.sub(_characters, text)
 
 
 def _characters(escape: re.Match[str]) -> str:
     if not escape[1]:
-        return unescaped(escape[0])
+        return unescape(escape[0])
     data = bytes.fromhex("".join(re.findall(_BYTE, escape[0])))
     # Netica 5 writes UTF-8. Bytes that are not UTF-8 are most likely in Windows' code page.
     for encoding in ("utf-8", "cp1252"):
@@ -30,7 +30,7 @@ def _characters(escape: re.Match[str]) -> str:
     return data.decode("latin-1")
 
 
-SYNTAX = Syntax(C_COMMENTS, _unescaped)
+SYNTAX = Syntax(C_COMMENTS, _unescape)
 
 
 def keyword(block: Block) -> str:

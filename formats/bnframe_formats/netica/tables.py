@@ -17,7 +17,7 @@ from bnframe_formats.netica.syntax import SYNTAX
 from bnframe_formats.shared import numbers
 from bnframe_formats.shared.blocks import Fields
 from bnframe_formats.shared.draft import Draft
-from bnframe_formats.shared.places import ListedTable, Statement
+from bnframe_formats.shared.locations import FlatTable, Statement
 
 _IMPOSSIBLE = "@imposs"  # the parents' states cannot occur together
 _UNDEFINED = frozenset({"*", "@undef"})  # nobody has entered a value
@@ -51,16 +51,16 @@ class Tables:
                 lack = "no table, only" if is_empty else "an unfinished table and"
                 raise FormatError(f"{name} has {lack} an equation; use Equation to Table in Netica")
             self._unfinished.append(name)
-            self._draft.expand("missing table" if is_empty else "undefined rows", name)
+            self._draft.report_expanded("missing table" if is_empty else "undefined rows", name)
         if is_empty:
             return _uniform
         if _IMPOSSIBLE in entries:
-            self._draft.expand("impossible rows to uniform ones", name)
+            self._draft.report_expanded("impossible rows to uniform ones", name)
 
         if key == "probs":
             rule = _probabilities(entries)
         else:
-            self._draft.expand("function table", name)
+            self._draft.report_expanded("function table", name)
             rule = _function_table(entries, values, name in self.reversed)
         return _ReorderedTable(statement, rule, self.reversed)
 
@@ -77,7 +77,7 @@ class Tables:
         warnings.warn(message, BnframeWarning, stacklevel=2)
 
 
-class _ReorderedTable(ListedTable):
+class _ReorderedTable(FlatTable):
     """A table that is read in the file's order of states, and then turned to the variables'."""
 
     def __init__(self, statement: Statement, rule: TableRule, reversed_names: set[str]) -> None:
@@ -110,12 +110,14 @@ def _probabilities(entries: list[str]) -> TableRule:
         if width == 2 and len(entries) == rows:
             # Netica of the 1990s left out the second of two probabilities.
             filled = _without_marks(entries, 1, child)
-            first = numbers.floats(filled, f"the table of {child.name}")
+            first = numbers.parse_floats(filled, f"the table of {child.name}")
             return np.column_stack([first, np.round(1 - first, 15)])
         if len(entries) == rows * width:
-            return numbers.flat(_without_marks(entries, width, child))(child, parents)
+            return numbers.flat_table(_without_marks(entries, width, child))(child, parents)
         # The rows cannot be told apart, and the error should be about the count.
-        return numbers.flat(["0" if each in _MARKS else each for each in entries])(child, parents)
+        return numbers.flat_table(["0" if each in _MARKS else each for each in entries])(
+            child, parents
+        )
 
     return rule
 

@@ -9,12 +9,12 @@ from bnframe.plugin import Array, Export
 from bnframe_formats.netica import levels
 from bnframe_formats.netica.syntax import EXTENSIONS
 from bnframe_formats.shared import numbers
+from bnframe_formats.shared.adapting import AdaptedNetwork, Capabilities, adapt
 from bnframe_formats.shared.blocks import quoted
-from bnframe_formats.shared.fitting import Capacity, Fitted, fit
-from bnframe_formats.shared.spelling import IDENTIFIER, LINES, Spelling
+from bnframe_formats.shared.naming import IDENTIFIER, LINES, NameRules
 
-_ID = Spelling(IDENTIFIER, longest=30)
-_CAPACITY = Capacity(
+_ID = NameRules(IDENTIFIER, max_length=30)
+_CAPABILITIES = Capabilities(
     _ID,
     _ID,
     ("label", "description", "position", "edges", "properties"),
@@ -32,7 +32,7 @@ class Writer:
     extensions = EXTENSIONS
 
     def write(self, export: Export) -> str:
-        network = fit(export, _CAPACITY)
+        network = adapt(export, _CAPABILITIES)
         lines = ["// ~->[DNET-1]->~", "", f"bnet {network.name or 'unknown'} {{"]
         lines += [*_annotations(network), "visual V1 {", "\t};"]
         for variable, table in network:
@@ -57,7 +57,7 @@ def _node(variable: Variable, table: Array) -> Iterator[str]:
         yield f"visual V1 {{center = {_list(str(int(x)) for x in variable.position)};}};"
 
 
-def _annotations(holder: Fitted | Variable) -> Iterator[str]:
+def _annotations(holder: AdaptedNetwork | Variable) -> Iterator[str]:
     if holder.description:
         yield f"comment = {quoted(holder.description)};"
     if holder.properties:

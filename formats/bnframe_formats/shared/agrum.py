@@ -1,4 +1,8 @@
-"""Two habits of aGrUM that show in several formats: its descriptors and its parent order."""
+"""Two conventions of aGrUM that appear in several formats.
+
+pyAgrum reads and writes XDSL and UAI tables with the parents in reverse order. In jgum and
+XMLBIF, aGrUM describes a variable by a short string such as `A{x|y}`, its descriptor.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,10 @@ from typing import Literal
 
 from bnframe import BnframeWarning, FormatError, Network
 from bnframe.plugin import MAX_STATES, option
-from bnframe_formats.shared.numbers import Order, floats, number_text
+from bnframe_formats.shared.numbers import Order, number_text, parse_floats
+
+_LABELS_IN_BRACES = re.compile(r"(?P<name>[^{]+)\{(?P<labels>.*)\}", re.S)
+_NUMBERS_IN_BRACKETS = re.compile(r"(?P<name>.+?)\+?\[(?P<numbers>[^\[\]]+)\]", re.S)
 
 
 @dataclass(frozen=True)
@@ -25,8 +32,8 @@ class ParentOrder:
     def table_order(self) -> Order:
         return "parents-reversed" if self.order == "agrum" else "child-last"
 
-    def suspect_agrum(self, network: Network) -> None:
-        """Warn, if the order was left to the default and makes a difference."""
+    def warn_if_order_matters(self, network: Network) -> None:
+        """Warn about a file from pyAgrum, if no order was chosen and the order matters."""
         if self.order is None and any(len(variable.parents) > 1 for variable in network.values()):
             warnings.warn(
                 "the file looks written by pyAgrum, which reverses the parents in its tables; it "
@@ -38,22 +45,37 @@ class ParentOrder:
 
 
 def parse_descriptor(descriptor: str) -> tuple[str, list[str], list[float] | None]:
-    """The name, states and interval edges in `A{x|y}`, `A[2]`, `A[1,5]` or `A[1,5,10]`."""
-    if match := re.fullmatch(r"([^{]+)\{(.*)\}", descriptor, re.S):
-        return match[1], match[2].split("|"), None
-    if not (match := re.fullmatch(r"(.+?)\+?\[([^\[\]]+)\]", descriptor, re.S)):
+    """The name, the states and the interval edges, if any, that a descriptor gives.
+
+    `A{x|y}` lists the states, `A[2]` means 0 and 1, `A[1,5]` means the integers from 1 to 5,
+    and `A[1,5,10]` gives the edges of two intervals.
+    """
+    match = _LABELS_IN_BRACES.fullmatch(descriptor)
+    if match:
+        return match["name"], match["labels"].split("|"), None
+
+    match = _NUMBERS_IN_BRACKETS.fullmatch(descriptor)
+    if not match:
         raise FormatError(f"{descriptor!r:.60} is not an aGrUM variable such as A{{x|y}} or A[2]")
-    name = match[1]
-    numbers = floats(match[2].split(","), f"the variable {match[1]}").tolist()
+    name = match["name"]
+    numbers = parse_floats(match["numbers"].split(","), f"the variable {name}").tolist()
     if len(numbers) > 2 or not all(number.is_integer() for number in numbers):
-        return name, interval_labels(numbers), numbers
-    low, high = map(int, numbers if len(numbers) == 2 else (0, numbers[0] - 1))
-    if high - low >= MAX_STATES:
+        return name, _interval_labels(numbers), numbers
+
+    if len(numbers) == 2:
+        first, last = int(numbers[0]), int(numbers[1])
+    else:
+        first, last = 0, int(numbers[0]) - 1
+    if last - first >= MAX_STATES:
         raise FormatError(f"{name} has more than the limit of {MAX_STATES:,} states")
-    return name, [str(state) for state in range(low, high + 1)], None
+    return name, [str(state) for state in range(first, last + 1)], None
 
 
-def interval_labels(edges: list[float]) -> list[str]:
+def _interval_labels(edges: list[float]) -> list[str]:
     """aGrUM's names for intervals: `[1;5[`, and `[5;10]` for the last."""
-    labels = [f"[{number_text(a)};{number_text(b)}[" for a, b in itertools.pairwise(edges)]
-    return [*labels[:-1], *(label[:-1] + "]" for label in labels[-1:])]
+    labels = []
+    for lower, upper in itertools.pairwise(edges):
+        labels.append(f"[{number_text(lower)};{number_text(upper)}[")
+    if labels:
+        labels[-1] = labels[-1].removesuffix("[") + "]"
+    return labels

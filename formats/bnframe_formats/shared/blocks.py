@@ -1,7 +1,8 @@
 """The one tokenizer for the brace-style formats: BIF, NET, DNE, DSC and DSL.
 
-It cuts text only at `;`, `{` and `}`, so a table of a million numbers is one statement, to be
-split at C speed, and each format is left with a tree of blocks to interpret.
+It cuts text only at `;`, `{` and `}`, and gives each format a tree of blocks to interpret. A
+table of a million numbers stays one statement, which `str.split` can divide far faster than a
+tokenizer written in Python could.
 """
 
 from __future__ import annotations
@@ -11,52 +12,69 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bnframe import FormatError
-from bnframe_formats.shared.places import PlacedError, Statement
+from bnframe_formats.shared.locations import LocatedError, Statement
+
+_LINE_COMMENT = r"(?<!:)//[^\n]*"  # the // of a URL starts no comment
+_BLOCK_COMMENT = r"/\*[\s\S]*?(?:\*/|\Z)"
+C_COMMENTS = f"{_LINE_COMMENT}|{_BLOCK_COMMENT}"
+_COMMENT_OPENERS = ("//", "/*", "/#", "%")  # of all the formats
 
 _MAX_DEPTH = 50
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
-# An unclosed string runs to the end, lest each later quote search it again.
+_ESCAPE_TABLE = {ord(character): f"\\{code}" for code, character in _ESCAPES.items()}
+_ESCAPE_OR_CONTINUATION = re.compile(r"\\(?:\n[ \t]*|(?P<code>.))")
+# The closing quote is optional, so an unclosed string matches up to the end of the text.
+# Otherwise each later quote would start another search to the end, which takes quadratic time.
 _ESCAPED_STRING = r'"(?:[^"\\]++|\\[\s\S])*+"?'
 _PLAIN_STRING = r'"[^"\n]*+"'
+_UNESCAPED_LINE_BREAK = r"(?<!\\)(?<!\\ )\n"
 
 
 @dataclass(slots=True)
 class Block:
     """`header { statements; and inner blocks }`.
 
-    `start` is the header's offset into the text, and `starts` holds that of each statement.
+    `start` is the header's offset into the text, and `statement_starts` has each statement's.
     """
 
     header: str
     start: int
     statements: list[str] = field(default_factory=list)
-    starts: list[int] = field(default_factory=list)
+    statement_starts: list[int] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
 
     def attributes(self, separators: str = "=") -> dict[str, Statement]:
         """The statements of the form `key = value`, of which each key may come once."""
         assignment = re.compile(rf"([^\s{separators}]+)\s*[{separators}]\s*(.*)", re.S)
-        found: dict[str, Statement] = {}
-        for text, start in zip(self.statements, self.starts):
+        next_assignment = rf"\w+\s*[{separators}](?!=)"
+        attributes: dict[str, Statement] = {}
+        for text, start in zip(self.statements, self.statement_starts):
             match = assignment.match(text)
             if not match:
-                raise PlacedError(f"expected key = value, not {excerpt(text)}", start)
-            key, statement = match[1], Statement.ending_in(match[2], text, start)
-            if any(separator in statement.value for separator in separators):
-                _check_ended(key, statement, rf"\w+\s*[{separators}](?!=)")
-            if found.setdefault(key, statement).value != statement.value:
-                raise PlacedError(f"{key} is given twice", start)
+                raise LocatedError(f"expected key = value, not {excerpt(text)}", start)
+            key, value = match.groups()
+            statement = Statement.ending_in(value, text, start)
+            if any(separator in value for separator in separators):
+                _check_semicolon(key, statement, next_assignment)
+            if key not in attributes:
+                attributes[key] = statement
+            elif attributes[key].value != value:
+                raise LocatedError(f"{key} is given twice", start)
+
         # A statement without its semicolon becomes part of the header of a block that follows.
         for inner in self.blocks:
-            if match := assignment.match(inner.header):
-                statement = Statement.ending_in(match[2], inner.header, inner.start)
-                _check_ended(match[1], statement, "[A-Za-z]")
-        return found
+            match = assignment.match(inner.header)
+            if match:
+                key, value = match.groups()
+                statement = Statement.ending_in(value, inner.header, inner.start)
+                _check_semicolon(key, statement, "[A-Za-z]")
+        return attributes
 
-    def keywords(self, separators: str = "=") -> Fields:
-        """The attributes, with keys in lower case."""
+    def fields(self, separators: str = "=") -> Fields:
+        """The attributes, with keys in lower case and an empty value for any absent key."""
         attributes = self.attributes(separators)
-        return Fields({key.lower(): each for key, each in attributes.items()}, self.start)
+        by_lower_case = {key.lower(): statement for key, statement in attributes.items()}
+        return Fields(by_lower_case, self.start)
 
 
 class Fields(dict[str, Statement]):
@@ -70,74 +88,93 @@ class Fields(dict[str, Statement]):
         return Statement("", self.start, self.start)
 
 
-def _check_ended(key: str, statement: Statement, next_statement: str) -> None:
-    """Refuse a value in which, outside strings and lists, a line starts another statement."""
+def _check_semicolon(key: str, statement: Statement, next_statement: str) -> None:
+    """Refuse a value that runs on into the next statement because its semicolon is missing.
+
+    The sign of that is a line, outside strings and parentheses, whose start matches the pattern
+    `next_statement`.
+    """
+    break_before_statement = rf"(?<=\S)[ \t]*+\n\s*+(?={next_statement})"
     depth = 0
-    marks = rf"{_ESCAPED_STRING}|[()]|(?<=\S)[ \t]*+\n\s*+(?={next_statement})"
-    for mark in re.finditer(marks, statement.value):
-        if mark[0] == "(":
+    for token in re.finditer(f"{_ESCAPED_STRING}|[()]|{break_before_statement}", statement.value):
+        if token[0] == "(":
             depth += 1
-        elif mark[0] == ")":
+        elif token[0] == ")":
             depth -= 1
-        elif mark[0].isspace() and depth <= 0:
-            where = statement.value_start + mark.start()
-            raise PlacedError(f"a ';' is missing after the value of {key}", where)
+        elif token[0].isspace() and depth <= 0:
+            offset = statement.value_start + token.start()
+            raise LocatedError(f"a ';' is missing after the value of {key}", offset)
 
 
-def unescaped(text: str) -> str:
-    """The inside of a string with backslash escapes. A backslash also continues a line."""
-    return re.sub(r"\\(?:\n[ \t]*|(.))", lambda m: _ESCAPES.get(m[1], m[1] and m[0]), text)
+def unescape(text: str) -> str:
+    """Replace the backslash escapes in a string. A backslash before a line break joins lines."""
+    return _ESCAPE_OR_CONTINUATION.sub(_escaped_character, text)
+
+
+def _escaped_character(escape: re.Match[str]) -> str:
+    if escape["code"] is None:  # a continued line
+        return ""
+    return _ESCAPES.get(escape["code"], escape[0])  # an unknown escape stays as it is
 
 
 class Syntax:
-    """How one format writes comments and strings. `unescape` is None if it has no escapes."""
+    """How one format writes comments and strings.
 
-    def __init__(self, comments: str, unescape: Callable[[str], str] | None = unescaped) -> None:
+    `comments` is the pattern of a comment. `unescape` is None if strings have no escapes.
+    """
+
+    def __init__(self, comments: str, unescape: Callable[[str], str] | None = unescape) -> None:
+        self._unescape = unescape
         self._string = _ESCAPED_STRING if unescape else _PLAIN_STRING
-        self._comments, self._unescape = comments, unescape
-        self._token = re.compile(rf'{self._string}|[^\s,()"]+')
+        self._string_or_comment = f"{self._string}|{comments}"
+        self._word = re.compile(rf'{self._string}|[^\s,()"]+')
+        # A piece is the text up to the next delimiter that is outside any string.
+        content = rf'(?:[^;{{}}"]++|{self._string}|")*+'
+        self._piece = rf"\s*+(?P<content>{content})(?P<delimiter>[;{{}}]|\Z)"
 
     def parse(self, text: str) -> Document:
-        """The blocks of a file."""
-        if any(mark in text for mark in ("//", "/*", "/#", "%")):
-            text = re.sub(f"{self._string}|{self._comments}", _blank_if_comment, text)
+        """Parse the text of a file into a tree of blocks."""
+        if any(opener in text for opener in _COMMENT_OPENERS):
+            text = re.sub(self._string_or_comment, _blank_if_comment, text)
         document = Document(text, Block("", 0))
         open_blocks = [document.root]
-        for match in re.finditer(rf'\s*+((?:[^;{{}}"]++|{self._string}|")*+)([;{{}}]|\Z)', text):
-            content, mark = match.groups()
-            if mark == "{":
-                block = Block(content.rstrip(), match.start(1))
-                open_blocks[-1].blocks.append(block)
+        for piece in re.finditer(self._piece, text):
+            content, delimiter = piece.groups()
+            start = piece.start(1)
+            current = open_blocks[-1]
+            if delimiter == "{":
+                block = Block(content.rstrip(), start)
+                current.blocks.append(block)
                 open_blocks.append(block)
                 if len(open_blocks) > _MAX_DEPTH:
-                    raise FormatError("braces are nested too deeply", document.line(block.start))
+                    raise FormatError("braces are nested too deeply", document.line(start))
                 continue
-            if len(open_blocks) == 1 and (content or mark == "}"):
+            if current is document.root and (content or delimiter == "}"):
                 self._check_quotes(document)
-                line = document.line(match.start(1))
-                raise FormatError(f"unexpected {excerpt(content or mark)} outside any block", line)
+                message = f"unexpected {excerpt(content or delimiter)} outside any block"
+                raise FormatError(message, document.line(start))
             if content:
-                open_blocks[-1].statements.append(content.rstrip())
-                open_blocks[-1].starts.append(match.start(1))
-            if mark == "}":
+                current.statements.append(content.rstrip())
+                current.statement_starts.append(start)
+            if delimiter == "}":
                 open_blocks.pop()
-        if len(open_blocks) > 1:
+
+        unclosed = open_blocks[-1]
+        if unclosed is not document.root:
             self._check_quotes(document)
-            raise FormatError(
-                f"the file ends inside {excerpt(open_blocks[-1].header)}; it may be cut short",
-                document.line(open_blocks[-1].start),
-            )
+            message = f"the file ends inside {excerpt(unclosed.header)}; it may be cut short"
+            raise FormatError(message, document.line(unclosed.start))
         return document
 
     def words(self, text: str) -> list[str]:
         """The names or strings in a list, however it is bracketed and separated."""
-        return [self._unquoted(token) for token in self._token.findall(text)]
+        return [self._unquote(token) for token in self._word.findall(text)]
 
     def text(self, value: str) -> str:
         """A value as text: adjacent strings are joined, and anything else is left as it is."""
         return "".join(self.words(value)) if value.startswith('"') else value
 
-    def _unquoted(self, token: str) -> str:
+    def _unquote(self, token: str) -> str:
         if not token.startswith('"'):
             return token
         inner = token[1:].removesuffix('"')
@@ -146,29 +183,33 @@ class Syntax:
     def _check_quotes(self, document: Document) -> None:
         """If the braces do not match because a quote is missing, say where that is likely to be."""
         strings = list(re.finditer(self._string, document.text))
-        if not strings or (strings[-1][0].endswith('"') and strings[-1][0] != '"'):
+        if not strings:
             return
-        # From the missing quote on, what lies between strings is taken for strings, line ends too.
+        last = strings[-1][0]
+        if len(last) > 1 and last.endswith('"'):
+            return
+        # After a missing quote, the text between strings is taken for strings. So the first
+        # string that holds a line break is most likely the one that lacks its quote.
         for string in strings:
-            if re.search(r"(?<!\\)(?<!\\ )\n", string[0]):
+            if re.search(_UNESCAPED_LINE_BREAK, string[0]):
                 raise FormatError("a string has no closing quote", document.line(string.start()))
 
 
 @dataclass(frozen=True)
 class Document:
-    """A parsed file."""
+    """A parsed file. In `text` the comments are blanked out, and offsets refer to that text."""
 
     text: str
     root: Block
 
     def line(self, offset: int) -> int:
-        """Lines are counted only when an error needs one."""
+        """The line of an offset. Counting is slow, so this is called only for an error."""
         return self.text.count("\n", 0, offset) + 1
 
 
 def quoted(text: str) -> str:
-    """A string with backslash escapes."""
-    return '"' + text.translate({ord(char): f"\\{code}" for code, char in _ESCAPES.items()}) + '"'
+    """Text in double quotes, with backslash escapes."""
+    return '"' + text.translate(_ESCAPE_TABLE) + '"'
 
 
 def excerpt(text: str) -> str:
@@ -178,7 +219,7 @@ def excerpt(text: str) -> str:
 
 
 def _blank_if_comment(match: re.Match[str]) -> str:
-    return match[0] if match[0].startswith('"') else " " + "\n" * match[0].count("\n")
-
-
-C_COMMENTS = r"(?<!:)//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"  # the // of a URL starts no comment
+    """Keep a string. Of a comment keep only the line breaks, so that lines keep their numbers."""
+    if match[0].startswith('"'):
+        return match[0]
+    return " " + "\n" * match[0].count("\n")

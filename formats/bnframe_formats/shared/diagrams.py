@@ -1,16 +1,21 @@
-"""What a language for diagrams leaves out."""
+"""Reports what is lost in a diagram language, such as DOT or Mermaid."""
 
 from collections.abc import Collection
 
 from bnframe import Loss
 from bnframe.plugin import Export
 
+_NETWORK_ANNOTATIONS = ("description", "properties")
+_VARIABLE_ANNOTATIONS = ("label", "description", "position", "edges", "properties")
+
 
 def report_losses(export: Export, kept: Collection[str]) -> None:
-    """Report the states, the tables, and each annotation that is not `kept`."""
-    network = export.network
+    """Report the states, the tables and the annotations, but not variables' fields in `kept`."""
     export.losses += [Loss("dropped", "states"), Loss("dropped", "table")]
-    for name, holder in [(None, network), *network.items()]:
-        for field in ("label", "description", "position", "edges", "properties"):
-            if getattr(holder, field, None) and not (name and field in kept):
+    for field in _NETWORK_ANNOTATIONS:
+        if getattr(export.network, field):
+            export.losses.append(Loss("dropped", field))
+    for name, variable in export.network.items():
+        for field in _VARIABLE_ANNOTATIONS:
+            if getattr(variable, field) and field not in kept:
                 export.losses.append(Loss("dropped", field, name))

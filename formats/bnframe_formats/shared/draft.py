@@ -1,4 +1,9 @@
-"""A network as a reader gathers it: in any order, and remembering where each part came from."""
+"""Collects the parts of a network as a reader finds them, and builds the network at the end.
+
+Variables and tables may come in any order. Each is stored with its location, so that an error
+can name a line. A location is whatever number the reader has at hand: an offset into the text,
+a line of XML or the index of a word. Zero means that it is unknown.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +11,15 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from bnframe import FormatError, Loss, Network, NetworkError, UnknownNameError, Variable
 from bnframe.plugin import Source, TableRule, suggestion
 from bnframe_formats.shared import stash
-from bnframe_formats.shared.numbers import point
-from bnframe_formats.shared.places import PlacedError, PlacedTable, row_named_in
+from bnframe_formats.shared.locations import LocatedError, LocatedTable, row_named_in
+from bnframe_formats.shared.numbers import parse_point
 
-_REFUSALS = {
+_MODELS_BY_NODE_KIND = {
     "decision": "influence diagrams",
     "utility": "influence diagrams",
     "continuous": "continuous networks",
@@ -29,148 +34,192 @@ class Node:
 
     name: str = ""
     states: Sequence[str] = ()
-    where: int = 0
+    location: int = 0
     label: str = ""
     description: str = ""
     position: tuple[float, float] | None = None
     edges: Sequence[float] | None = None
     properties: dict[str, str] = field(default_factory=dict)
-    states_where: int = 0
-    """Where the states are listed, if that is known more exactly than `where`."""
+    states_location: int = 0
+    """Where the states are listed, if that is known more exactly than `location`."""
 
-    def note(self, text: str) -> None:
-        """Take in the free text of a BIF or XMLBIF property, most often `key = value`."""
-        key, _, value = (part.strip() for part in text.partition("="))
+    def set_label(self, label: str) -> None:
+        """Set the label, unless it only repeats the name, as many tools' labels do."""
+        self.label = "" if label == self.name else label
+
+    def read_property(self, text: str) -> None:
+        """Read the free text of a BIF or XMLBIF property, which is most often `key = value`."""
+        key, _, value = text.partition("=")
+        key, value = key.strip(), value.strip()
         if len(value) > 1 and value[0] == value[-1] == '"':
             value = value[1:-1]
-        if key.lower() == "position" and self.states and (position := point(value)):
+        if not text.strip():
+            return
+        if (key, value) == ("weight", "None"):  # pgmpy writes this, and it means nothing
+            return
+
+        is_variable = bool(self.states)
+        if key.lower() == "position" and is_variable and (position := parse_point(value)):
             self.position = position
-        elif key.lower() == "label" and self.states and not self.label:
+        elif key.lower() == "label" and is_variable and not self.label:
             self.label = value
         elif key.lower() == "description" and not self.description:
             self.description = value
-        elif text.strip() and (key, value) != ("weight", "None"):  # pgmpy's, which says nothing
-            self.keep(key, value)
+        else:
+            self.add_property(key, value)
 
-    def keep(self, key: str, value: str) -> None:
-        """Add a property, numbering it if its key is taken."""
-        taken = key in self.properties
-        self.properties[f"{key} ({len(self.properties) + 1})" if taken else key] = value
+    def add_property(self, key: str, value: str) -> None:
+        """Add a property. If the key is taken, a number is appended to it."""
+        if key in self.properties:
+            key = f"{key} ({len(self.properties) + 1})"
+        self.properties[key] = value
+
+
+class _Table(NamedTuple):
+    """A table that has been found but not read. `rule` reads it once the states are known."""
+
+    parents: Sequence[str]
+    rule: TableRule
+    location: int
 
 
 class Draft:
-    """Collects nodes and tables. `line` turns a reader's own `where` into a line number."""
+    """A network that is being read. `line_of` turns a location into a line number."""
 
-    def __init__(self, source: Source, line: Callable[[int], int] = int) -> None:
+    def __init__(self, source: Source, line_of: Callable[[int], int] = int) -> None:
         self.network = Node()
         self.nodes: dict[str, Node] = {}
-        self._source, self._line = source, line
-        self._tables: dict[str, tuple[Sequence[str], TableRule, int]] = {}
-        self._last_read: tuple[Variable, Sequence[Variable]] | None = None
+        self._source = source
+        self._line_of = line_of
+        self._tables: dict[str, _Table] = {}
+        # The child and parents of the table that was read last, to find a row in it.
+        self._last_family: tuple[Variable, Sequence[Variable]] | None = None
 
     @contextmanager
-    def at(self, where: int) -> Iterator[None]:
-        """Give this place to errors that have none."""
+    def errors_at(self, location: int) -> Iterator[None]:
+        """Give the line of `location` to any error raised inside that has no place of its own."""
         try:
             yield
         except (FormatError, NetworkError, UnknownNameError) as error:
-            if isinstance(error, PlacedError):
-                where = error.where
-            line = getattr(error, "line", None) or self._line(where) or None
+            if isinstance(error, LocatedError):
+                location = error.offset
+            line = getattr(error, "line", None) or self._line(location)
             raise FormatError(str(error), line) from None
 
-    def declare(self, name: str, states: Sequence[str], where: int = 0) -> Node:
+    def add_variable(self, name: str, states: Sequence[str], location: int = 0) -> Node:
+        """Add a variable, and return its node so that the reader can fill in the rest."""
         if name in self.nodes:
-            raise FormatError(f"the variable {name} is declared twice", self._line(where) or None)
-        self.nodes[name] = Node(name, states, where)
+            raise FormatError(f"the variable {name} is declared twice", self._line(location))
+        self.nodes[name] = Node(name, states, location)
         return self.nodes[name]
 
-    def define(self, name: str, parents: Sequence[str], rule: TableRule, where: int = 0) -> None:
+    def add_table(
+        self, name: str, parents: Sequence[str], rule: TableRule, location: int = 0
+    ) -> None:
+        """Add a variable's parents and table. The variable itself may be added later."""
         if name in self._tables:
-            raise FormatError(f"{name} has two tables", self._line(where) or None)
-        self._tables[name] = (parents, rule, where)
+            raise FormatError(f"{name} has two tables", self._line(location))
+        self._tables[name] = _Table(parents, rule, location)
 
-    def drop(self, what: str, variable: str | None = None, detail: str | None = None) -> None:
+    def report_dropped(
+        self, what: str, variable: str | None = None, detail: str | None = None
+    ) -> None:
+        """Report a part of the file that a network has no place for."""
         self._source.losses.append(Loss("dropped", what, variable, detail))
 
-    def expand(self, what: str, variable: str) -> None:
+    def report_expanded(self, what: str, variable: str) -> None:
+        """Report that a compact or incomplete distribution became a full table."""
         self._source.losses.append(Loss("expanded", what, variable))
 
-    def change(self, what: str, variable: str, detail: str) -> None:
+    def report_changed(self, what: str, variable: str, detail: str) -> None:
+        """Report a part of the file that the network holds in another form."""
         self._source.losses.append(Loss("changed", what, variable, detail))
 
     def set_edges(self, node: Node, edges: Iterable[float]) -> None:
-        """Give a node intervals, if they are ones that a variable can have."""
+        """Give a node the edges of its intervals, or report them as dropped if they are invalid."""
         edges = list(edges)
-        if len(edges) == len(node.states) + 1 and all(a < b for a, b in itertools.pairwise(edges)):
+        are_increasing = all(lower < upper for lower, upper in itertools.pairwise(edges))
+        if are_increasing and len(edges) == len(node.states) + 1:
             node.edges = edges
         else:
-            self.drop("edges", node.name, "not increasing, or not one more than the states")
+            reason = "not increasing, or not one more than the states"
+            self.report_dropped("edges", node.name, reason)
 
     def build(self) -> Network:
-        """Check the whole, and give back the original names that a writer set aside."""
+        """Read the tables, check the network, and restore what a writer put in the stash."""
         if not self.nodes:
             raise FormatError("the file declares no variables")
-        for name in sorted(self._tables.keys() - self.nodes.keys()):
-            message = f"there is a table for the unknown variable {name!r}"
-            line = self._line(self._tables[name][2]) or None
-            raise FormatError(f"{message}; {suggestion(name, self.nodes)}", line)
-        variables = []
-        for name, node in self.nodes.items():
-            if name not in self._tables:
-                raise FormatError(f"{name} has no table", self._line(node.where) or None)
-            with self.at(node.states_where or node.where):
-                variables.append(
-                    Variable(
-                        name,
-                        node.states,
-                        self._tables[name][0],
-                        node.label,
-                        node.description,
-                        node.position,
-                        node.edges,
-                        node.properties,
-                    )
-                )
+        self._check_tables_have_variables()
+        variables = [self._build_variable(node) for node in self.nodes.values()]
+        rules = {name: self._rule_with_location(table) for name, table in self._tables.items()}
         try:
             network = self._source.network(
                 variables,
-                {
-                    name: self._located(rule, where)
-                    for name, (_, rule, where) in self._tables.items()
-                },
+                rules,
                 name=self.network.name,
                 description=self.network.description,
                 properties=self.network.properties,
             )
         except NetworkError as error:
-            with self.at(self._place_of(error)):
+            with self.errors_at(self._location_of(error)):
                 raise
-        return stash.restored(network)
+        return stash.restore(network)
 
-    def _place_of(self, error: NetworkError) -> int:
-        """The row that the network's own checks refused, or else where the parents are listed."""
+    def _line(self, location: int) -> int | None:
+        return self._line_of(location) or None
+
+    def _check_tables_have_variables(self) -> None:
+        unknown = self._tables.keys() - self.nodes.keys()
+        if unknown:
+            name = min(unknown)
+            message = f"there is a table for the unknown variable {name!r}"
+            line = self._line(self._tables[name].location)
+            raise FormatError(f"{message}; {suggestion(name, self.nodes)}", line)
+
+    def _build_variable(self, node: Node) -> Variable:
+        if node.name not in self._tables:
+            raise FormatError(f"{node.name} has no table", self._line(node.location))
+        with self.errors_at(node.states_location or node.location):
+            return Variable(
+                node.name,
+                node.states,
+                self._tables[node.name].parents,
+                node.label,
+                node.description,
+                node.position,
+                node.edges,
+                node.properties,
+            )
+
+    def _rule_with_location(self, table: _Table) -> TableRule:
+        """Wrap a table's rule, so that its errors have a line."""
+
+        def rule(child: Variable, parents: Sequence[Variable]) -> Any:
+            self._last_family = child, parents
+            with self.errors_at(table.location):
+                return table.rule(child, parents)
+
+        return rule
+
+    def _location_of(self, error: NetworkError) -> int:
+        """The location of the row that `Network` refused, or else of the list of parents."""
         if not error.variable:
             return 0
-        _, rule, where = self._tables[error.variable]
-        # Each table is checked as soon as it is read, and the graph before any table.
-        if self._last_read and isinstance(rule, PlacedTable):
-            child, parents = self._last_read
-            key = row_named_in(str(error), parents)
-            return rule.statement.start if key is None else rule.row_start(child, parents, key)
-        return where
-
-    def _located(self, rule: TableRule, where: int) -> TableRule:
-        def located(child: Variable, parents: Sequence[Variable]) -> Any:
-            self._last_read = child, parents
-            with self.at(where):
-                return rule(child, parents)
-
-        return located
+        table = self._tables[error.variable]
+        # `Network` checks the graph before it reads any table, and each table as soon as it has
+        # read it. So if any table has been read, the error is about the last one.
+        if self._last_family is None or not isinstance(table.rule, LocatedTable):
+            return table.location
+        child, parents = self._last_family
+        key = row_named_in(str(error), parents)
+        if key is None:
+            return table.rule.statement.start
+        return table.rule.row_start(child, parents, key)
 
 
-def unsupported(name: str, kind: str) -> FormatError:
-    """The error for a node that no discrete Bayesian network has."""
-    family = _REFUSALS.get(kind.lower(), "networks with such nodes")
-    article = "an" if kind[:1].lower() in "aeio" else "a"
-    return FormatError(f"{name} is {article} {kind.lower()} node; {family} are not supported")
+def unsupported_node(name: str, kind: str) -> FormatError:
+    """The error for a kind of node that no discrete Bayesian network has."""
+    kind = kind.lower()
+    models = _MODELS_BY_NODE_KIND.get(kind, "networks with such nodes")
+    article = "an" if kind[:1] in "aeio" else "a"
+    return FormatError(f"{name} is {article} {kind} node; {models} are not supported")

@@ -10,8 +10,8 @@ from bnframe.plugin import Array, TableRule
 from bnframe_formats.shared import numbers
 
 
-def deterministic(results: list[str]) -> TableRule:
-    """`results` names the variable's state in each row."""
+def deterministic_table(results: list[str]) -> TableRule:
+    """The rule for a deterministic node. `results` names the variable's state in each row."""
 
     def rule(child: Variable, parents: Sequence[Variable]) -> Array:
         states = []
@@ -32,10 +32,14 @@ def strength_orders(
     count = sum(len(parent.states) for parent in parents)
     if len(strengths) != count:
         raise FormatError(f"the noisy-MAX node {child.name} needs {count} strengths")
-    indices = (numbers.whole_number(each, "a state's index") for each in strengths)
     orders = []
+    start = 0
     for parent in parents:
-        order = [next(indices) for _ in parent.states]
+        end = start + len(parent.states)
+        order = [
+            numbers.parse_whole_number(text, "a state's index") for text in strengths[start:end]
+        ]
+        start = end
         if sorted(order) != list(range(len(parent.states))):
             raise FormatError(f"the strengths of {child.name} do not order {parent.name}'s states")
         orders.append(order)
@@ -45,13 +49,22 @@ def strength_orders(
 def noisy_max_table(
     orders: list[list[int]], parameters: list[str], child: Variable, parents: Sequence[Variable]
 ) -> Any:
-    """`parameters` has a row for each state in `orders`, in that order, and then the leak."""
+    """The full table of a noisy-MAX node.
+
+    `parameters` has a distribution of the child for each state of each parent, in the order of
+    `orders` rather than that of the parent's states, and then one for the leak.
+    """
     width = len(child.states)
     needed = (sum(map(len, orders)) + 1) * width
     if len(parameters) != needed:
         raise FormatError(f"the noisy-MAX node {child.name} needs {needed} parameters")
-    rows = iter(numbers.floats(parameters, child.name).reshape(-1, width).tolist())
+    rows = numbers.parse_floats(parameters, child.name).reshape(-1, width).tolist()
     effects = {}
+    start = 0
     for parent, order in zip(parents, orders):
-        effects[parent.name] = {parent.states[state]: next(rows) for state in order}
-    return noisy_max(effects, leak=next(rows))(child, parents)
+        states = [parent.states[index] for index in order]
+        end = start + len(states)
+        effects[parent.name] = dict(zip(states, rows[start:end]))
+        start = end
+    rule = noisy_max(effects, leak=rows[-1])
+    return rule(child, parents)

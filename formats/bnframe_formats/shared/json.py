@@ -1,4 +1,4 @@
-"""JSON whose structure is checked as it is read."""
+"""Checks the structure of parsed JSON. In each check, `what` names the value for the error."""
 
 from __future__ import annotations
 
@@ -9,24 +9,29 @@ from bnframe import FormatError
 
 T = TypeVar("T")
 
-_KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
+_TYPE_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 
 
 def expect(value: Any, kind: type[T], what: str) -> T:
+    """Return the value, which must be of this type."""
     if not isinstance(value, kind):
-        problem = "is missing" if value is None else f"must be {_KINDS[kind]}"
+        problem = "is missing" if value is None else f"must be {_TYPE_NAMES[kind]}"
         raise FormatError(f"{what} {problem}")
     return value
 
 
-def texts(value: Any, what: str) -> list[str]:
-    return [expect(item, str, f"each of {what}") for item in expect(value, list, what)]
+def expect_texts(value: Any, what: str) -> list[str]:
+    """Return the value, which must be a list of strings."""
+    items = expect(value, list, what)
+    return [expect(item, str, f"each of {what}") for item in items]
 
 
-def text_map(value: Any, what: str) -> dict[str, str]:
-    return {k: expect(v, str, f"each of {what}") for k, v in expect(value, dict, what).items()}
+def expect_text_map(value: Any, what: str) -> dict[str, str]:
+    """Return the value, which must be an object whose values are strings."""
+    items = expect(value, dict, what).items()
+    return {key: expect(item, str, f"each of {what}") for key, item in items}
 
 
 def inline(value: Any) -> str:
-    """A value on one line, with names left readable."""
+    """A value as JSON on one line. Characters outside ASCII are not escaped."""
     return json.dumps(value, ensure_ascii=False, allow_nan=False)

@@ -1,4 +1,9 @@
-"""Numbers and tables, from text and to text."""
+"""Converts numbers and tables from text and to text.
+
+A file may give a table before the states of its variables, so a reader cannot shape the table
+at once. The functions here return a `TableRule` instead: a function that is called later with
+the child and its parents, and returns the table.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +22,8 @@ Order = Literal["child-last", "child-first", "parents-reversed"]
 """The axes of a flat list, slowest first: A B C, C A B, or B A C for a child C of A and B."""
 
 _SEPARATORS = str.maketrans("(),", "   ")
+# The index of an unknown state. It makes the number of any row that has it negative.
+_UNKNOWN_STATE = -(2**62)
 
 
 class EntryError(FormatError):
@@ -36,13 +43,15 @@ def split(text: str) -> list[str]:
     return text.translate(_SEPARATORS).split()
 
 
-def floats(entries: Sequence[Any], where: str) -> Array:
-    """Entries as numbers. `where` ends the message if one is not."""
+def parse_floats(entries: Sequence[Any], what: str) -> Array:
+    """Entries as numbers. `what` names the list in the error, if an entry is not a number."""
     try:
         return np.fromiter(map(float, entries), np.float64, len(entries))
     except (TypeError, ValueError, OverflowError):
-        index = next(index for index, entry in enumerate(entries) if not is_number(entry))
-        raise EntryError(f"{entries[index]!r:.40} is not a number, in {where}", index) from None
+        index = 0
+        while is_number(entries[index]):
+            index += 1
+        raise EntryError(f"{entries[index]!r:.40} is not a number, in {what}", index) from None
 
 
 def is_number(entry: Any) -> bool:
@@ -53,89 +62,140 @@ def is_number(entry: Any) -> bool:
     return True
 
 
-def point(text: str) -> tuple[float, float] | None:
-    """The position in "(x, y)", if that is what the text is."""
+def parse_point(text: str) -> tuple[float, float] | None:
+    """The position in "(x, y)", or None if the text is not two finite numbers."""
     entries = split(text)
-    if len(entries) == 2 and all(is_number(x) and math.isfinite(float(x)) for x in entries):
-        return float(entries[0]), float(entries[1])
+    if len(entries) != 2 or not all(map(is_number, entries)):
+        return None
+    x, y = map(float, entries)
+    if math.isfinite(x) and math.isfinite(y):
+        return x, y
     return None
 
 
-def flat(numbers: str | Sequence[Any], order: Order = "child-last") -> TableRule:
-    """A table given as one list."""
+def parse_whole_number(text: str, what: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,15}", text):
+        raise FormatError(f"expected {what}, not {text!r:.40}")
+    return int(text)
+
+
+def table_shape(child: Variable, parents: Sequence[Variable]) -> list[int]:
+    """The shape of a table, which has an axis for each parent and then one for the child."""
+    return [len(variable.states) for variable in (*parents, child)]
+
+
+def row_count(parents: Sequence[Variable]) -> int:
+    """The number of rows in a table: one for each combination of the parents' states."""
+    return math.prod(len(parent.states) for parent in parents)
+
+
+def flat_table(numbers: str | Sequence[Any], order: Order = "child-last") -> TableRule:
+    """The rule for a table that is given as one list, or as the text of one."""
 
     def rule(child: Variable, parents: Sequence[Variable]) -> Array:
         entries = split(numbers) if isinstance(numbers, str) else numbers
-        values = floats(entries, f"the table of {child.name}")
-        shape = [len(variable.states) for variable in (*parents, child)]
+        values = parse_floats(entries, f"the table of {child.name}")
+        shape = table_shape(child, parents)
         if len(values) != math.prod(shape):
             raise CountError(
                 f"the table of {child.name} has {len(values):,} numbers "
                 f"and needs {math.prod(shape):,}"
             )
-        axes = _axes(len(shape), order)
-        return values.reshape([shape[axis] for axis in axes]).transpose(np.argsort(axes))
+        file_axes = _file_axes(len(shape), order)
+        as_written = values.reshape([shape[axis] for axis in file_axes])
+        return as_written.transpose(np.argsort(file_axes))
 
     return rule
 
 
-def keyed(
+def keyed_table(
     rows: Iterable[tuple[Sequence[str], Sequence[Any]]],
-    rest: TableRule | None = None,
-    by_position: bool = False,
+    default: TableRule | None = None,
+    keys_are_indices: bool = False,
 ) -> TableRule:
-    """A table whose rows each carry their parents' states. `rest` supplies any that are missing."""
+    """The rule for a table whose rows each have a key, which is a state of each parent.
+
+    Args:
+        rows: The key and the numbers of each row, in any order.
+        default: The rule for a table that supplies the rows that are missing.
+        keys_are_indices: Whether a key gives states as "0", "1" and so on, and not by name.
+    """
 
     def rule(child: Variable, parents: Sequence[Variable]) -> Array:
-        labels = [
-            list(map(str, range(len(p.states)))) if by_position else p.states for p in parents
-        ]
-        lookups = [dict(zip(own, itertools.count())) for own in labels]
-        shape = [len(own) for own in labels]
+        labels = [_state_labels(parent, keys_are_indices) for parent in parents]
+        row_numbers, entries = _collect_rows(rows, child, parents, labels)
         width = len(child.states)
-        given: dict[int, None] = {}
-        entries: list[Any] = []
-        for key, numbers in rows:
-            position = 0
-            for lookup, state in zip(lookups, key):
-                position = position * len(lookup) + lookup.get(state, -(2**62))
-            if position < 0 or len(key) != len(shape) or len(numbers) != width or position in given:
-                problem = _row_problem(child, parents, labels, key, len(numbers))
-                raise EntryError(problem, len(given))
-            given[position] = None
-            entries += numbers
-        if rest:
-            table = np.array(rest(child, parents), np.float64).reshape(-1, width)
-        elif len(given) == math.prod(shape):
-            table = np.empty((len(given), width))
+        if default:
+            table = np.array(default(child, parents), np.float64).reshape(-1, width)
         else:
-            keys = enumerate(itertools.product(*labels))
-            missing = next(key for position, key in keys if position not in given)
-            what = f"row ({', '.join(missing)})" if parents else "table"
-            raise FormatError(f"{child.name} has no {what}")
+            _check_no_row_missing(row_numbers, child, labels)
+            table = np.empty((len(row_numbers), width))
         try:
-            values = floats(entries, f"the table of {child.name}")
+            values = parse_floats(entries, f"the table of {child.name}")
         except EntryError as error:
             raise EntryError(str(error), error.index // width) from None
-        table[list(given)] = values.reshape(-1, width)
+        table[row_numbers] = values.reshape(-1, width)
         return table
 
     return rule
 
 
-def repeated(numbers: str) -> TableRule:
-    """A table whose rows are all the same."""
+def _state_labels(variable: Variable, as_indices: bool) -> Sequence[str]:
+    """How the keys of rows refer to the states of a variable."""
+    if as_indices:
+        return [str(index) for index in range(len(variable.states))]
+    return variable.states
+
+
+def _collect_rows(
+    rows: Iterable[tuple[Sequence[str], Sequence[Any]]],
+    child: Variable,
+    parents: Sequence[Variable],
+    labels: Sequence[Sequence[str]],
+) -> tuple[list[int], list[Any]]:
+    """Check keyed rows. Return each row's number in the table, and all their entries in a list."""
+    state_indices = [dict(zip(states, itertools.count())) for states in labels]
+    width = len(child.states)
+    seen: dict[int, None] = {}  # a set that keeps its order
+    entries: list[Any] = []
+    for key, numbers in rows:
+        row_number = 0
+        for indices, state in zip(state_indices, key):
+            row_number = row_number * len(indices) + indices.get(state, _UNKNOWN_STATE)
+        key_is_wrong = row_number < 0 or len(key) != len(parents) or row_number in seen
+        if key_is_wrong or len(numbers) != width:
+            raise EntryError(_row_problem(child, parents, labels, key, len(numbers)), len(seen))
+        seen[row_number] = None
+        entries += numbers
+    return list(seen), entries
+
+
+def _check_no_row_missing(
+    row_numbers: list[int], child: Variable, labels: Sequence[Sequence[str]]
+) -> None:
+    if len(row_numbers) == math.prod(map(len, labels)):
+        return
+    if not labels:
+        raise FormatError(f"{child.name} has no table")
+    given = set(row_numbers)
+    for row_number, key in enumerate(itertools.product(*labels)):
+        if row_number not in given:
+            raise FormatError(f"{child.name} has no row ({', '.join(key)})")
+
+
+def repeated_row(numbers: str) -> TableRule:
+    """The rule for a table whose rows are all the same."""
 
     def rule(child: Variable, parents: Sequence[Variable]) -> Array:
-        shape = [len(variable.states) for variable in (*parents, child)]
-        return np.broadcast_to(flat(numbers)(child, ()), shape).astype(np.float64)
+        row = flat_table(numbers)(child, ())
+        return np.broadcast_to(row, table_shape(child, parents)).astype(np.float64)
 
     return rule
 
 
 def one_hot(child: Variable, parents: Sequence[Variable], results: Sequence[int]) -> Array:
     """The table of a deterministic variable, from its state in each row."""
-    rows = math.prod(len(parent.states) for parent in parents)
+    rows = row_count(parents)
     if len(results) != rows:
         raise FormatError(f"{child.name} has {len(results)} resulting states and needs {rows}")
     table = np.zeros((rows, len(child.states)))
@@ -150,38 +210,45 @@ def number_text(number: float) -> str:
 
 def row_texts(table: Array, separator: str = " ", order: Order = "child-last") -> Iterator[str]:
     """Each row of a table as text."""
-    rows = table.transpose(_axes(table.ndim, order)).reshape(-1, table.shape[-1]) + 0.0  # no -0.0
+    as_written = table.transpose(_file_axes(table.ndim, order))
+    rows = as_written.reshape(-1, table.shape[-1]) + 0.0  # adding zero turns -0.0 into 0.0
     return (separator.join(map(repr, row)) for row in rows.tolist())
 
 
 def nested_rows(table: Array, separator: str) -> list[str]:
     """Each row of a table, in one level of parentheses for each parent."""
     lines = []
-    keys = itertools.product(*map(range, table.shape[:-1]))
+    parent_sizes = table.shape[:-1]
+    first_key = [0] * len(parent_sizes)
+    last_key = [size - 1 for size in parent_sizes]
+    keys = itertools.product(*map(range, parent_sizes))
     for key, row in zip(keys, row_texts(table, separator)):
-        opening = _trailing([state == 0 for state in key])
-        closing = _trailing([state == size - 1 for state, size in zip(key, table.shape)])
-        lines.append(f"{' ' * (len(key) - opening)}{'(' * opening}({row}){')' * closing}")
+        # A parent's parenthesis opens where it and all later parents are in their first states,
+        # and closes where they are all in their last.
+        opening = _count_equal_at_end(key, first_key)
+        closing = _count_equal_at_end(key, last_key)
+        indent = " " * (len(key) - opening)
+        lines.append(f"{indent}{'(' * opening}({row}){')' * closing}")
     return lines
 
 
-def whole_number(text: str, what: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,15}", text):
-        raise FormatError(f"expected {what}, not {text!r:.40}")
-    return int(text)
+def _count_equal_at_end(key: Sequence[int], other: Sequence[int]) -> int:
+    count = 0
+    for state, other_state in zip(reversed(key), reversed(other)):
+        if state != other_state:
+            break
+        count += 1
+    return count
 
 
-def _trailing(flags: list[bool]) -> int:
-    return sum(1 for _ in itertools.takewhile(bool, reversed(flags)))
-
-
-def _axes(count: int, order: Order) -> list[int]:
-    *parents, child = range(count)
-    return {
-        "child-last": [*parents, child],
-        "child-first": [child, *parents],
-        "parents-reversed": [*reversed(parents), child],
-    }[order]
+def _file_axes(axis_count: int, order: Order) -> list[int]:
+    """A table's axes in the order in which a file lists them, the slowest first."""
+    *parents, child = range(axis_count)
+    if order == "child-first":
+        return [child, *parents]
+    if order == "parents-reversed":
+        return [*reversed(parents), child]
+    return [*parents, child]
 
 
 def _row_problem(
@@ -191,6 +258,7 @@ def _row_problem(
     key: Sequence[str],
     count: int,
 ) -> str:
+    """Say what is wrong with a keyed row that has `count` numbers."""
     row = f"row ({', '.join(key)}) of {child.name}" if key else f"the table of {child.name}"
     if len(key) != len(parents):
         return f"{row} needs one state for each of its {len(parents)} parents"

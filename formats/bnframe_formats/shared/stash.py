@@ -1,7 +1,8 @@
-"""One property that carries whatever a format cannot spell but has room to store.
+"""The stash: one property that keeps the names and annotations that a format cannot write.
 
-Its value is JSON, percent-encoded down to characters that mean nothing in any format. Names are
-stored against their written forms, so a file that another tool has since edited is still safe.
+The network and each variable may have a stash. Its value is JSON, percent-encoded so that it
+holds no character that is special in any format. An original name is stored under its written
+form, not by position, so it is restored correctly even after another tool has edited the file.
 """
 
 from __future__ import annotations
@@ -17,53 +18,67 @@ from bnframe import BnframeError, BnframeWarning, Network, Variable
 KEY = "bnframe"
 
 
-def packed(content: dict[str, Any]) -> dict[str, str]:
+def pack(content: dict[str, Any]) -> dict[str, str]:
     """The property for this content, or none if there is no content."""
-    return {KEY: quote(json.dumps(content, separators=(",", ":")), safe="")} if content else {}
+    if not content:
+        return {}
+    text = json.dumps(content, separators=(",", ":"))
+    return {KEY: quote(text, safe="")}
 
 
-def restored(network: Network) -> Network:
-    """The network with all stashes unpacked or, if one no longer fits, as it stands."""
-    if KEY not in network.properties and all(KEY not in v.properties for v in network.values()):
+def restore(network: Network) -> Network:
+    """Unpack every stash. If one does not fit the network, warn and leave them all packed."""
+    variable_has_stash = any(KEY in variable.properties for variable in network.values())
+    if KEY not in network.properties and not variable_has_stash:
         return network
     try:
-        unpacked = {name: _variable(variable) for name, variable in network.items()}
-        variables = [
-            replace(variable, parents=[unpacked[parent].name for parent in variable.parents])
-            for variable in unpacked.values()
-        ]
-        tables = {variable.name: network.table(name) for name, variable in unpacked.items()}
-        return Network(variables, tables, **_fields(network, _content(network)))
+        return _restore_network(network)
     except (BnframeError, AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        # The stash is text from a file, so it may hold anything.
         message = "the original names kept in the file no longer fit it, so they were not restored"
         warnings.warn(message, BnframeWarning, stacklevel=2)
         return network
 
 
-def _content(holder: Network | Variable) -> dict[str, Any]:
-    return dict(json.loads(unquote(holder.properties.get(KEY, "{}"))))
+def _restore_network(network: Network) -> Network:
+    restored = {name: _restore_variable(variable) for name, variable in network.items()}
+    variables, tables = [], {}
+    for written_name, variable in restored.items():
+        parents = [restored[parent].name for parent in variable.parents]
+        variables.append(replace(variable, parents=parents))
+        tables[variable.name] = network.table(written_name)
+    return Network(variables, tables, **_common_fields(network, _unpack(network)))
 
 
-def _fields(holder: Network | Variable, content: dict[str, Any]) -> dict[str, Any]:
-    properties = {key: value for key, value in holder.properties.items() if key != KEY}
-    return {
-        "name": content.get("name", {}).get(holder.name, holder.name),
-        "description": holder.description or str(content.get("description", "")),
-        "properties": content.get("properties", {}) | properties,
-    }
-
-
-def _variable(variable: Variable) -> Variable:
-    content = _content(variable)
-    fields = _fields(variable, content)
+def _restore_variable(variable: Variable) -> Variable:
+    """The variable as it was before it was written, except for the names of its parents."""
+    content = _unpack(variable)
+    fields = _common_fields(variable, content)
     if "edges" in content:
         if content["intervals"] != list(variable.states):
             raise ValueError("the states have changed since their edges were stored")
         fields["edges"] = content["edges"]
+    original_states = content.get("states", {})
     return replace(
         variable,
-        states=[content.get("states", {}).get(state, state) for state in variable.states],
+        states=[original_states.get(state, state) for state in variable.states],
         label=variable.label or str(content.get("label", "")),
         position=variable.position or content.get("position"),
         **fields,
     )
+
+
+def _unpack(owner: Network | Variable) -> dict[str, Any]:
+    text = unquote(owner.properties.get(KEY, "{}"))
+    return dict(json.loads(text))
+
+
+def _common_fields(owner: Network | Variable, content: dict[str, Any]) -> dict[str, Any]:
+    """The fields that both networks and variables have. What the file says openly wins."""
+    properties = {key: value for key, value in owner.properties.items() if key != KEY}
+    original_names = content.get("name", {})
+    return {
+        "name": original_names.get(owner.name, owner.name),
+        "description": owner.description or str(content.get("description", "")),
+        "properties": content.get("properties", {}) | properties,
+    }

@@ -1,4 +1,4 @@
-"""XML, read as data: no entity is expanded and nothing outside the file is loaded."""
+"""Reads and writes XML. No entity is expanded, and nothing outside the file is loaded."""
 
 from __future__ import annotations
 
@@ -13,16 +13,18 @@ from bnframe.plugin import Source
 
 Element: TypeAlias = etree._Element
 
-_ENTITIES = "the file declares XML entities, which no network needs and bnframe never expands"
+# What parsers reject at the start of a file: JavaBayes' upper-case declaration, and the blank
+# lines that editors leave above a correct one.
+_BAD_START = rb"\A\s*<\?XML[^>]*>|\A\s+(?=<\?xml)"
+_NO_ENTITIES = "the file declares XML entities, which no network needs and bnframe never expands"
 
 
 def parse(source: Source, root_tag: str) -> Element:
     """The root element, which must have this tag."""
     data = source.text.encode() if source.encoding else source.data
-    if b"<!ENTITY" in data.replace(b"\0", b""):
-        raise FormatError(_ENTITIES)
-    # JavaBayes wrote <?XML, and editors leave blank lines above the declaration.
-    data = re.sub(rb"\A\s*<\?XML[^>]*>|\A\s+(?=<\?xml)", b"", data)
+    if b"<!ENTITY" in data.replace(b"\0", b""):  # without zero bytes, UTF-16 reads as ASCII
+        raise FormatError(_NO_ENTITIES)
+    data = re.sub(_BAD_START, b"", data)
     parser = etree.XMLParser(
         encoding="utf-8" if source.encoding else None,
         resolve_entities=False,
@@ -36,7 +38,7 @@ def parse(source: Source, root_tag: str) -> Element:
         hint = "; name the real one with --encoding" if "encoding" in problem.lower() else ""
         raise FormatError(f"not well-formed XML: {problem}{hint}", error.lineno) from None
     if next(root.iter(etree.Entity), None) is not None:
-        raise FormatError(_ENTITIES)
+        raise FormatError(_NO_ENTITIES)
     if tag(root) != root_tag:
         raise FormatError(f"the root element is <{tag(root)}>, not <{root_tag}>", line(root))
     return root
@@ -52,22 +54,29 @@ def line(element: Element) -> int:
 
 
 def children(element: Element, *tags: str) -> Iterator[Element]:
-    """The child elements, or those with some tags."""
-    return (c for c in element.iterchildren(etree.Element) if not tags or tag(c) in tags)
+    """The child elements that have one of these tags, or all of them if no tag is given."""
+    for child in element.iterchildren(etree.Element):
+        if not tags or tag(child) in tags:
+            yield child
 
 
 def attribute(element: Element, name: str, default: str = "") -> str:
-    """An attribute, in whatever letter case."""
-    return next((value for key, value in element.items() if key.lower() == name), default)
+    """The value of an attribute. `name` is in lower case, and matches any case in the file."""
+    for key, value in element.items():
+        if key.lower() == name:
+            return value
+    return default
 
 
 def text(element: Element) -> str:
     """An element's text, across any comments inside it."""
-    return " ".join(filter(None, [element.text, *(child.tail for child in element)])).strip()
+    pieces = [element.text]
+    pieces += [child.tail for child in element]
+    return " ".join(piece for piece in pieces if piece).strip()
 
 
 def child_text(element: Element, name: str) -> str:
-    """The text of the one child with this tag, or nothing."""
+    """The text of the one child with this tag, or an empty string if there is none."""
     found = list(children(element, name))
     if len(found) > 1:
         raise FormatError(f"<{name}> is given twice", line(found[1]))
@@ -81,7 +90,7 @@ def add(parent: Element, name: str, content: str | None = None, /, **attributes:
     return element
 
 
-def document(root: Element) -> bytes:
+def serialize(root: Element) -> bytes:
     """The whole file. It has no DOCTYPE, on which pyAgrum fails."""
     body = etree.tostring(root, encoding="UTF-8", pretty_print=True, xml_declaration=False)
     return b'<?xml version="1.0" encoding="UTF-8"?>\n' + body

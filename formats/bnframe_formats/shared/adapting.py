@@ -1,0 +1,210 @@
+"""Adapts a network to what a format can hold, so that a writer only has to lay it out.
+
+Each writer describes its format with `Capabilities` and calls `adapt`. A name that the format
+cannot spell is replaced. An annotation that it has no field for goes into the stash (see
+`stash.py`) if the format has properties, and is dropped if it has none. Whatever is renamed,
+changed or dropped is reported as a `Loss`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bnframe import FormatError, Loss, Network, Variable
+from bnframe.plugin import Array, Export
+from bnframe_formats.shared import stash
+from bnframe_formats.shared.naming import LINE, NameRules
+from bnframe_formats.shared.numbers import number_text
+
+RESERVED_PROPERTY_KEYS = frozenset({"position", "label", "description", "weight", "fast"})
+"""The keys to which readers of BIF and XMLBIF properties give a special meaning."""
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a format can hold."""
+
+    names: NameRules
+    """The names of variables that it can write."""
+    states: NameRules
+    """The names of states that it can write."""
+    fields: Collection[str] = ()
+    """Which of label, description, position, edges and properties it has."""
+    text_pattern: str = LINE
+    """The pattern of the labels, descriptions and property values that read back unchanged."""
+    property_keys: NameRules | None = None
+    """The property keys that it can write. With None, the only property written is the stash."""
+    network_name: NameRules | None = None
+    """The names of networks that it can write. With None, the name is dropped."""
+    parents_first: bool = False
+    """Whether a variable must come after its parents."""
+    whole_positions: bool = False
+    """Whether coordinates must be whole numbers."""
+
+
+@dataclass(frozen=True)
+class AdaptedNetwork:
+    """A network whose every name and annotation the format can write as it is."""
+
+    name: str
+    description: str
+    properties: dict[str, str]
+    variables: dict[str, Variable]
+    tables: dict[str, Array]
+
+    def __iter__(self) -> Iterator[tuple[Variable, Array]]:
+        """Each variable with its table, in the order in which to write them."""
+        return zip(self.variables.values(), self.tables.values())
+
+    def parents(self, variable: Variable) -> list[Variable]:
+        return [self.variables[parent] for parent in variable.parents]
+
+
+def adapt(export: Export, capabilities: Capabilities) -> AdaptedNetwork:
+    """Rename, stash or drop whatever the format cannot write, and add to `export.losses`."""
+    network = export.network
+    if not network:
+        raise FormatError("the network has no variables, which only bnframe's JSON can store")
+    names = list(network)
+    written_names = dict(zip(names, capabilities.names.rename(names, prefix="v")))
+
+    order = names
+    if capabilities.parents_first:
+        order = [names[index] for index in network.model.order]
+        if order != names:
+            export.losses.append(Loss("changed", "order", old="parents must come first"))
+
+    variables, tables = {}, {}
+    for name in order:
+        variable = _adapt_variable(network[name], written_names, capabilities, export.losses)
+        variables[variable.name] = variable
+        tables[variable.name] = network.table(name)
+
+    adapter = _FieldAdapter(network, capabilities, export.losses)
+    network_name = ""
+    if network.name and capabilities.network_name:
+        [network_name] = capabilities.network_name.rename([network.name], prefix="n")
+        adapter.record_renames("name", [network.name], [network_name])
+    elif network.name:
+        export.losses.append(Loss("dropped", "name"))
+    description = adapter.adapt_field("description") or ""
+    return AdaptedNetwork(network_name, description, adapter.adapt_properties(), variables, tables)
+
+
+def property_texts(owner: AdaptedNetwork | Variable) -> Iterator[str]:
+    """The annotations of a network or variable, as the free text of BIF and XMLBIF properties."""
+    if isinstance(owner, Variable):
+        if owner.position:
+            x, y = owner.position
+            yield f"position = ({number_text(x)}, {number_text(y)})"
+        if owner.label:
+            yield f"label = {owner.label}"
+    if owner.description:
+        yield f"description = {owner.description}"
+    for key, value in owner.properties.items():
+        yield f"{key} = {value}" if value else key
+
+
+def _adapt_variable(
+    variable: Variable,
+    written_names: dict[str, str],
+    capabilities: Capabilities,
+    losses: list[Loss],
+) -> Variable:
+    adapter = _FieldAdapter(variable, capabilities, losses)
+    name = written_names[variable.name]
+    adapter.record_renames("name", [variable.name], [name])
+    states = capabilities.states.rename(variable.states, prefix="s")
+    adapter.record_renames("states", variable.states, states)
+    if name != variable.name and variable.label == name:
+        # Readers ignore a label that repeats the written name, so only the stash can keep it.
+        adapter.stashed["label"] = variable.label
+
+    position = adapter.adapt_field("position")
+    edges = adapter.adapt_field("edges")
+    if "edges" in adapter.stashed:
+        # With these, a reader can tell whether another tool has since changed the states.
+        adapter.stashed["intervals"] = states
+    if position and capabilities.whole_positions:
+        rounded = tuple(map(round, position))
+        if rounded != position:
+            losses.append(Loss("changed", "position", variable.name, "rounded"))
+            position = rounded
+
+    return replace(
+        variable,
+        name=name,
+        states=states,
+        parents=[written_names[parent] for parent in variable.parents],
+        label=adapter.adapt_field("label") or "",
+        description=adapter.adapt_field("description") or "",
+        position=position,
+        edges=edges,
+        properties=adapter.adapt_properties(),
+    )
+
+
+class _FieldAdapter:
+    """Decides whether each field of a variable, or of a network, is written, stashed or dropped."""
+
+    def __init__(
+        self, owner: Network | Variable, capabilities: Capabilities, losses: list[Loss]
+    ) -> None:
+        self.stashed: dict[str, Any] = {}
+        self._owner = owner
+        self._variable_name = owner.name if isinstance(owner, Variable) else None
+        self._capabilities = capabilities
+        self._has_properties = "properties" in capabilities.fields
+        self._losses = losses
+
+    def record_renames(self, field: str, originals: Collection[str], written: list[str]) -> None:
+        """Report each name that has changed, and stash its original."""
+        for old, new in zip(originals, written):
+            if old != new:
+                self._losses.append(Loss("renamed", field, self._variable_name, old, new))
+                self.stashed.setdefault(field, {})[new] = old
+
+    def adapt_field(self, field: str) -> Any:
+        """The value to write for a field, or None if it is empty, stashed or dropped."""
+        value = getattr(self._owner, field)
+        if not value:
+            return None
+        is_writable = field in self._capabilities.fields
+        if is_writable and isinstance(value, str):
+            is_writable = self._can_write_text(value)
+        if is_writable:
+            return value
+        self._stash_or_drop(field, value)
+        return None
+
+    def adapt_properties(self) -> dict[str, str]:
+        """The properties to write. The stash is one of them, so call this last."""
+        writable, unwritable = {}, {}
+        for key, value in self._owner.properties.items():
+            if self._can_write_property(key, value):
+                writable[key] = value
+            else:
+                unwritable[key] = value
+        if unwritable:
+            self._stash_or_drop("properties", unwritable)
+        if not self._has_properties:
+            return {}
+        return writable | stash.pack(self.stashed)
+
+    def _can_write_property(self, key: str, value: str) -> bool:
+        key_rules = self._capabilities.property_keys
+        if key_rules is None or not key_rules.allows(key) or key == stash.KEY:
+            return False
+        return not value or self._can_write_text(value)
+
+    def _can_write_text(self, text: str) -> bool:
+        return re.fullmatch(self._capabilities.text_pattern, text) is not None
+
+    def _stash_or_drop(self, field: str, value: Any) -> None:
+        if self._has_properties:
+            self.stashed[field] = value
+        else:
+            self._losses.append(Loss("dropped", field, self._variable_name))
