@@ -32,7 +32,9 @@ class Reader:
 
     def read(self, source: Source) -> Network:
         if re.search(r"<(\w{1,20}:)?xmlbif[\s>]", source.head):
-            raise FormatError("this is UnBBayes' own XML, not XMLBIF; read it with --from unbbayes")
+            raise FormatError(
+                'this is UnBBayes\' own XML, not XMLBIF; read it with `load(format="unbbayes")`'
+            )
         if re.search(r"<\w{1,20}:bif[\s>]", source.head):
             raise FormatError(
                 "this is UnBBayes' XML from before version 0.5, which is not supported; "

@@ -84,7 +84,7 @@ def test_a_fault_is_reported_at_its_own_line(old, new, message):
 
 
 def test_other_schemas_say_what_to_do():
-    with pytest.raises(bf.FormatError, match="--from unbbayes"):
+    with pytest.raises(bf.FormatError, match=r'`load\(format="unbbayes"\)`'):
         load(TEXT, format="xmlbif")
     with pytest.raises(bf.FormatError, match="save it again"):
         load('<u:BIF VERSION="0" xmlns:u="urn:example"></u:BIF>')

@@ -38,7 +38,7 @@ class ParentOrder:
             warnings.warn(
                 "the file looks written by pyAgrum, which reverses the parents in its tables; it "
                 "was read in the standard order, so if it is pyAgrum's, convert it with "
-                "-o importer.order=agrum",
+                '`options={"importer.order": "agrum"}`',
                 BnframeWarning,
                 stacklevel=2,
             )

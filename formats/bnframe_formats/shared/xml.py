@@ -35,7 +35,7 @@ def parse(source: Source, root_tag: str) -> Element:
         root = etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
         problem = " ".join(error.msg.split()).partition(", line ")[0]
-        hint = "; name the real one with --encoding" if "encoding" in problem.lower() else ""
+        hint = "; name the real one with `encoding`" if "encoding" in problem.lower() else ""
         raise FormatError(f"not well-formed XML: {problem}{hint}", error.lineno) from None
     if next(root.iter(etree.Entity), None) is not None:
         raise FormatError(_NO_ENTITIES)
