@@ -1,4 +1,28 @@
-"""The `clustering` backend: exact inference on a junction tree, in numpy."""
+"""The `clustering` backend: exact inference on a junction tree, in numpy.
+
+Message passing is exact only on a tree, so the variables are merged into overlapping clusters that
+form one. Two neighbouring clusters share the variables of their separator, and a variable that is
+in two clusters is in all those between them. A message over a separator then says all that one side
+of the tree needs to know about the other.
+
+A query is answered in these steps:
+
+1. Take the tables that it needs as factors (`factors_and_plan`).
+2. Join every two variables that share a factor, which gives the moral graph, and search for a good
+   order in which to eliminate its variables (`planning.plan`). Eliminating a variable joins up its
+   neighbours, so this triangulates the graph.
+3. Make a cluster of each variable and the neighbours that it has when it is eliminated. Link the
+   clusters into a tree, and merge those that are too small to be worth keeping (`clusters.py`).
+4. Multiply each factor into a cluster that has all its variables. A cluster's table is called its
+   potential (`junction_tree.JunctionTree`).
+5. Enter the findings, collect messages from the leaves to the root, and distribute messages back.
+   Each potential is then the posterior of its cluster, and a target's posterior is a sum over it
+   (`JunctionTree.propagate`).
+
+Time and memory grow exponentially with the size of the largest cluster. When many queries are
+expected, steps 1 to 4 are done once, for the whole network (`_Solver`). Joint distributions and
+most probable explanations come from variable elimination instead (`elimination.py`).
+"""
 
 from __future__ import annotations
 
@@ -19,54 +43,74 @@ class Clustering:
     capabilities = CAPABILITIES
 
     def cost(self, request: Preparation) -> Cost:
-        _, order, needed = _planned(request, request.query)
-        variables = len(order.separators)
-        passes = request.queries + request.rows
-        each = 2e-5 + 4e-6 * variables + 8e-9 * order.cells
-        return Cost(2e-4 + 4e-5 * variables + passes * each, needed)
+        """Estimate the seconds and bytes needed, or decline if the clusters do not fit."""
+        _, order, memory = _plan_within_memory(request, request.query)
+        variable_count = len(order.separators)
+        seconds_to_build = 2e-4 + 4e-5 * variable_count
+        seconds_per_query = 2e-5 + 4e-6 * variable_count + 8e-9 * order.cells
+        query_count = request.queries + request.rows
+        return Cost(seconds_to_build + query_count * seconds_per_query, memory)
 
     def prepare(self, request: Preparation) -> _Solver:
+        """Make a solver, which builds the junction tree at once if many queries are expected."""
         return _Solver(request)
 
 
 class _Solver(Eliminator):
-    """One tree for all queries if there are to be many and it fits; else a tree for each."""
+    """Answers queries on one network.
+
+    If many are expected, they share one tree of the whole network, provided that it fits in memory.
+    Otherwise each query gets a smaller tree, without its barren and observed variables.
+    """
 
     def __init__(self, request: Preparation) -> None:
         super().__init__(request)
-        self._tree: JunctionTree | None = None
+        self._shared_tree: JunctionTree | None = None
         if request.query is None and request.queries + request.rows > 1:
             try:
-                factors, order, _ = _planned(request, None)
+                factors, order, _ = _plan_within_memory(request, None)
             except TooLargeError:
-                return
-            self._tree = JunctionTree(self.model, factors, order, reuse=True)
+                return  # The tree for a single query may still fit.
+            self._shared_tree = JunctionTree(self.model, factors, order, reuse=True)
 
     def marginals(self, query: Query) -> Beliefs:
-        tree, evidence = self._tree, query.evidence
-        if tree is None:
-            factors, order, _ = _planned(self.request, query)
+        """The posterior of each target, and log P(findings)."""
+        if self._shared_tree is not None:
+            tree = self._shared_tree
+            evidence = query.evidence
+        else:
+            factors, order, _ = _plan_within_memory(self.request, query)
             tree = JunctionTree(self.model, factors, order, reuse=False)
-            evidence = {}
+            evidence = {}  # The factors have been sliced at the evidence already.
         beliefs, log_evidence = tree.propagate(evidence, query.likelihood, query.targets)
         return Beliefs(StateVector(beliefs, self.model.offsets, query.targets), log_evidence)
 
 
-def planned_factors(request: Preparation, query: Query | None) -> tuple[list[Factor], Plan]:
-    """The factors that one query needs, or else all of them, and an order to eliminate them in."""
+def factors_and_plan(request: Preparation, query: Query | None) -> tuple[list[Factor], Plan]:
+    """The factors that a query needs, and an order in which to eliminate their variables.
+
+    With no query, these are the factors of the whole network. The plan will then serve every query
+    of the request, so a longer search for it pays.
+    """
     model = request.model
     if query is None:
         factors = sliced(model, range(len(model)), known_states(model, {}))
+        repeats = request.queries + request.rows
     else:
         known = known_states(model, query.evidence)
         factors = sliced(model, model.ancestors(query.variables), known)
-    repeats = 1 if query else request.queries + request.rows
+        repeats = 1
     return factors, plan(model, (factor.scope for factor in factors), repeats)
 
 
-def _planned(request: Preparation, query: Query | None) -> tuple[list[Factor], Plan, int]:
-    factors, order = planned_factors(request, query)
-    # Potentials and messages, once more if the prior's are kept, and room to work in.
-    needed = (16 if query else 32) * order.cells + 8 * order.largest
-    order.check(request.model, needed, request.max_memory)
-    return factors, order, needed
+def _plan_within_memory(
+    request: Preparation, query: Query | None
+) -> tuple[list[Factor], Plan, int]:
+    """The factors, the plan and the bytes needed. Raises `TooLargeError` past the budget."""
+    factors, order = factors_and_plan(request, query)
+    # Potentials and messages take 16 bytes a cell, and a shared tree also keeps those of the prior.
+    bytes_per_cell = 32 if query is None else 16
+    # The arithmetic needs room for one more copy of the largest potential.
+    memory = bytes_per_cell * order.cells + 8 * order.largest
+    order.check(request.model, memory, request.max_memory)
+    return factors, order, memory

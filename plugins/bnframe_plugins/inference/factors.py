@@ -24,11 +24,13 @@ class Factor(NamedTuple):
     table: Array
 
     def given(self, states: Mapping[int, int]) -> Factor:
-        """The slice at these states."""
+        """The slice at these states, without the axes of their variables."""
         if states.keys().isdisjoint(self.scope):
             return self
         where = tuple(states.get(variable, slice(None)) for variable in self.scope)
-        return Factor(tuple(v for v in self.scope if v not in states), self.table[(*where, ...)])
+        scope = tuple(variable for variable in self.scope if variable not in states)
+        # The ellipsis keeps the result an array even when no axis is left.
+        return Factor(scope, self.table[(*where, ...)])
 
     def along(self, axes: Sequence[int]) -> Array:
         """The table, arranged to broadcast against one with these axes."""
@@ -42,12 +44,18 @@ class Factor(NamedTuple):
 
 def known_states(model: Model, evidence: Mapping[int, int]) -> dict[int, int]:
     """The evidence, and the variables that have only one state to be in."""
-    return {v: 0 for v, size in enumerate(model.cardinalities) if size == 1} | dict(evidence)
+    known = {variable: 0 for variable, size in enumerate(model.cardinalities) if size == 1}
+    known.update(evidence)
+    return known
 
 
 def sliced(model: Model, variables: Iterable[int], known: Mapping[int, int]) -> list[Factor]:
-    """These variables' tables, less the axes of whatever is known."""
-    return [Factor(model.family(v), model.tables[v]).given(known) for v in variables]
+    """These variables' tables as factors, each sliced at the known states."""
+    factors = []
+    for variable in variables:
+        factor = Factor(model.family(variable), model.tables[variable])
+        factors.append(factor.given(known))
+    return factors
 
 
 def log(values: Array) -> Array:
@@ -72,12 +80,17 @@ def log_sum(logs: Array, axis: int | tuple[int, ...]) -> Array:
 def distribution(logs: Array) -> Array:
     """Weights given as logarithms, scaled to sum to 1 along the last axis; all zeros stay zero."""
     weights = np.exp(logs - peak(logs, -1))
+    # The largest weight is 1, so a sum is below 1 only if it is 0.
     scaled: Array = weights / np.maximum(weights.sum(-1, keepdims=True), 1)
     return scaled
 
 
 class StateVector(Mapping[int, Array]):
-    """One number for every state of every variable, looked up by variable."""
+    """One number for every state of every variable, looked up by variable.
+
+    `offsets` says where each variable's states start in `values`. Iteration gives only `targets`.
+    Pickled answers name this class and its fields, so they must not be renamed or moved.
+    """
 
     __slots__ = ("_offsets", "_targets", "_values")
 

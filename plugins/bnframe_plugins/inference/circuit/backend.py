@@ -21,7 +21,7 @@ from bnframe.plugin import (
     Preparation,
     Query,
 )
-from bnframe_plugins.inference.clustering import planned_factors
+from bnframe_plugins.inference.clustering import factors_and_plan
 from bnframe_plugins.inference.elimination import CAPABILITIES, Eliminator
 from bnframe_plugins.inference.factors import StateVector
 from bnframe_plugins.inference.planning import Plan
@@ -106,7 +106,7 @@ def _planned(request: Preparation, query: Query | None) -> Plan:
     """The plan, if it might fit. How much the zeros save shows only in compiling."""
     if not len(request.model):
         raise DeclinedError("the network has no variables to compile")
-    order = planned_factors(request, query)[1]
+    order = factors_and_plan(request, query)[1]
     order.check(request.model, 4 * order.cells + 4 * order.largest, request.max_memory)
     return order
 
