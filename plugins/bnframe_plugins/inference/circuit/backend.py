@@ -1,4 +1,8 @@
-"""The backend itself. It imports numba only once there is something to compile."""
+"""The `circuit` backend's plugin and solver. The package's docstring explains the method.
+
+The compiler and the evaluator import numba, which is slow to load. So they are imported only once
+there is something to compile.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +33,7 @@ from bnframe_plugins.inference.planning import Plan
 if TYPE_CHECKING:
     from bnframe_plugins.inference.circuit.evaluator import Evaluator
 
-_LOADING_NUMBA = 0.6  # seconds
+_SECONDS_TO_LOAD_NUMBA = 0.6
 
 
 @dataclass(frozen=True)
@@ -39,27 +43,34 @@ class Compiled:
     capabilities = CAPABILITIES | {"batch", "expected_counts", "derivatives", "with_tables"}
 
     def cost(self, request: Preparation) -> Cost:
-        order = _planned(request, request.query)
-        variables = len(order.separators)
-        compiling = _LOADING_NUMBA + 1.5e-4 * variables + 6e-8 * order.cells
-        query = 5e-6 + 1e-7 * variables + 2e-9 * order.cells
-        row = 1e-9 * order.cells
-        seconds = compiling + request.queries * query + request.rows * row
+        """Estimate the seconds and bytes needed, or decline if the circuit cannot fit."""
+        order = _plan_within_memory(request, request.query)
+        variable_count = len(order.separators)
+        seconds_to_compile = _SECONDS_TO_LOAD_NUMBA + 1.5e-4 * variable_count + 6e-8 * order.cells
+        seconds_per_query = 5e-6 + 1e-7 * variable_count + 2e-9 * order.cells
+        seconds_per_row = 1e-9 * order.cells
+        seconds = seconds_to_compile + request.queries * seconds_per_query
+        seconds += request.rows * seconds_per_row
         return Cost(seconds, min(40 * order.cells, request.max_memory))
 
     def prepare(self, request: Preparation) -> _Solver:
+        """Make a solver, and compile the circuit at once if many queries are expected."""
         solver = _Solver(request)
         if request.query is None and request.queries + request.rows > 1:
-            _ = solver.evaluator
+            solver.evaluator = _compile_network(request)
         return solver
 
 
 class _Solver(Eliminator):
+    """Answers queries on one network."""
+
     @cached_property
     def evaluator(self) -> Evaluator:
-        return _evaluator(self.request, None)
+        """The circuit of the whole network, compiled on first use unless it has been set."""
+        return _compile_network(self.request)
 
     def marginals(self, query: Query) -> Beliefs:
+        """The posterior of each target, and log P(findings)."""
         beliefs, log_evidence = self.evaluator.marginals(
             query.evidence, query.likelihood, query.targets
         )
@@ -68,60 +79,80 @@ class _Solver(Eliminator):
         return Beliefs(StateVector(beliefs, self.model.offsets, query.targets), log_evidence)
 
     def batch(self, batch: Batch) -> BatchBeliefs:
+        """The posterior of each target, and log P(findings), for every row."""
         posteriors, log_evidence = self.evaluator.posteriors(batch)
-        ends = np.cumsum([self.model.cardinalities[target] for target in batch.targets], dtype=int)
-        return BatchBeliefs(dict(zip(batch.targets, np.split(posteriors, ends))), log_evidence)
+        by_target = {}
+        start = 0
+        for target in batch.targets:
+            end = start + self.model.cardinalities[target]
+            by_target[target] = posteriors[start:end]
+            start = end
+        return BatchBeliefs(by_target, log_evidence)
 
     def expected_counts(self, batch: Batch) -> ExpectedCounts:
+        """The expected count of every table entry over the rows: the E step of EM."""
         weights = np.ones(batch.codes.shape[1]) if batch.weights is None else batch.weights
-        counts, logs = self.evaluator.counts(batch, np.array(weights, np.float64))
-        possible = logs > -np.inf
-        return ExpectedCounts(
-            self.evaluator.tables(counts),
-            float((weights[possible] * logs[possible]).sum()),
-            float(weights[~possible].sum()),
-        )
+        counts, log_evidence = self.evaluator.expected_counts(batch, np.array(weights, np.float64))
+        possible = log_evidence > -np.inf
+        log_likelihood = float((weights[possible] * log_evidence[possible]).sum())
+        impossible_weight = float(weights[~possible].sum())
+        return ExpectedCounts(self.evaluator.as_tables(counts), log_likelihood, impossible_weight)
 
     def derivatives(self, query: Query) -> Derivatives:
+        """The derivatives of log P(findings) by the table entries of all but barren variables."""
         relevant = tuple(self.model.ancestors(query.variables))
         if not relevant:
             return Derivatives({}, 0.0)
-        evaluator = _with_zeros(self.model, relevant, self.request.max_memory)
-        gradients, log_evidence = evaluator.gradients(query.evidence, query.likelihood, False)
+        evaluator = _compile_with_zeros(self.model, relevant, self.request.max_memory)
+        gradients, log_evidence = evaluator.gradients(
+            query.evidence, query.likelihood, times_entries=False
+        )
         if log_evidence == -math.inf:
             raise ImpossibleEvidenceError
-        tables = evaluator.tables(gradients)
+        tables = evaluator.as_tables(gradients)
         return Derivatives({variable: tables[variable] for variable in relevant}, log_evidence)
 
     def with_tables(self, model: Model) -> _Solver:
+        """A solver for the same graph with other numbers, which reuses the circuit if it can."""
         from bnframe_plugins.inference.circuit.evaluator import Evaluator
 
         solver = _Solver(replace(self.request, model=model))
         evaluator = Evaluator(self.evaluator.circuit, model, self.request.max_memory)
-        solver.evaluator = _evaluator(solver.request, None) if evaluator.stale else evaluator
+        if evaluator.needs_recompiling:
+            evaluator = _compile_network(solver.request)
+        solver.evaluator = evaluator
         return solver
 
 
-def _planned(request: Preparation, query: Query | None) -> Plan:
-    """The plan, if it might fit. How much the zeros save shows only in compiling."""
-    if not len(request.model):
+def _plan_within_memory(request: Preparation, query: Query | None) -> Plan:
+    """An elimination order. Raises `TooLargeError` if its circuit has no hope of fitting.
+
+    How much the zeros save shows only while compiling, so the compiler checks the budget again.
+    """
+    if len(request.model) == 0:
         raise DeclinedError("the network has no variables to compile")
-    order = factors_and_plan(request, query)[1]
+    _, order = factors_and_plan(request, query)
     order.check(request.model, 4 * order.cells + 4 * order.largest, request.max_memory)
     return order
 
 
-def _evaluator(request: Preparation, relevant: tuple[int, ...] | None) -> Evaluator:
-    """The circuit of the whole network or, with every zero kept, of the `relevant` variables."""
-    from bnframe_plugins.inference.circuit.compiler import compiled
+def _compile_network(request: Preparation) -> Evaluator:
+    """Compile the whole network, leaving out the table entries that are 0."""
+    from bnframe_plugins.inference.circuit.compiler import compile_circuit
     from bnframe_plugins.inference.circuit.evaluator import Evaluator
 
     model = request.model
-    order = _planned(request, Query(relevant) if relevant else None)
-    circuit = compiled(model, relevant or model.order, order, request.max_memory, bool(relevant))
+    order = _plan_within_memory(request, None)
+    circuit = compile_circuit(model, model.order, order, request.max_memory)
     return Evaluator(circuit, model, request.max_memory)
 
 
-@lru_cache(maxsize=1)  # a sensitivity analysis asks several times about the same variables
-def _with_zeros(model: Model, relevant: tuple[int, ...], max_memory: int) -> Evaluator:
-    return _evaluator(Preparation(model, max_memory=max_memory), relevant)
+@lru_cache(maxsize=1)  # A sensitivity analysis asks several times about the same variables.
+def _compile_with_zeros(model: Model, variables: tuple[int, ...], max_memory: int) -> Evaluator:
+    """Compile these variables, keeping the entries that are 0, which have derivatives too."""
+    from bnframe_plugins.inference.circuit.compiler import compile_circuit
+    from bnframe_plugins.inference.circuit.evaluator import Evaluator
+
+    order = _plan_within_memory(Preparation(model, max_memory=max_memory), Query(variables))
+    circuit = compile_circuit(model, variables, order, max_memory, keep_zeros=True)
+    return Evaluator(circuit, model, max_memory)

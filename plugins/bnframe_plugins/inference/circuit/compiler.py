@@ -1,4 +1,11 @@
-"""Compiles a network by running variable elimination on the positions of its non-zero entries."""
+"""Compiles a network by running variable elimination on the positions of its non-zero entries.
+
+1. From the leaves up, multiply tensors two at a time, in the buckets of an elimination order. Each
+   product is recorded as a step, with a term wherever neither operand is always zero
+   (`_Recorder`).
+2. From the root down, give slots to just the entries that can affect the root, and join each
+   step's terms into runs (`_Assembler`).
+"""
 
 from __future__ import annotations
 
@@ -6,7 +13,7 @@ import bisect
 import itertools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,37 +27,58 @@ from bnframe_plugins.inference.circuit.layout import (
     SCALE,
     SCATTERED,
     STRIDES,
-    TERMS,
     Circuit,
 )
 from bnframe_plugins.inference.planning import Plan
 
-_MIN_RUN = 4  # a shorter loop costs more to start than it saves
-_PARTNERS = 12  # tensors to try, so that a hub's bucket stays linear work
+# A step whose runs are shorter than this on average is left as single terms, because so short a
+# loop costs more to start than it saves.
+_MIN_RUN_LENGTH = 4
+
+# How many tensors to try as the partner in a product. The limit keeps the work in a bucket linear.
+_PARTNERS_TO_TRY = 12
+
 _BYTES_PER_TERM = 24
+
+# A limit on any memory budget, which keeps the number of terms within 32-bit integers.
+_MAX_BYTES = 2**35
+
+# Passed to a kernel of `assembly` to make it count rows and not write them.
 _NO_TERMS = np.empty((0, 3), np.int32)
 _NO_RUNS = np.empty((0, 4), np.uint32)
 
 
 @dataclass(eq=False, slots=True)
 class _Tensor:
-    """An indicator, a table or a result, of which `count` entries can be other than zero."""
+    """A variable's indicators, a table, or the result of a step.
+
+    Attributes:
+        scope: The variables along its axes.
+        numbers: A flat table that numbers the entries that can be non-zero, with -1 for the others.
+        count: How many entries can be non-zero.
+        indicator_of: For indicators, their variable.
+        table_places: For a table, each numbered entry's place in all tables laid end to end.
+        slots: Each numbered entry's slot, or -1 if it cannot affect the root.
+        slot_range: Where its slots start and end.
+        consumer: The number of the step that reads it, or -1 for the root.
+
+    The last three are set by `_Assembler`.
+    """
 
     scope: tuple[int, ...]
     numbers: Any
-    """A dense table of the entries' numbers, with -1 for a zero."""
     count: int
-    variable: int | None = None
-    """For an indicator, whose it is."""
-    places: Any = None
-    """For a table, each entry's place in all the tables laid end to end."""
+    indicator_of: int | None = None
+    table_places: Any = None
     slots: Any = None
-    span: tuple[int, int] = (0, 0)
+    slot_range: tuple[int, int] = (0, 0)
     consumer: int = -1
 
 
 @dataclass(slots=True)
 class _Step:
+    """A product of two tensors. Each row of `terms` has the entries' numbers (out, left, right)."""
+
     kind: int
     out: _Tensor
     left: _Tensor
@@ -58,142 +86,249 @@ class _Step:
     terms: Any
 
 
-def compiled(
+def compile_circuit(
     model: Model, variables: Sequence[int], plan: Plan, max_memory: int, keep_zeros: bool = False
 ) -> Circuit:
-    """The circuit of these variables, which must include their own ancestors."""
-    return _Compiler(model, plan, max_memory).run(variables, keep_zeros)
+    """The circuit of these variables, which must include their own ancestors.
+
+    With `keep_zeros`, table entries that are 0 stay in the circuit, and so have derivatives.
+    """
+    is_dropped = np.concatenate([table.ravel() for table in model.tables]) == 0
+    if keep_zeros:
+        is_dropped[:] = False
+    recorder = _Recorder(model, plan, max_memory)
+    recorder.eliminate(variables, is_dropped)
+    assembler = _Assembler(model, recorder.entry_count)
+    return assembler.assemble(recorder.steps, np.flatnonzero(is_dropped))
 
 
-class _Compiler:
+class _Recorder:
+    """Runs variable elimination without numbers.
+
+    Attributes:
+        steps: The products that it took, in order.
+        entry_count: The number of table entries that they read.
+    """
+
     def __init__(self, model: Model, plan: Plan, max_memory: int) -> None:
-        self._model, self._plan, self._max_memory = model, plan, max_memory
+        self.steps: list[_Step] = []
+        self.entry_count = 0
+        self._model = model
+        self._plan = plan
+        self._max_memory = min(max_memory, _MAX_BYTES)
         self._sizes = model.cardinalities
-        self._position = dict(zip(plan.separators, itertools.count()))
-        # All tensors order their axes alike, with the longest last, to make runs long.
-        self._rank = {v: (self._sizes[v], place) for v, place in self._position.items()}
-        self._holders: Counter[int] = Counter()
-        self._steps: list[_Step] = []
-        self._terms = 0
+        self._position = {variable: place for place, variable in enumerate(plan.separators)}
+        self._term_count = 0
+        # For each variable, how many of the tensors still to be multiplied have it.
+        self._occurrences: Counter[int] = Counter()
+        # Each bucket is sorted largest first. The last one, None, is for tensors with no variable.
+        self._buckets: dict[int | None, list[_Tensor]] = {}
+        for variable in (*plan.separators, None):
+            self._buckets[variable] = []
 
-    def run(self, variables: Sequence[int], keep_zeros: bool) -> Circuit:
+    def eliminate(self, variables: Sequence[int], is_dropped: Any) -> None:
+        """Multiply these variables' tables and indicators, until a single number is left.
+
+        `is_dropped` tells which entries to leave out, for all tables laid end to end.
+        """
         starts = [0, *itertools.accumulate(table.size for table in self._model.tables)]
-        zero = np.concatenate([table.ravel() for table in self._model.tables]) == 0
-        zero &= not keep_zeros
-        leaves = [(self._table(v, starts[v], zero), self._indicator(v)) for v in variables]
-        for tensor in itertools.chain(*leaves):
-            self._holders.update(tensor.scope)
+        leaves = []
+        for variable in variables:
+            table = self._table(variable, starts[variable], is_dropped)
+            indicators = self._indicators(variable)
+            self._occurrences.update(table.scope + indicators.scope)
+            self.entry_count += table.count
+            leaves.append((table, indicators))
 
-        buckets: dict[int | None, list[_Tensor]] = {v: [] for v in (*self._plan.separators, None)}
-
-        def put(tensor: _Tensor) -> None:
-            home = min(tensor.scope, key=self._position.__getitem__, default=None)
-            bisect.insort(buckets[home], tensor, key=lambda other: -other.numbers.size)
-
-        for table, indicator in leaves:
-            put(self._multiply(table, indicator))
-        for bucket in buckets.values():
+        for table, indicators in leaves:
+            self._put_in_bucket(self._multiply(table, indicators))
+        for bucket in self._buckets.values():
             while len(bucket) > 1:
                 smallest = bucket.pop()
-                places = range(len(bucket) - 1, max(len(bucket) - _PARTNERS, 0) - 1, -1)
-                place = min(places, key=lambda p: self._cells({*smallest.scope, *bucket[p].scope}))
-                put(self._multiply(bucket.pop(place), smallest))
-        return self._assembled(sum(table.count for table, _ in leaves), np.flatnonzero(zero))
+                partner = self._pop_best_partner(smallest, bucket)
+                self._put_in_bucket(self._multiply(partner, smallest))
 
-    def _table(self, variable: int, start: int, zero: Any) -> _Tensor:
+    def _table(self, variable: int, start: int, is_dropped: Any) -> _Tensor:
+        """The tensor of a table, which begins at `start` in all tables laid end to end."""
         family = [member for member in self._model.family(variable) if self._sizes[member] > 1]
-        scope = tuple(sorted(family, key=self._rank.__getitem__))
-        places = start + np.arange(self._cells(family)).reshape([self._sizes[v] for v in family])
+        scope = tuple(sorted(family, key=self._axis_order))
+        shape = [self._sizes[member] for member in family]
+        places = start + np.arange(math.prod(shape)).reshape(shape)
         places = places.transpose([family.index(member) for member in scope]).ravel()
-        numbers = -zero[places].astype(np.int32)
-        return _Tensor(scope, numbers, assembly.number(numbers, 0), places=places[numbers >= 0])
+        numbers = -is_dropped[places].astype(np.int32)  # -1 where dropped, and 0 elsewhere.
+        count = assembly.number_marked(numbers, 0)
+        return _Tensor(scope, numbers, count, table_places=places[numbers >= 0])
 
-    def _indicator(self, variable: int) -> _Tensor:
+    def _indicators(self, variable: int) -> _Tensor:
+        """The tensor of a variable's indicators. A variable with one state needs no axis."""
         size = self._sizes[variable]
         scope = (variable,) if size > 1 else ()
-        return _Tensor(scope, np.arange(size, dtype=np.int32), size, variable)
+        return _Tensor(scope, np.arange(size, dtype=np.int32), size, indicator_of=variable)
+
+    def _put_in_bucket(self, tensor: _Tensor) -> None:
+        """Give a tensor to the bucket of whichever of its variables is eliminated first."""
+        first = min(tensor.scope, key=self._position.__getitem__, default=None)
+        bisect.insort(self._buckets[first], tensor, key=lambda other: -other.numbers.size)
+
+    def _pop_best_partner(self, tensor: _Tensor, bucket: list[_Tensor]) -> _Tensor:
+        """Of a bucket's smallest tensors, take out the one with the cheapest product."""
+
+        def cells_of_product(place: int) -> int:
+            return self._cells({*tensor.scope, *bucket[place].scope})
+
+        places = range(len(bucket))[-_PARTNERS_TO_TRY:]
+        return bucket.pop(min(reversed(places), key=cells_of_product))
 
     def _multiply(self, left: _Tensor, right: _Tensor) -> _Tensor:
-        """The product, summed over every variable that no other tensor has."""
-        self._holders.subtract(left.scope + right.scope)
-        union = sorted({*left.scope, *right.scope}, key=self._rank.__getitem__)
-        scope = tuple(variable for variable in union if self._holders[variable])
-        self._holders.update(scope)
-        if union and union[-1] not in left.scope:
-            left, right = right, left
-        scopes = (scope, left.scope, right.scope)
-        roles = [tuple(variable in own for own in scopes) for variable in union]
-        # The last axes with the same role make a run; sums go just outside it, for the cache.
-        run = len(list(itertools.takewhile(lambda role: role == roles[-1], reversed(roles))))
-        loops = sorted(union[: len(union) - run], key=lambda v: v not in scope) + union[-run:]
-        shape = np.array([self._sizes[variable] for variable in loops] or [1])
-        steps = [self._strides(own) for own in scopes]
-        strides = np.array([[own.get(v, 0) for own in steps] for v in loops] or [[0, 0, 0]])
+        """Record the product, summed over every variable that no other tensor has."""
+        self._occurrences.subtract(left.scope + right.scope)
+        variables = sorted({*left.scope, *right.scope}, key=self._axis_order)
+        out_scope = tuple(variable for variable in variables if self._occurrences[variable])
+        self._occurrences.update(out_scope)
 
-        numbers = np.full(self._cells(scope), -1, np.int32)
-        count = assembly.join(shape, strides, numbers, left.numbers, right.numbers, _NO_TERMS)
-        self._terms += count
-        self._plan.check(self._model, _BYTES_PER_TERM * self._terms, min(self._max_memory, 2**35))
-        out = _Tensor(scope, numbers, assembly.number(numbers, 0))
+        # Runs go along the last variable. In every kind of run, the left operand advances.
+        if variables and variables[-1] not in left.scope:
+            left, right = right, left
+        kind = _kind_of_run(variables, out_scope, right.scope)
+        loops = _loop_order(variables, out_scope, left.scope, right.scope)
+        shape, strides = self._grid(loops, out_scope, left.scope, right.scope)
+
+        # The first pass finds which results can be non-zero, and the second lists their terms.
+        numbers = np.full(self._cells(out_scope), -1, np.int32)
+        count = assembly.list_terms(shape, strides, numbers, left.numbers, right.numbers, _NO_TERMS)
+        self._term_count += count
+        self._plan.check(self._model, _BYTES_PER_TERM * self._term_count, self._max_memory)
+        out = _Tensor(out_scope, numbers, assembly.number_marked(numbers, 0))
         terms = np.empty((count, 3), np.int32)
-        assembly.join(shape, strides, numbers, left.numbers, right.numbers, terms)
-        left.numbers = right.numbers = None
-        kept, _, shared = roles[-1] if roles else (True, True, True)
-        self._steps.append(
-            _Step(DOT if not kept else PRODUCT if shared else SCALE, out, left, right, terms)
-        )
+        assembly.list_terms(shape, strides, numbers, left.numbers, right.numbers, terms)
+
+        left.numbers = right.numbers = None  # They are not needed again, and may be large.
+        self.steps.append(_Step(kind, out, left, right, terms))
         return out
 
-    def _assembled(self, table_entries: int, zeros: Any) -> Circuit:
-        """Give slots, from the root down, to just the entries that can reach the root."""
-        offsets = np.array(self._model.offsets, np.int64)
-        next_entry = int(offsets[-1])
-        root = self._steps[-1].out
-        root.slots = np.full(1, next_entry + table_entries, np.int32)
-        root.span = (next_entry + table_entries, next_entry + table_entries + 1)
-        next_result = root.span[1]
-        first_steps = np.full(len(self._model), -1, np.int64)
-        rows, runs, entries = [], [], []
-        while self._steps:
-            step = self._steps.pop()
-            out, operands = step.out, (step.left, step.right)
-            marks = [np.full(operand.count, -1, np.int32) for operand in operands]
-            count = assembly.mark_used(step.terms, out.slots, marks[0], marks[1])
-            for operand, slots in zip(operands, marks):
-                operand.slots = slots
-                operand.consumer = len(self._steps)
-                if (variable := operand.variable) is not None:
-                    operand.span = self._model.offsets[variable], self._model.offsets[variable + 1]
-                    slots[:] = range(*operand.span)
-                    first_steps[variable] = len(self._steps)
-                elif operand.places is not None:
-                    entries.append(operand.places[slots >= 0])
-                    operand.span = next_entry, (next_entry := assembly.number(slots, next_entry))
-                else:
-                    operand.span = next_result, (next_result := assembly.number(slots, next_result))
-            listed = (step.terms, out.slots, marks[0], marks[1])
-            kind = step.kind
-            length = assembly.encode(*listed, STRIDES[step.kind], _NO_RUNS)
-            if count < _MIN_RUN * length:
-                kind, length = SCATTERED, count
-            runs.append(np.zeros((length, 4), np.uint32))
-            assembly.encode(*listed, STRIDES[kind], runs[-1])
-            rows.append(
-                (kind, out.consumer, 0, length, *out.span, *step.left.span, *step.right.span)
-            )
-        steps = np.array(rows[::-1], np.int64)
-        ends = steps[:, TERMS + 1].cumsum()
-        steps[:, TERMS], steps[:, TERMS + 1] = ends - steps[:, TERMS + 1], ends
-        terms = np.concatenate(runs[::-1])
-        return Circuit(
-            steps, terms, first_steps, offsets, np.concatenate(entries), zeros, next_result
-        )
+    def _grid(self, loops: Sequence[int], *scopes: Sequence[int]) -> tuple[Any, Any]:
+        """The length of each loop, and how far its variable moves in a table with each scope."""
+        if not loops:
+            return np.array([1]), np.zeros((1, len(scopes)), int)
+        shape = np.array([self._sizes[variable] for variable in loops])
+        strides = np.zeros((len(loops), len(scopes)), int)
+        for column, scope in enumerate(scopes):
+            stride = 1
+            for variable in reversed(scope):
+                strides[loops.index(variable), column] = stride
+                stride *= self._sizes[variable]
+        return shape, strides
 
-    def _cells(self, scope: Any) -> int:
+    def _axis_order(self, variable: int) -> tuple[int, int]:
+        """A sort key. All tensors order their axes alike, longest last, to make runs long."""
+        return self._sizes[variable], self._position[variable]
+
+    def _cells(self, scope: Iterable[int]) -> int:
+        """The size of a table over these variables."""
         return math.prod(self._sizes[variable] for variable in scope)
 
-    def _strides(self, scope: Sequence[int]) -> dict[int, int]:
-        strides, stride = {}, 1
-        for variable in reversed(scope):
-            strides[variable], stride = stride, stride * self._sizes[variable]
-        return strides
+
+def _kind_of_run(variables: Sequence[int], out: Sequence[int], right: Sequence[int]) -> int:
+    """The kind of a run along the last variable, which the left operand has."""
+    if not variables:
+        return PRODUCT
+    if variables[-1] not in out:
+        return DOT
+    if variables[-1] in right:
+        return PRODUCT
+    return SCALE
+
+
+def _loop_order(
+    variables: list[int], out: Sequence[int], left: Sequence[int], right: Sequence[int]
+) -> list[int]:
+    """How to nest the loops over the variables of a product, outermost first.
+
+    The last variables that are all in the same tensors stay innermost, where they make one run.
+    Variables that are summed out go just outside them, so that their results stay in the cache.
+    """
+    memberships = [(variable in out, variable in left, variable in right) for variable in variables]
+    run_start = len(variables)
+    while run_start > 0 and memberships[run_start - 1] == memberships[-1]:
+        run_start -= 1
+    kept = [variable for variable in variables[:run_start] if variable in out]
+    summed = [variable for variable in variables[:run_start] if variable not in out]
+    return kept + summed + variables[run_start:]
+
+
+class _Assembler:
+    """Turns recorded steps into the arrays of a circuit, with room for `entry_count` entries."""
+
+    def __init__(self, model: Model, entry_count: int) -> None:
+        self._offsets = model.offsets
+        self._next_entry_slot = model.offsets[-1]
+        self._next_result_slot = model.offsets[-1] + entry_count
+        self._indicator_steps = np.full(len(model), -1, np.int64)
+        self._entry_places: list[Any] = []
+
+    def assemble(self, steps: list[_Step], zeros: Any) -> Circuit:
+        """Make the circuit. This empties `steps`, to free each step's terms as soon as it can."""
+        root = steps[-1].out
+        root.slots = np.zeros(1, np.int32)
+        self._assign_slots(root, consumer=-1)
+
+        encoded = []
+        while steps:
+            step = steps.pop()
+            step.left.slots = np.full(step.left.count, -1, np.int32)
+            step.right.slots = np.full(step.right.count, -1, np.int32)
+            used = assembly.mark_used(step.terms, step.out.slots, step.left.slots, step.right.slots)
+            self._assign_slots(step.left, consumer=len(steps))
+            self._assign_slots(step.right, consumer=len(steps))
+            kind, runs = _join_into_runs(step, used)
+            slot_ranges = (*step.out.slot_range, *step.left.slot_range, *step.right.slot_range)
+            encoded.append((kind, step.out.consumer, runs, slot_ranges))
+
+        rows = []
+        all_runs = []
+        start = 0
+        for kind, consumer, runs, slot_ranges in reversed(encoded):
+            rows.append((kind, consumer, start, start + len(runs), *slot_ranges))
+            all_runs.append(runs)
+            start += len(runs)
+        return Circuit(
+            steps=np.array(rows, np.int64),
+            terms=np.concatenate(all_runs),
+            indicator_steps=self._indicator_steps,
+            offsets=np.array(self._offsets, np.int64),
+            entries=np.concatenate(self._entry_places),
+            zeros=zeros,
+            slots=self._next_result_slot,
+        )
+
+    def _assign_slots(self, tensor: _Tensor, consumer: int) -> None:
+        """Replace the marks in `tensor.slots` by slots. Indicators have theirs, used or not."""
+        variable = tensor.indicator_of
+        if variable is not None:
+            start, end = self._offsets[variable], self._offsets[variable + 1]
+            tensor.slots[:] = range(start, end)
+            self._indicator_steps[variable] = consumer
+        elif tensor.table_places is not None:
+            self._entry_places.append(tensor.table_places[tensor.slots >= 0])
+            start = self._next_entry_slot
+            end = assembly.number_marked(tensor.slots, start)
+            self._next_entry_slot = end
+        else:
+            start = self._next_result_slot
+            end = assembly.number_marked(tensor.slots, start)
+            self._next_result_slot = end
+        tensor.slot_range = (start, end)
+        tensor.consumer = consumer
+
+
+def _join_into_runs(step: _Step, used_terms: int) -> tuple[int, Any]:
+    """A step's final kind, and its rows of `Circuit.terms`."""
+    slots = (step.out.slots, step.left.slots, step.right.slots)
+    kind = step.kind
+    run_count = assembly.list_runs(step.terms, *slots, STRIDES[kind], _NO_RUNS)
+    if used_terms < _MIN_RUN_LENGTH * run_count:
+        kind = SCATTERED
+        run_count = used_terms
+    runs = np.zeros((run_count, 4), np.uint32)
+    assembly.list_runs(step.terms, *slots, STRIDES[kind], runs)
+    return kind, runs
