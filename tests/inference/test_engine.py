@@ -92,7 +92,7 @@ def test_threads_share_an_engine(backend):
 
 def test_polytree_shows_the_loop_only_where_it_matters():
     network = grid(2)
-    with pytest.raises(bf.DeclinedError, match=r"(G\d_\d - ){4}G\d_\d; use -b clustering"):
+    with pytest.raises(bf.DeclinedError, match=r'(G\d_\d - ){4}G\d_\d; use `backend="clustering"`'):
         bf.query(network, backend="polytree")
     assert bf.query(network, "G0_1", "G1_0", backend="polytree").exact
     assert bf.query(network, backend="polytree", evidence={"G0_0": "s0"}).exact

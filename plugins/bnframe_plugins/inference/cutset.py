@@ -139,7 +139,8 @@ class _Conditioning:
             raise TooLargeError(
                 f"the loop cutset has {at_least}{len(self.cutset)} variables and "
                 f"{magnitude(self.count)} instantiations, and the limit is "
-                f"{options.max_instantiations:,}; use -b clustering, or raise -o max_instantiations"
+                f'{options.max_instantiations:,}; use `backend="clustering"`, or raise '
+                '`options={"max_instantiations": ...}`'
             )
 
         self.region = Region(model, query, self.cutset)

@@ -105,7 +105,8 @@ class _Solver:
         if not converged:
             warnings.append(
                 f"the messages did not converge in {rounds} rounds, and still change by "
-                f"{change:.2g}; raise -o damping or -o max_iterations"
+                f"{change:.2g}; raise "
+                '`options={"damping": ...}` or `options={"max_iterations": ...}`'
             )
         return Beliefs(
             {target: distribution(messages.belief(target))[0] for target in query.targets},

@@ -116,7 +116,7 @@ def _loop_free_region(model: Model, query: Query) -> Region:
                 names = [*names[:10], "...", names[-1]]
             raise DeclinedError(
                 f"polytree needs a network without loops, and this question involves "
-                f"{' - '.join(names)}; use -b clustering"
+                f'{" - ".join(names)}; use `backend="clustering"`'
             )
     return region
 
