@@ -1,4 +1,4 @@
-"""What a conversion could not carry over."""
+"""The record of what reading or writing a file format dropped or changed in a network."""
 
 from __future__ import annotations
 
@@ -11,12 +11,26 @@ from bnframe.core.errors import listing
 
 @dataclass(frozen=True)
 class Loss:
-    """One thing dropped or changed.
+    """One thing that was dropped or changed in reading or writing a network.
 
-    `what` is a field of a variable or network (`name`, `states`, `label`, `description`,
-    `position`, `edges`, `properties`), `table`, `order`, or a format's word for something that
-    networks do not have. `variable` is None for the network as a whole. A renaming has `old`
-    and `new`.
+    `save` returns a list of these. An importer or exporter adds one to its `losses` for each
+    thing that it cannot carry over. `str(loss)` describes it in one line.
+
+    Args:
+        kind: What happened. The thing was "dropped", "renamed", "expanded" from a compact form
+            into a full table, or "changed" in some other way.
+        what: A field of a variable or network ("name", "states", "label", "description",
+            "position", "edges" or "properties"), "table", "order", or a format's word for
+            something that networks do not have.
+        variable: The name of the variable concerned, or None for the network as a whole.
+        old: For a renaming, the name before it. Otherwise a detail to show, or None.
+        new: For a renaming, the name after it. Otherwise None.
+
+    Example:
+        >>> print(bf.Loss("renamed", "states", "Age", old="<30", new="_30"))
+        renamed states: '<30' to '_30' in Age
+        >>> print(bf.Loss("dropped", "description"))
+        dropped description: the network
     """
 
     kind: Literal["dropped", "renamed", "expanded", "changed"]
@@ -31,13 +45,25 @@ class Loss:
 
 def summary(losses: Iterable[Loss]) -> list[str]:
     """One line for each kind of loss, with a few examples."""
-    groups: dict[tuple[str, str], dict[str, None]] = {}
+    groups: dict[tuple[str, str], list[str]] = {}
     for loss in losses:
-        example = "the network" if loss.variable is None else loss.variable
-        if loss.new is not None:
-            change = f"{loss.old!r} to {loss.new!r}"
-            example = change if loss.old == loss.variable else f"{change} in {example}"
-        elif loss.old is not None:
-            example += f" ({loss.old})"
-        groups.setdefault((loss.kind, loss.what), {})[example] = None
-    return [f"{kind} {what}: {listing(examples, 4)}" for (kind, what), examples in groups.items()]
+        groups.setdefault((loss.kind, loss.what), []).append(_example(loss))
+
+    lines = []
+    for (kind, what), examples in groups.items():
+        distinct = dict.fromkeys(examples)
+        lines.append(f"{kind} {what}: {listing(distinct, 4)}")
+    return lines
+
+
+def _example(loss: Loss) -> str:
+    """Where a loss happened, with its detail or its two names."""
+    where = "the network" if loss.variable is None else loss.variable
+    if loss.new is not None:
+        renaming = f"{loss.old!r} to {loss.new!r}"
+        if loss.old == loss.variable:  # the variable itself was renamed
+            return renaming
+        return f"{renaming} in {where}"
+    if loss.old is not None:
+        return f"{where} ({loss.old})"
+    return where

@@ -1,4 +1,14 @@
-"""What a Python value or a cell's text stands for, so that rows and findings are read alike."""
+"""Turns Python values and the text of cells into names of states.
+
+One value reaches us in many spellings: 1 as `1.0`, a time with or without its seconds, a word in
+either case. Rows of data and the findings of a query both go through this module, so that they
+accept the same spellings.
+
+- `text_of` writes any Python value as text.
+- `loose` reduces a text to a form that all its spellings share.
+- `StateNames` finds the state that a text stands for.
+- `MissingCells` says which texts stand for no value at all.
+"""
 
 from __future__ import annotations
 
@@ -20,12 +30,23 @@ AMBIGUOUS_NUMBER = r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}"  # 1,250 is either 1.25 o
 
 NOT_AVAILABLE = frozenset({"NA", "NaN", "nan"})  # what R and numpy write for a missing number
 
-_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d[ t])?(\d\d:\d\d)(:\d\d)?(\.\d+)?(z|[+-]\d\d:?\d\d)?")
-_DURATION = re.compile(r"(?:(-?\d+) days?,? ?\+?)?(?:(\d\d?):(\d\d:\d\d(?:\.\d+)?))?")
+# Both patterns are matched against text in lower case.
+_TIME = re.compile(
+    r"(?P<date>\d{4}-\d\d-\d\d[ t])?"
+    r"(?P<hours_and_minutes>\d\d:\d\d)(?P<seconds>:\d\d)?(?P<fraction>\.\d+)?"
+    r"(?P<zone>z|[+-]\d\d:?\d\d)?"
+)
+_DURATION = re.compile(
+    r"(?:(?P<days>-?\d+) days?,? ?\+?)?"
+    r"(?:(?P<hours>\d\d?):(?P<minutes_and_seconds>\d\d:\d\d(?:\.\d+)?))?"
+)
+
 _MEANS_TRUE = re.compile(r"(?i)yes|y|true|t|1|present|on|pos|positive|active|abnormal")
 _MEANS_FALSE = re.compile(
     r"(?i)no|n|false|f|0|none|absent|off|neg|negative|inactive|(no|not|non)[ _-].*"
 )
+
+# A boolean can stand for a state of a variable whose two states are one of these pairs.
 _TRUE_AND_FALSE = (("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("1", "0"))
 
 
@@ -34,7 +55,7 @@ def is_null(value: Any) -> bool:
     if value is None or value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType"):
         return True
     can_be_nan = isinstance(value, float | np.floating | np.datetime64 | np.timedelta64 | Decimal)
-    return can_be_nan and bool(value != value)
+    return can_be_nan and bool(value != value)  # only NaN and NaT differ from themselves
 
 
 def text_of(value: Any) -> str:
@@ -47,33 +68,54 @@ def text_of(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, float | np.floating):
-        return str(value).removesuffix(".0") if value else "0"
+        if value == 0:  # -0.0 too
+            return "0"
+        return str(value).removesuffix(".0")
     if isinstance(value, datetime.timedelta):
-        clock = datetime.datetime.min + datetime.timedelta(0, value.seconds, value.microseconds)
-        return f"{value.days} days {'+' * (value.days < 0)}{clock.time()}"  # as pandas prints it
+        return _duration_text(value)
     if isinstance(value, datetime.datetime | datetime.time):
-        return short_moment(str(value))
+        return standard_time(str(value))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(value)
 
 
-def short_moment(text: str) -> str:
-    """An ISO time, or date and time, without the zeros that say nothing. Other text is kept."""
-    match = _MOMENT.fullmatch(text.lower())
+def _duration_text(duration: datetime.timedelta) -> str:
+    """A duration as pandas prints it, such as `2 days 03:00:00` or `-1 days +23:00:00`."""
+    within_day = datetime.timedelta(seconds=duration.seconds, microseconds=duration.microseconds)
+    clock = (datetime.datetime.min + within_day).time()
+    sign = "+" if duration.days < 0 else ""
+    return f"{duration.days} days {sign}{clock}"
+
+
+def standard_time(text: str) -> str:
+    """An ISO time, or date and time, in one standard spelling. Other text is returned as it is.
+
+    The seconds are always written, and their fraction has no zeros at its end. A date at
+    midnight with no time zone is only the date.
+    """
+    match = _TIME.fullmatch(text.lower())
     if not match:
         return text
-    date, minutes, seconds, fraction, zone = match.groups("")
-    clock = minutes + (seconds or ":00") + fraction.rstrip("0").rstrip(".")
-    if zone:
-        zone = "+00:00" if zone == "z" else f"{zone[:3]}:{zone[-2:]}"
-    if date and clock == "00:00:00" and not zone:
-        return date[:-1]
-    return f"{date[:-1]} {clock}{zone}".lstrip()
+    date, hours_and_minutes, seconds, fraction, zone = match.groups("")
+    date = date[:-1]  # without the space or the T that follows it
+    fraction = fraction.rstrip("0").rstrip(".")
+    clock = hours_and_minutes + (seconds or ":00") + fraction
+
+    if zone == "z":
+        zone = "+00:00"
+    elif zone:
+        zone = f"{zone[:3]}:{zone[-2:]}"
+
+    if not date:
+        return f"{clock}{zone}"
+    if clock == "00:00:00" and not zone:
+        return date
+    return f"{date} {clock}{zone}"
 
 
 def is_ambiguous(text: str) -> bool:
-    """Whether a text, like `1,250`, is two numbers a thousand times apart."""
+    """Whether a text has one mark that could be for decimals or for thousands, as `1,250` has."""
     return re.fullmatch(AMBIGUOUS_NUMBER, text.strip()) is not None
 
 
@@ -83,22 +125,35 @@ def loose(text: str) -> str:
     They differ in outer or no-break spaces, letter case, the decimal mark, the `.0` after a whole
     number, or the zeros of a time. Codes such as `01` and `1`, or `1.1` and `1.10`, stay different.
     """
-    text = unicodedata.normalize("NFC", text.strip()).casefold().replace("\u00a0", " ")
-    dotted = text if is_ambiguous(text) else text.replace(",", ".")
-    if re.fullmatch(NUMBER, dotted):
-        return dotted.removesuffix(".0") or "0"
-    if text and (duration := _DURATION.fullmatch(text)):
-        days, hours, rest = duration.groups()
-        clock = short_moment(f"{int(hours or 0):02}:{rest or '00:00'}")
-        return f"{days} days {clock}" if days and days != "0" else clock
-    return short_moment(text)
+    text = unicodedata.normalize("NFC", text.strip())
+    text = text.casefold().replace("\u00a0", " ")
+
+    with_decimal_point = text if is_ambiguous(text) else text.replace(",", ".")
+    if re.fullmatch(NUMBER, with_decimal_point):
+        return with_decimal_point.removesuffix(".0") or "0"  # nothing is left of ".0"
+
+    duration = _DURATION.fullmatch(text)
+    if text and duration:  # the pattern also matches an empty text
+        return _standard_duration(duration)
+    return standard_time(text)
+
+
+def _standard_duration(match: re.Match[str]) -> str:
+    """A match of `_DURATION` as `2 days 03:00:00`, or as `03:00:00` if it has no whole day."""
+    days = match["days"] or "0"
+    hours = int(match["hours"] or 0)
+    minutes_and_seconds = match["minutes_and_seconds"] or "00:00"
+    clock = standard_time(f"{hours:02}:{minutes_and_seconds}")
+    return clock if days == "0" else f"{days} days {clock}"
 
 
 def truth_of(state: str) -> bool | None:
     """Whether a state's name suggests true or false, if it suggests either."""
     if _MEANS_TRUE.fullmatch(state):
         return True
-    return False if _MEANS_FALSE.fullmatch(state) else None
+    if _MEANS_FALSE.fullmatch(state):
+        return False
+    return None
 
 
 def exact_number(text: str) -> Decimal | None:
@@ -111,7 +166,12 @@ def exact_number(text: str) -> Decimal | None:
 class MissingCells:
     """Which cells count as missing.
 
-    `marks`, if given, replace `?` and `NA`. `unknown` adds every text that is not a state.
+    An empty cell is always missing. By default so is `?`, and so are `NA`, `NaN` and `nan`
+    unless the variable has a state of that name.
+
+    Attributes:
+        marks: The texts that the user named as missing, in place of those defaults.
+        unknown: Whether a text that is not a state counts as missing, and not as an error.
     """
 
     marks: frozenset[str] | None = None
@@ -119,15 +179,21 @@ class MissingCells:
 
     @classmethod
     def of(cls, missing: Iterable[object] | None, unknown: str) -> MissingCells:
-        """From the arguments of these names."""
+        """The rules that the keywords `missing` and `unknown` of a public function ask for."""
         if unknown not in ("error", "missing"):
-            raise OptionError(f"unknown must be 'error' or 'missing', not {unknown!r}")
+            raise OptionError(f"`unknown` must be 'error' or 'missing', not {unknown!r}")
+        unknown_is_missing = unknown == "missing"
         if missing is None:
-            return cls(None, unknown == "missing")
-        marks = [missing] if np.isscalar(missing) else missing
-        texts = {text_of(mark).strip() for mark in marks}
-        texts |= {loose(text) for text in texts if exact_number(text) is not None}
-        return cls(frozenset(texts), unknown == "missing")
+            return cls(None, unknown_is_missing)
+
+        given = [missing] if np.isscalar(missing) else missing
+        marks = set()
+        for mark in given:
+            text = text_of(mark).strip()
+            marks.add(text)
+            if exact_number(text) is not None:
+                marks.add(loose(text))  # so that a mark of "-9.0" also covers "-9"
+        return cls(frozenset(marks), unknown_is_missing)
 
     def is_blank(self, text: str) -> bool:
         """Whether a text is missing in any column, and so never becomes a state."""
@@ -137,60 +203,84 @@ class MissingCells:
         if not text or text in self.marks:
             return True
         # A column with gaps is often saved as floats, which turns a mark of -9 into -9.0.
-        whole = re.fullmatch(r"([+-]?[0-9]+)[.,]0+", text)
-        return whole is not None and whole[1] in self.marks and not is_ambiguous(text)
+        match = re.fullmatch(r"(?P<whole_number>[+-]?[0-9]+)[.,]0+", text)
+        if match is None:
+            return False
+        return match["whole_number"] in self.marks and not is_ambiguous(text)
 
     def means_missing(self, text: str, is_state: bool) -> bool:
         """Whether a text is missing, given whether its variable has a state of that name."""
+        if self.marks is not None:
+            return self.is_blank(text)  # the user's marks count even if they are states
         if is_state:
-            return self.marks is not None and self.is_blank(text)
-        return self.is_blank(text) or (self.marks is None and text.strip() in NOT_AVAILABLE)
+            return False
+        return self.is_blank(text) or text.strip() in NOT_AVAILABLE
 
 
 class StateNames:
-    """Finds the state that a text stands for. A text that could be two states is neither."""
+    """Finds the position of the state that a text stands for.
+
+    `exactly`, `loosely` and `by_number` accept more and more distant spellings. Each returns
+    None if no state fits the text, or if several fit it equally well.
+    """
 
     def __init__(self, states: Sequence[str]) -> None:
         self._states = states
-        self._exact = {state: position for position, state in enumerate(states)}
+        self._by_name = {state: position for position, state in enumerate(states)}
 
     def __contains__(self, text: str) -> bool:
         return self.loosely(text) is not None or self.by_number(text) is not None
 
     def exactly(self, text: str) -> int | None:
         """The state of this name, leaving aside outer spaces."""
-        return self._exact.get(text, self._exact.get(text.strip()))
+        if text in self._by_name:
+            return self._by_name[text]
+        return self._by_name.get(text.strip())
 
     def loosely(self, text: str) -> int | None:
         """The state of this name in any of the spellings that `loose` allows."""
         position = self.exactly(text)
-        return self._loose.get(loose(text)) if position is None else position
+        if position is not None:
+            return position
+        return self._by_loose_name.get(loose(text))
 
     def by_number(self, text: str) -> int | None:
         """The state that spells the same number, as `1` does for `01`."""
-        number = _as_stored(text)
-        return None if number is None else self._numbers.get(number)
+        number = _intended_number(text)
+        if number is None:
+            return None
+        return self._by_value.get(number)
 
     @cached_property
-    def _loose(self) -> dict[Hashable, int | None]:
+    def _by_loose_name(self) -> dict[Hashable, int | None]:
         positions = _unique_positions(self._states, loose)
+        # `text_of` writes a boolean as "true" or "false", which must also find "yes" and "no".
         for true, false in _TRUE_AND_FALSE:
             if positions.keys() == {true, false}:
                 return positions | {"true": positions[true], "false": positions[false]}
         return positions
 
     @cached_property
-    def _numbers(self) -> dict[Hashable, int | None]:
-        return _unique_positions(self._states, _as_stored)
+    def _by_value(self) -> dict[Hashable, int | None]:
+        return _unique_positions(self._states, _intended_number)
 
 
-def _as_stored(text: str) -> Decimal | None:
-    """A text's number, without the false digits that a float32 gains as a float64."""
+def _intended_number(text: str) -> Decimal | None:
+    """A text's number, without the false digits that a float32 gains as a float64.
+
+    For example, 0.1 stored as a float32 is later printed as 0.10000000149011612.
+    """
     number = exact_number(text)
-    if number is None or len(text) < 12 or not 1e-30 < abs(float(number)) < 1e7:
+    if number is None:
+        return None
+    # A short text has no false digits. Outside this range, rounding could drop true ones.
+    may_have_false_digits = len(text) >= 12 and 1e-30 < abs(float(number)) < 1e7
+    if not may_have_false_digits:
         return number
-    single = np.float32(float(number))
-    return Decimal(str(single)) if float(single) == float(number) else number
+    as_float32 = np.float32(float(number))
+    if float(as_float32) == float(number):
+        return Decimal(str(as_float32))
+    return number
 
 
 def _unique_positions(
@@ -199,6 +289,6 @@ def _unique_positions(
     """The position of the state with each key, or None where several have it."""
     positions: dict[Hashable, int | None] = {}
     for position, state in enumerate(states):
-        own = key(state)
-        positions[own] = None if own in positions else position
+        state_key = key(state)
+        positions[state_key] = None if state_key in positions else position
     return positions

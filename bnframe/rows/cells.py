@@ -1,4 +1,8 @@
-"""A column of any type, as its distinct values in text and in numbers."""
+"""Reduces an Arrow column of any type to its distinct values, as text or as numbers.
+
+A column has many cells but usually few distinct values, so slow work such as finding a state is
+done once for each value. One array lookup then gives the result for every cell.
+"""
 
 from __future__ import annotations
 
@@ -14,15 +18,19 @@ import pyarrow.compute as pc
 from bnframe.core.errors import DataError
 from bnframe.core.limits import MAX_STATES
 from bnframe.core.tables import Array
-from bnframe.core.values import is_null, short_moment, text_of
+from bnframe.core.values import is_null, standard_time, text_of
 from bnframe.rows.numerals import Notation, as_numbers
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column's distinct values, and each cell's place among them; a null's is past the end.
+    """A column's distinct values, and which of them each cell holds.
 
-    The values are floats, durations or text. `written` says that they came as text.
+    Attributes:
+        values: The distinct values, as an Arrow array of floats, durations or text.
+        places: For each cell, the position of its value. A null cell has `len(values)`.
+        notation: How numbers are written in the text.
+        written: False if the column was stored as numbers, so that their spelling means nothing.
     """
 
     values: Any
@@ -32,23 +40,27 @@ class Column:
 
     @classmethod
     def of(cls, cells: Any, name: str, notation: Notation) -> Column:
+        """Reduce an Arrow array. `name` is the column's name, for the error message."""
         try:
-            encoded = _encoded(cells)
-            kind, places = encoded.dictionary.type, encoded.indices
+            encoded = _dictionary_encode(cells)
             values = _plain_values(encoded.dictionary)
         except pa.ArrowException:
             raise DataError(
                 f"the column {name} holds {cells.type}, not text or numbers; leave it out"
             ) from None
+
+        places = encoded.indices
         if places.null_count:
-            places = places if len(values) < 127 else places.cast(pa.int32())
+            if len(values) >= 127:  # the indices may be too narrow to hold one more position
+                places = places.cast(pa.int32())
             places = places.fill_null(len(values))
-        if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
+        if _is_number_type(encoded.dictionary.type):
             return cls(values, places.to_numpy(), written=False)
         return cls(values, places.to_numpy(), notation)
 
     @classmethod
     def of_texts(cls, texts: Sequence[str], notation: Notation = Notation()) -> Column:  # noqa: B008
+        """A column with one cell for each of these texts."""
         return cls(pa.array(texts, pa.string()), np.arange(len(texts)), notation)
 
     @property
@@ -56,7 +68,7 @@ class Column:
         return bool(pa.types.is_duration(self.values.type))
 
     def texts(self, where: Any = None) -> list[str]:
-        """The distinct values, or those at some places, as text."""
+        """The distinct values as text: all of them, or those at the positions `where`."""
         values = self.values if where is None else self.values.take(where)
         texts: list[str] = with_plain_type(values).cast(pa.string()).to_pylist()
         return texts
@@ -73,22 +85,20 @@ class Column:
 
 
 def with_plain_type(cells: Any) -> Any:
-    """A column with any durations, periods or intervals as text, which Arrow cannot write."""
+    """A column with any durations, periods or intervals as text, since Arrow cannot write those."""
     if pa.types.is_dictionary(cells.type):
         dictionary = cells.dictionary
         plain = with_plain_type(dictionary)
-        return (
-            cells if plain is dictionary else pa.DictionaryArray.from_arrays(cells.indices, plain)
-        )
+        if plain is dictionary:
+            return cells
+        return pa.DictionaryArray.from_arrays(cells.indices, plain)
     if pa.types.is_duration(cells.type):
-        objects = cells.to_numpy(zero_copy_only=False)
-    elif not isinstance(cells.type, pa.BaseExtensionType):
+        return text_array(cells.to_numpy(zero_copy_only=False))
+    if not isinstance(cells.type, pa.BaseExtensionType):
         return cells
-    elif cells.type.extension_name.startswith("pandas."):
-        objects = cells.type.to_pandas_dtype().__from_arrow__(cells)
-    else:
-        objects = cells.to_pylist()
-    return text_array(objects)
+    if cells.type.extension_name.startswith("pandas."):  # periods and intervals
+        return text_array(cells.type.to_pandas_dtype().__from_arrow__(cells))
+    return text_array(cells.to_pylist())
 
 
 def text_array(objects: Iterable[Any]) -> Any:
@@ -96,27 +106,45 @@ def text_array(objects: Iterable[Any]) -> Any:
     return pa.array([None if is_null(cell) else text_of(cell) for cell in objects], pa.string())
 
 
-def _encoded(cells: Any) -> Any:
+def _is_number_type(arrow_type: Any) -> bool:
+    return bool(
+        pa.types.is_floating(arrow_type)
+        or pa.types.is_integer(arrow_type)
+        or pa.types.is_decimal(arrow_type)
+    )
+
+
+def _dictionary_encode(cells: Any) -> Any:
     """A column as a dictionary array, in which NaN is null."""
-    kind = cells.type
-    if not pa.types.is_duration(kind):
+    arrow_type = cells.type
+    if not pa.types.is_duration(arrow_type):  # durations may yet be read as seconds
         cells = with_plain_type(cells)
-    if pa.types.is_floating(kind):
-        cells = cells.cast(pa.float32()) if kind == pa.float16() else cells
+
+    if pa.types.is_floating(arrow_type):
+        if arrow_type == pa.float16():
+            cells = cells.cast(pa.float32())
         cells = pc.if_else(pc.is_nan(cells), None, cells)
-    elif pa.types.is_null(kind) or pa.types.is_string_view(kind):
+    elif pa.types.is_null(arrow_type) or pa.types.is_string_view(arrow_type):
         cells = cells.cast(pa.string())
-    return cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
+
+    if pa.types.is_dictionary(cells.type):
+        return cells
+    return cells.dictionary_encode()
 
 
 def _plain_values(values: Any) -> Any:
-    kind = values.type
-    if pa.types.is_floating(kind):
-        values = pc.add(values, pa.scalar(0, kind))  # which turns -0 into 0
-    if (kind == pa.float64() and not values.null_count) or pa.types.is_duration(kind):
+    """Distinct values as one of the types that a `Column` holds: float64, duration or text."""
+    arrow_type = values.type
+    if pa.types.is_duration(arrow_type):
         return values
+    if pa.types.is_floating(arrow_type):
+        values = pc.add(values, pa.scalar(0, arrow_type))  # Adding 0 turns -0 into 0.
+        if arrow_type == pa.float64() and not values.null_count:
+            return values
+
     texts = values.cast(pa.string()).fill_null("")
     # Arrow pads times with zeros to the column's unit, which differs from program to program.
-    if (pa.types.is_timestamp(kind) or pa.types.is_time(kind)) and len(texts) <= MAX_STATES:
-        return pa.array([short_moment(text) for text in texts.to_pylist()], pa.string())
+    holds_times = pa.types.is_timestamp(arrow_type) or pa.types.is_time(arrow_type)
+    if holds_times and len(texts) <= MAX_STATES:
+        return pa.array([standard_time(text) for text in texts.to_pylist()], pa.string())
     return texts
