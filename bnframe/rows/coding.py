@@ -1,4 +1,7 @@
-"""Turns columns into the positions of a network's states."""
+"""Matches a table's columns to a network's variables, and turns their cells into codes.
+
+A cell's code is the position of its state among the variable's states, or `MISSING`.
+"""
 
 from __future__ import annotations
 
@@ -18,38 +21,47 @@ from bnframe.rows.numerals import DOUBTFUL
 from bnframe.rows.parts import Block
 from bnframe.rows.reading import Reading
 
-NO_HEADER = "if the table has no header, use --header-row 0"
+NO_HEADER = "if the table has no header, use `header_row=0`"
 
-_UNKNOWN = -2
+_UNKNOWN = -2  # the code of a cell that is neither a state nor missing
 
 
 def match_columns(names: Sequence[str], columns: Sequence[str], origin: str) -> dict[str, int]:
-    """The column of each name that has one: its own, or else the one that is spelt nearly so."""
-    exact: dict[str, list[int]] = {}
-    near: dict[str, list[int]] = {}
+    """The position of the column of each name that has one.
+
+    A name gets the column that is spelt exactly like it, or else the one that is spelt loosely
+    like it. `origin` names the table in error messages.
+    """
+    by_exact_name: dict[str, list[int]] = {}
+    by_loose_name: dict[str, list[int]] = {}
     wanted = set(names)
     for place, column in enumerate(columns):
-        exact.setdefault(column, []).append(place)
-        if column not in wanted:
-            near.setdefault(loose(column), []).append(place)
-    found: dict[int, str] = {}
+        by_exact_name.setdefault(column, []).append(place)
+        if column not in wanted:  # a column that matches one name exactly can serve no other
+            by_loose_name.setdefault(loose(column), []).append(place)
+
+    name_at: dict[int, str] = {}
     for name in names:
-        places = exact.get(name) or near.get(loose(name), [])
+        places = by_exact_name.get(name) or by_loose_name.get(loose(name))
+        if not places:
+            continue
         if len(places) > 1:
-            twins = listing(repr(columns[place]) for place in places)
-            raise DataError(f"{origin} has several columns for {name}: {twins}; {NO_HEADER}")
-        if places and found.setdefault(places[0], name) != name:
-            rival = found[places[0]]
+            duplicates = listing(repr(columns[place]) for place in places)
+            raise DataError(f"{origin} has several columns for {name}: {duplicates}; {NO_HEADER}")
+        place = places[0]
+        if place in name_at and name_at[place] != name:
             raise DataError(
-                f"{origin}: the column {columns[places[0]]!r} could be {rival} or {name}"
+                f"{origin}: the column {columns[place]!r} could be {name_at[place]} or {name}"
             )
-    return {name: place for place, name in found.items()}
+        name_at[place] = name
+    return {name: place for place, name in name_at.items()}
 
 
 def column_names(header: Sequence[str], variables: Iterable[str], origin: str) -> list[str]:
     """The names of a table's columns, with those that are variables spelt as the variables are."""
     names = [column.strip() for column in header]
-    for name, place in match_columns(list(dict.fromkeys(variables)), header, origin).items():
+    distinct_variables = list(dict.fromkeys(variables))
+    for name, place in match_columns(distinct_variables, header, origin).items():
         names[place] = name
     return names
 
@@ -60,16 +72,17 @@ def unobserved(names: Sequence[str]) -> Note:
 
 
 class Coder:
-    """Reads the cells of one variable."""
+    """Turns the cells of one variable's column into codes."""
 
     def __init__(self, variable: Variable, reading: Reading) -> None:
-        self._variable, self._missing = variable, reading.missing
+        self._variable = variable
+        self._missing = reading.missing
         self._names = StateNames(variable.states)
         self._categorical = variable.name in reading.categorical
         self._numeric = variable.name in reading.numeric
 
     def code(self, text: str) -> int:
-        """A state's position, MISSING, or a lower number if the text is neither."""
+        """A state's position, MISSING, or a number below MISSING if the text is neither."""
         position = self._names.exactly(text) if self._categorical else self._names.loosely(text)
         if self._missing.means_missing(text, is_state=position is not None):
             return MISSING
@@ -78,64 +91,76 @@ class Coder:
         return _UNKNOWN if position is None else position
 
     def codes(self, block: Block, place: int) -> Any:
-        """The codes of one column."""
+        """The code of each cell in the block's column at `place`."""
         column = block.column(place)
         if self._variable.edges is None or self._categorical:
-            lookup = self._states(column, block.tally)
+            value_codes = self._codes_by_name(column, block.tally)
         else:
-            lookup = self._intervals(column, self._variable.edges, block.tally)
-        lookup = np.append(lookup, MISSING).astype(code_type([len(self._variable.states)]))
-        codes = lookup.take(column.places)
-        if _UNKNOWN in lookup and (unknown := codes == _UNKNOWN).any():
+            value_codes = self._codes_by_interval(column, self._variable.edges, block.tally)
+
+        # A null cell points one past the last distinct value, so MISSING goes there.
+        dtype = code_type([len(self._variable.states)])
+        value_codes = np.append(value_codes, MISSING).astype(dtype)
+        codes = value_codes.take(column.places)
+        if _UNKNOWN not in value_codes:
+            return codes
+
+        unknown = codes == _UNKNOWN
+        if unknown.any():  # a column may declare a category that no cell holds
             if not self._missing.unknown:
-                raise self._error(block, place, column, int(unknown.argmax()))
-            note = Note(
-                f"with an unknown state of {self._variable.name}: counted as missing", "cell"
-            )
-            block.tally[note] += int(unknown.sum())
+                raise self._unknown_cell_error(block, place, column, row=int(unknown.argmax()))
+            text = f"with an unknown state of {self._variable.name}: counted as missing"
+            block.tally[Note(text, "cell")] += int(unknown.sum())
             codes[unknown] = MISSING
         return codes
 
-    def _states(self, column: Column, tally: Tally) -> Any:
+    def _codes_by_name(self, column: Column, tally: Tally) -> Any:
+        """The code of each distinct value, taken as the name of a state."""
         texts = column.texts()
-        lookup = [self.code(text) for text in texts]
+        value_codes = [self.code(text) for text in texts]
         if column.written and not self._numeric:
-            for text, code in zip(texts, lookup):
-                if code >= 0 and self._names.loosely(text) is None:
-                    tally[self._taken_for(text, code)] = 1
+            for text, code in zip(texts, value_codes):
+                matched_only_by_number = code >= 0 and self._names.loosely(text) is None
+                if matched_only_by_number:
+                    tally[self._same_number_note(text, code)] = 1
                     break
-        return lookup
+        return value_codes
 
-    def _intervals(self, column: Column, edges: Sequence[float], tally: Tally) -> Any:
+    def _codes_by_interval(self, column: Column, edges: Sequence[float], tally: Tally) -> Any:
+        """The code of each distinct value, taken as a number in one of the variable's intervals."""
         if column.holds_durations:
             tally[Note(f"the durations of {self._variable.name} were read as seconds")] = 1
         numbers = column.numbers()
-        inside = (edges[0] <= numbers) & (numbers <= edges[-1])
-        lookup = np.searchsorted(edges[1:-1], numbers, side="right")
-        # A state's name, or a mark for missing, counts before the number that it may look like.
-        words = [*self._variable.states, *(self._missing.marks or ())]
-        named = Column.of_texts(words, column.notation).numbers()
-        doubtful = np.flatnonzero(~inside | np.isin(numbers, named))
-        for place, text in zip(doubtful.tolist(), column.texts(doubtful)):
-            code = self.code(text)
-            if not inside[place] or code == MISSING or (code >= 0 and not self._numeric):
-                lookup[place] = code
-        return lookup
+        in_range = (edges[0] <= numbers) & (numbers <= edges[-1])
+        value_codes = np.searchsorted(edges[1:-1], numbers, side="right")
 
-    def _taken_for(self, text: str, code: int) -> Note:
+        # A state's name, or a mark for missing, counts before the number that it may look like.
+        # So look at the text of those values, and of any that are not numbers within the range.
+        words = [*self._variable.states, *(self._missing.marks or ())]
+        words_as_numbers = Column.of_texts(words, column.notation).numbers()
+        to_check = np.flatnonzero(~in_range | np.isin(numbers, words_as_numbers))
+        for place, text in zip(to_check.tolist(), column.texts(to_check)):
+            code = self.code(text)
+            names_a_state = code >= 0 and not self._numeric
+            if not in_range[place] or code == MISSING or names_a_state:
+                value_codes[place] = code
+        return value_codes
+
+    def _same_number_note(self, text: str, code: int) -> Note:
         name, state = self._variable.name, self._variable.states[code]
         return Note(
             f"{text.strip()!r} was taken for the state {state!r} of {name}, being the same number; "
-            f"if they are different codes, use --categorical {name}",
+            f"if they are different codes, use `categorical=[{name!r}]`",
             serious=True,
         )
 
-    def _error(self, block: Block, place: int, column: Column, row: int) -> DataError:
+    def _unknown_cell_error(self, block: Block, place: int, column: Column, row: int) -> DataError:
         variable, edges = self._variable, self._variable.edges
-        [text] = column.texts([int(column.places[row])])
+        value_place = int(column.places[row])
+        [text] = column.texts([value_place])
         if edges is None or self._categorical:
             problem = f"is not a state of {variable.name}; {suggestion(text, variable.states)}"
-        elif is_ambiguous(text) and np.isnan(column.numbers()[column.places[row]]):
+        elif is_ambiguous(text) and np.isnan(column.numbers()[value_place]):
             return DataError(f"{block.cell(row, place)}: {text!r} {DOUBTFUL}")
         elif np.isinf([edges[0], edges[-1]]).all():
             problem = "is not a number"
@@ -143,18 +168,25 @@ class Coder:
             problem = f"is not a number from {edges[0]:g} to {edges[-1]:g}"
         return DataError(
             f"{block.cell(row, place)}: {text!r:.60} {problem} "
-            "(to count it as missing, use --missing or --unknown missing)"
+            '(to count it as missing, use `missing` or `unknown="missing"`)'
         )
 
 
 def coded(block: Block, coders: Sequence[Coder], places: Sequence[int | None], dtype: Any) -> Codes:
-    """The codes of all variables, of which those with no column are missing throughout."""
+    """The codes of a block, as an array of variables by rows.
+
+    `places` has the column of each coder's variable. One that has None is missing in every row.
+    """
     codes = np.empty((len(coders), block.batch.num_rows), dtype)
-    for row, coder, place in zip(codes, coders, places):
-        row[:] = MISSING if place is None else coder.codes(block, place)
+    for variable_codes, coder, place in zip(codes, coders, places):
+        variable_codes[:] = MISSING if place is None else coder.codes(block, place)
     return codes
 
 
 def likeliest(posterior: Array) -> Any:
-    """The best state in each row. Rounding must not decide a tie, lest backends disagree."""
-    return (posterior >= posterior.max(0) - 1e-12).argmax(0).astype(np.int32)
+    """The most probable state for each row of data, from an array of states by rows.
+
+    The first of tied states wins. Rounding must not break a tie, or backends would disagree.
+    """
+    is_best = posterior >= posterior.max(0) - 1e-12
+    return is_best.argmax(0).astype(np.int32)

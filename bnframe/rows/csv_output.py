@@ -1,4 +1,7 @@
-"""Writes CSV and TSV so that no spreadsheet takes a cell for a formula."""
+"""Writes CSV and TSV so that no spreadsheet takes a cell for a formula.
+
+A cell that looks like a formula gets a `'` in front, which we call a guard. Reading takes it off.
+"""
 
 from __future__ import annotations
 
@@ -12,64 +15,76 @@ import pyarrow.csv
 
 from bnframe.rows.cells import with_plain_type
 
+# The start of a formula. Text that already has guards gets one more, so that it reads back whole.
 _FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
-_HARMLESS = r"^ *[+-](?:[0-9]*[.,]?[0-9]*|[0-9.]+[eE][+-]?[0-9]+) *$"  # a signed number
+_SIGNED_NUMBER = r"^ *[+-](?:[0-9]*[.,]?[0-9]*|[0-9.]+[eE][+-]?[0-9]+) *$"
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
 
 
-def encoded(batch: Any, separator: str, header: bool) -> bytes:
-    """Rows as UTF-8 text. A cell that looks like a formula gets a `'`, which reading takes off."""
-    columns = [_on_text(_with_guards, with_plain_type(column)) for column in batch.columns]
-    if len(columns) == 1:  # where an empty line would be a blank row
+def encode_csv(batch: Any, separator: str, header: bool) -> bytes:
+    """A record batch as UTF-8 text with guards, below the names of its columns if `header`."""
+    names = batch.schema.names
+    columns = [_apply_to_text(_add_guards, with_plain_type(column)) for column in batch.columns]
+    if len(columns) == 1:  # A missing cell would be an empty line, which looks like a blank row.
         columns = [columns[0].cast(pa.string()).fill_null("?")]
-    parts = [pa.record_batch(columns, batch.schema.names)]
-    if header:
-        names = _with_guards(pa.array(batch.schema.names, pa.string()))
-        parts.insert(
-            0, pa.record_batch([names[i : i + 1] for i in range(len(names))], names.to_pylist())
-        )
-    return b"".join(_lines(part, separator) for part in parts)
+    body = _encode_lines(pa.record_batch(columns, names), separator)
+    if not header:
+        return body
+    return _encode_lines(_header_as_row(names), separator) + body
 
 
-def unguarded(column: Any) -> Any:
-    """A column of text without the `'` that `encoded` puts before a formula."""
-    return _on_text(_without_guards, column)
+def remove_guards(column: Any) -> Any:
+    """A column without the `'` that `encode_csv` puts before a formula."""
+    return _apply_to_text(_strip_guards, column)
 
 
-def _lines(batch: Any, separator: str) -> bytes:
-    # A spreadsheet may split at any of these, and must not find a formula after one.
-    risky = any(
-        pc.any(pc.match_substring_regex(text, r'[",;\t\r\n]')).as_py()
-        for text in map(_text_of, batch.columns)
-        if text is not None
-    )
+def _header_as_row(names: list[str]) -> Any:
+    """The names of the columns as a batch of one row, so that they are written like any cells."""
+    guarded = _add_guards(pa.array(names, pa.string()))
+    cells = [guarded[place : place + 1] for place in range(len(guarded))]
+    return pa.record_batch(cells, guarded.to_pylist())
+
+
+def _encode_lines(batch: Any, separator: str) -> bytes:
+    quoting = "needed" if any(map(_needs_quotes, batch.columns)) else "none"
     options = pyarrow.csv.WriteOptions(
-        include_header=False, delimiter=separator, quoting_style="needed" if risky else "none"
+        include_header=False, delimiter=separator, quoting_style=quoting
     )
-    pyarrow.csv.write_csv(batch, buffer := io.BytesIO(), options)
+    buffer = io.BytesIO()
+    pyarrow.csv.write_csv(batch, buffer, options)
     return buffer.getvalue()
 
 
-def _text_of(column: Any) -> Any:
-    """The strings in a column, if it has any."""
+def _needs_quotes(column: Any) -> bool:
+    texts = _texts_in(column)
+    if texts is None:
+        return False
+    # A spreadsheet may split at any of these, and must not find a formula after one.
+    return bool(pc.any(pc.match_substring_regex(texts, r'[",;\t\r\n]')).as_py())
+
+
+def _texts_in(column: Any) -> Any:
+    """The strings in a column or in its dictionary, or None if it holds another type."""
     values = column.dictionary if pa.types.is_dictionary(column.type) else column
-    texts = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
-    return values.cast(pa.string()) if values.type in texts else None
+    return values.cast(pa.string()) if values.type in _TEXT_TYPES else None
 
 
-def _on_text(function: Callable[[Any], Any], column: Any) -> Any:
-    if (text := _text_of(column)) is None:
+def _apply_to_text(function: Callable[[Any], Any], column: Any) -> Any:
+    """A column whose strings have been through `function`. Other columns are left as they are."""
+    texts = _texts_in(column)
+    if texts is None:
         return column
     if pa.types.is_dictionary(column.type):
-        return pa.DictionaryArray.from_arrays(column.indices, function(text), safe=False)
-    return function(text)
+        return pa.DictionaryArray.from_arrays(column.indices, function(texts), safe=False)
+    return function(texts)
 
 
-def _with_guards(texts: Any) -> Any:
-    marked = pc.replace_substring_regex(texts, f"^({_FORMULA})", r"'\1", max_replacements=1)
-    return pc.if_else(pc.match_substring_regex(texts, _HARMLESS), texts, marked)
+def _add_guards(texts: Any) -> Any:
+    guarded = pc.replace_substring_regex(texts, f"^({_FORMULA})", r"'\1", max_replacements=1)
+    return pc.if_else(pc.match_substring_regex(texts, _SIGNED_NUMBER), texts, guarded)
 
 
-def _without_guards(texts: Any) -> Any:
+def _strip_guards(texts: Any) -> Any:
     if not pc.any(pc.starts_with(texts, "'")).as_py():
         return texts
     return pc.replace_substring_regex(texts, f"^'({_FORMULA})", r"\1", max_replacements=1)

@@ -1,4 +1,9 @@
-"""Finds the header among the first rows of a text file or a sheet."""
+"""Finds the header among the first rows of a text file or a sheet.
+
+Tables made by people often have a title above the header, or units below it. If the user does not
+say which row is the header, it is the row with the most of the names that we expect, such as a
+network's variables. Failing that, it is the first row that does not look like a title.
+"""
 
 from __future__ import annotations
 
@@ -12,14 +17,14 @@ from bnframe.core.network import Network
 from bnframe.core.values import NUMBER, loose
 from bnframe.rows.notes import Note
 
-SAMPLE = 200
-"""The rows that are looked at."""
+SAMPLE_ROWS = 200
+"""How many rows are looked at to work out a table's layout."""
 
 ROW_NAMES = "rownames"
 """What a first column of row names is called if the header has no name for it."""
 
-_HEADER_WITHIN = 30  # rows
-_ENOUGH_ROWS = 20  # to tell that a word does not recur
+_HEADER_WITHIN = 30  # the header is among this many first filled rows
+_ENOUGH_ROWS = 20  # with fewer, a word of the data may well occur only once
 
 Rows = Sequence[Sequence[str]]
 
@@ -34,101 +39,129 @@ class Header:
 
 
 def find_header(rows: Rows, header_row: int | None, expected: Collection[str]) -> Header:
-    """The header of a table whose first rows these are, counting from `header_row` if given.
+    """The header of a table, from its first rows.
 
-    Otherwise it is the row with the most `expected` names, or the first that is not a title.
+    If `header_row` is 1 or more, `rows` must start at that row. If it is 0, there is no header.
+    If it is None, the header is worked out with the help of the `expected` names.
     """
     filled = [place for place, row in enumerate(rows) if is_filled(row)]
     if header_row and 0 not in filled:
-        raise DataError(f"--header-row is {header_row}, and that row is empty")
+        raise DataError(f"`header_row` is {header_row}, and that row is empty")
     if not filled:
         raise DataError("there is no header and no rows")
     if header_row == 0:
-        names = [f"V{number + 1}" for number in range(usual_width(rows))]
-        names, notes = names_in_place_of_none(names, expected)
+        numbered = [f"V{number + 1}" for number in range(usual_width(rows))]
+        names, notes = default_column_names(numbered, expected)
         return Header(names, 0, notes)
     if header_row:
         return Header(list(rows[0]), 1)
 
-    candidates = filled[:_HEADER_WITHIN]
-    named = _names_in_each_row(rows, expected)
-    if any(named):
-        place = candidates[named.index(max(named))]
-    else:
-        place = next((place for place in candidates if not _is_title(rows, place)), filled[0])
+    header_place = _guess_header_place(rows, filled[:_HEADER_WITHIN], expected)
     notes = []
-    if place != filled[0]:
+    if header_place != filled[0]:
         title = " ".join(rows[filled[0]]).strip()
         text = f"the title {title!r:.50} above the header was passed over"
-        notes.append(Note(f"{text}; if that is wrong, name the header with --header-row"))
-    below = [rows[each] for each in filled if each > place]
+        notes.append(Note(f"{text}; if that is wrong, name the header with `header_row`"))
+    below = [rows[place] for place in filled if place > header_place]
     if len(below) > _ENOUGH_ROWS and _is_second_header(below[0], below[1:]):
         text = f"the first row, {listing(below[0], 4)}, looks like a second header or like units"
-        notes.append(Note(f"{text}; remove it, or name the header with --header-row", serious=True))
-    return Header(list(rows[place]), place + 1, notes)
+        notes.append(Note(f"{text}; remove it, or name the header with `header_row`", serious=True))
+    return Header(list(rows[header_place]), header_place + 1, notes)
 
 
-def names_in_place_of_none(
+def default_column_names(
     numbered: list[str], expected: Collection[str]
 ) -> tuple[list[str], list[Note]]:
-    """Names for columns that have none: a network's if there is a column for each, or numbers."""
-    fits = isinstance(expected, Network) and len(expected) == len(numbered)
-    if not fits or set(numbered) == set(expected):
+    """Names for columns that have none, and any note about them.
+
+    If `expected` is a network with as many variables as there are columns, the columns take their
+    names in order. Otherwise they keep the `numbered` names.
+    """
+    fits_network = isinstance(expected, Network) and len(expected) == len(numbered)
+    if not fits_network or set(numbered) == set(expected):
         return numbered, []
     text = f"the columns have no names, and were taken to be {listing(expected)}, in that order"
     return list(expected), [Note(text, serious=True)]
 
 
-def columns_named(rows: Rows, expected: Collection[str]) -> int:
+def most_expected_names(rows: Rows, expected: Collection[str]) -> int:
     """The most `expected` names in any one of the first rows."""
-    return max(_names_in_each_row(rows, expected), default=0)
+    return max(_expected_name_counts(rows, expected), default=0)
 
 
 def is_filled(row: Sequence[str]) -> bool:
+    """Whether any cell of a row holds more than spaces."""
     return bool("".join(row).strip())
 
 
 def usual_width(rows: Rows) -> int:
     """The commonest number of cells in a row. Later rows decide a tie, as titles come first."""
     widths = Counter(len(row) for row in reversed(rows) if is_filled(row))
-    return max(widths, key=widths.__getitem__, default=0)
+    return max(widths, key=lambda width: widths[width], default=0)
 
 
-def _names_in_each_row(rows: Rows, expected: Collection[str]) -> list[int]:
+def _guess_header_place(rows: Rows, candidates: Sequence[int], expected: Collection[str]) -> int:
+    """Which of the `candidates`, the positions of the first filled rows, is the header."""
+    name_counts = _expected_name_counts(rows, expected)
+    if any(name_counts):
+        return candidates[name_counts.index(max(name_counts))]
+    for place in candidates:
+        if not _is_title(rows, place):
+            return place
+    return candidates[0]
+
+
+def _expected_name_counts(rows: Rows, expected: Collection[str]) -> list[int]:
     """How many `expected` names stand in each of the filled rows that could be the header."""
-    known = {loose(name) for name in expected}
-    first = [row for row in rows if is_filled(row)][:_HEADER_WITHIN] if known else []
-    return [len(known.intersection(map(loose, row))) for row in first]
+    names = {loose(name) for name in expected}
+    if not names:
+        return []
+    candidates = [row for row in rows if is_filled(row)][:_HEADER_WITHIN]
+    return [len(names.intersection(map(loose, row))) for row in candidates]
 
 
 def _is_title(rows: Rows, place: int) -> bool:
     """Whether a row is too short for a header, or is set apart from a better one below it."""
-    row, width = rows[place], usual_width(rows)
-    below = [each for each in rows[place + 1 :] if is_filled(each)]
-    set_apart = below and (not is_filled(rows[place + 1]) or len(row) != width)
-    if set_apart and _headings(below[0], below[1:]):
-        return True
-    if len(row) != width:  # though one cell short is more likely a header above row names
+    row = rows[place]
+    width = usual_width(rows)
+    below = [other for other in rows[place + 1 :] if is_filled(other)]
+    if below:
+        is_set_apart = not is_filled(rows[place + 1]) or len(row) != width
+        if is_set_apart and _count_headings(below[0], below[1:]) > 0:
+            return True
+
+    if len(row) != width:
+        # A row that is just one cell short is more likely a header above row names.
         return width == 1 or len(row) == 1 or len(row) < width - 1
-    used = max(_last_filled(each) for each in rows if len(each) == width and is_filled(each))
-    return 2 * sum(bool(cell.strip()) for cell in row) <= used and _last_filled(row) < used
+
+    # Spreadsheets pad a title with empty cells. It then fills at most half of the columns that
+    # are in use, and stops short of the last.
+    full_rows = [other for other in rows if len(other) == width and is_filled(other)]
+    columns_in_use = max(map(_filled_width, full_rows))
+    return _count_filled(row) <= columns_in_use / 2 and _filled_width(row) < columns_in_use
 
 
 def _is_second_header(row: Sequence[str], below: Rows) -> bool:
-    """Whether each of a row's several cells is a word that never recurs in the data below it."""
-    return _headings(row, below) == sum(bool(cell.strip()) for cell in row) > 1
+    """Whether a row has several filled cells, and all of them look like headings."""
+    filled = _count_filled(row)
+    return filled > 1 and _count_headings(row, below) == filled
 
 
-def _headings(row: Sequence[str], below: Rows) -> int:
-    """How many cells head a column of numbers or of repeats; none, if any cell looks like data."""
+def _count_headings(row: Sequence[str], below: Rows) -> int:
+    """How many of a row's cells stand above a column of numbers or of repeated values.
+
+    The count is 0 if any cell looks like data, because it is a number or recurs in its column.
+    """
     count = 0
     for place, cell in enumerate(row):
-        column = {each[place] for each in below if place < len(each)}
         if not cell.strip():
             continue
-        if cell in column or _is_number(cell):
+        values = {other[place] for other in below if place < len(other)}
+        if cell in values or _is_number(cell):
             return 0
-        count += bool(column) and (2 * len(column) <= len(below) or any(map(_is_number, column)))
+        values_repeat = 0 < len(values) <= len(below) / 2
+        if values_repeat or any(map(_is_number, values)):
+            count += 1
     return count
 
 
@@ -136,5 +169,10 @@ def _is_number(cell: str) -> bool:
     return re.fullmatch(NUMBER, loose(cell)) is not None
 
 
-def _last_filled(row: Sequence[str]) -> int:
+def _count_filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _filled_width(row: Sequence[str]) -> int:
+    """The length of a row without the empty cells at its end."""
     return max(place for place, cell in enumerate(row, 1) if cell.strip())

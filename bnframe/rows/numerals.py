@@ -1,4 +1,9 @@
-"""Numbers as spreadsheets write them, with either decimal mark and perhaps thousands marks."""
+"""Reads numbers as spreadsheets write them, with either decimal mark and with thousands marks.
+
+Most texts can be read in only one way: `1,5` and `1.234,5` have a decimal comma. A text such as
+`1,250` is ambiguous, so the other cells of its column decide. If they cannot, it is not a number.
+All functions work on whole Arrow arrays of text.
+"""
 
 from __future__ import annotations
 
@@ -9,10 +14,10 @@ import pyarrow.compute as pc
 
 from bnframe.core.values import AMBIGUOUS_NUMBER, NUMBER
 
-DOUBTFUL = "has a mark that could be for thousands or for decimals; say which with --decimal"
+DOUBTFUL = "has a mark that could be for thousands or for decimals; say which with `decimal`"
 
 _PLAIN = f"{NUMBER}|[+-]?[Ii]nf"
-_SPACES = " \u00a0\u202f'\u2019"  # and apostrophes, which only ever mark thousands
+_ONLY_THOUSANDS = " \u00a0\u202f'\u2019"  # spaces and apostrophes, which never mark decimals
 
 
 class Notation(NamedTuple):
@@ -23,56 +28,82 @@ class Notation(NamedTuple):
 
 
 def as_numbers(texts: Any, notation: Notation) -> Any:
-    """A column's texts as numbers, with NaN for those that are none or cannot be settled."""
+    """A column's texts as floats, with NaN for those that are not numbers or stay ambiguous."""
     texts = pc.utf8_trim_whitespace(texts)
     if notation.decimal:
-        return _read(texts, notation.decimal)
-    plain = _matches(texts, _PLAIN)
-    others = texts.filter(pc.invert(plain))
-    # Most columns have no mark to settle, and that takes several passes over every text.
-    if notation.semicolons or pc.any(pc.match_substring_regex(others, f"[,.{_SPACES}]")).as_py():
+        return _read_with_mark(texts, notation.decimal)
+
+    # Settling the marks takes several passes over every text, and most columns do not need it.
+    is_plain = _matches(texts, _PLAIN)
+    not_plain = texts.filter(pc.invert(is_plain))
+    if notation.semicolons or _any_contains(not_plain, f"[,.{_ONLY_THOUSANDS}]"):
         return _read_with_either_mark(texts, notation.semicolons)
-    return pc.if_else(plain, texts, "nan").cast(pa.float64())
+    return pc.if_else(is_plain, texts, "nan").cast(pa.float64())
 
 
-def _read(texts: Any, decimal: str) -> Any:
-    """The numbers that texts are if this is the decimal mark."""
-    other = "," if decimal == "." else "."
-    grouped = _is_grouped(texts, other + _SPACES, decimal)
-    texts = pc.if_else(grouped, pc.replace_substring_regex(texts, f"[{other}{_SPACES}]", ""), texts)
-    dotted = pc.replace_substring(texts, decimal, ".")
-    valid = pc.and_not(_matches(dotted, _PLAIN), pc.match_substring(texts, other))
-    return pc.if_else(valid, dotted, "nan").cast(pa.float64())
+def _read_with_mark(texts: Any, decimal: str) -> Any:
+    """The texts as floats, given the decimal mark. The other mark may only group thousands."""
+    other = _other_mark(decimal)
+    thousands = other + _ONLY_THOUSANDS
+    is_grouped = _is_grouped(texts, thousands, decimal)
+    without_thousands = pc.replace_substring_regex(texts, f"[{thousands}]", "")
+    texts = pc.if_else(is_grouped, without_thousands, texts)
+
+    with_point = pc.replace_substring(texts, decimal, ".")
+    is_number = pc.and_not(_matches(with_point, _PLAIN), pc.match_substring(texts, other))
+    return pc.if_else(is_number, with_point, "nan").cast(pa.float64())
 
 
 def _read_with_either_mark(texts: Any, semicolons: bool) -> Any:
-    """A text like 1,250 follows the other cells of its column, where they show what its mark is."""
-    readings = {mark: _read(texts, mark) for mark in ".,"}
-    numbers = pc.if_else(pc.is_nan(readings["."]), readings[","], readings["."])
-    ambiguous = _matches(texts, AMBIGUOUS_NUMBER)
-    clear = texts.filter(pc.and_not(pc.invert(pc.is_nan(numbers)), ambiguous))
+    """The texts as floats, where each may have either decimal mark."""
+    read_with = {mark: _read_with_mark(texts, mark) for mark in ".,"}
+    numbers = pc.if_else(pc.is_nan(read_with["."]), read_with[","], read_with["."])
 
-    def shown(pattern: str) -> bool:
-        return bool(pc.any(pc.match_substring_regex(clear, pattern)).as_py())
-
-    for mark, other in (".,", ",."):
-        if shown(f"[{mark}][0-9]{{3}}[.,]"):  # as in 1,234.5 or 2,000,000
-            meaning = readings[other]
-        elif shown(f"[{mark}][0-9]*$"):
-            meaning = readings[mark]
-        elif mark == ",":
-            meaning = readings[","] if semicolons else float("nan")
-        else:  # Beside 2,5, or beside 987 among semicolons, 1.250 may well be over a thousand.
-            in_doubt = shown(",") or (semicolons and shown("^[+-]?[0-9]{3}$"))
-            meaning = float("nan") if in_doubt else readings["."]
-        numbers = pc.if_else(pc.and_(ambiguous, pc.match_substring(texts, mark)), meaning, numbers)
+    is_ambiguous = _matches(texts, AMBIGUOUS_NUMBER)
+    is_number = pc.invert(pc.is_nan(numbers))
+    clear_texts = texts.filter(pc.and_not(is_number, is_ambiguous))
+    for mark in ".,":
+        decimal = _infer_decimal_mark(mark, clear_texts, semicolons)
+        settled = float("nan") if decimal is None else read_with[decimal]
+        is_ambiguous_with_mark = pc.and_(is_ambiguous, pc.match_substring(texts, mark))
+        numbers = pc.if_else(is_ambiguous_with_mark, settled, numbers)
     return numbers
 
 
+def _infer_decimal_mark(mark: str, clear_texts: Any, semicolons: bool) -> str | None:
+    """The decimal mark with which to read the ambiguous texts that hold `mark`, or None.
+
+    `clear_texts` are the numbers of the same column that can be read in only one way.
+    """
+    if _any_contains(clear_texts, f"[{mark}][0-9]{{3}}[.,]"):  # as in 1,234.5 or 2,000,000
+        return _other_mark(mark)
+    if _any_contains(clear_texts, f"[{mark}][0-9]*$"):  # as in 2,5
+        return mark
+    if mark == ",":
+        return "," if semicolons else None
+
+    # Beside 2,5, or beside 987 among semicolons, 1.250 may well be over a thousand.
+    if _any_contains(clear_texts, ","):
+        return None
+    if semicolons and _any_contains(clear_texts, "^[+-]?[0-9]{3}$"):
+        return None
+    return "."
+
+
+def _other_mark(mark: str) -> str:
+    return "," if mark == "." else "."
+
+
 def _is_grouped(texts: Any, thousands: str, decimal: str) -> Any:
+    """For each text, whether it is a number with a `thousands` mark every three digits."""
     groups = f"[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{3}})+"
     return _matches(texts, f"[+-]?{groups}(?:[{decimal}][0-9]+)?")
 
 
 def _matches(texts: Any, pattern: str) -> Any:
+    """For each text, whether the whole of it matches a pattern."""
     return pc.match_substring_regex(texts, f"^(?:{pattern})$")
+
+
+def _any_contains(texts: Any, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())

@@ -1,4 +1,8 @@
-"""Any source of rows, as parts that can each be read alone, a block at a time."""
+"""Cuts a file, a folder or a table in memory into parts, and reads each part in blocks.
+
+A part is the unit of work for one process: it can be sent to a Dask worker and opened there. A
+block is a batch of a part's rows that is small enough to hold in memory.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +11,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -19,7 +24,7 @@ import pyarrow as pa
 
 from bnframe.core.errors import DataError, OptionError, file_problem
 from bnframe.files.streams import extension
-from bnframe.files.streams import reading as opened
+from bnframe.files.streams import reading as open_for_reading
 from bnframe.rows.arff import ArffFile, is_arff
 from bnframe.rows.cells import Column
 from bnframe.rows.delimited import DelimitedFile
@@ -33,21 +38,42 @@ PART_ROWS = 2**20
 """A large table or Parquet file is cut into parts of about this many rows."""
 
 STAGING = ".writing-"
+"""How the name starts of the hidden folder into which the parts of an output are written."""
+
 MARKER = "_SUCCESS"
+"""The empty file that marks a folder of parts as complete."""
 
 _EXTENSIONS = (".csv", ".tsv", ".txt", ".arff", ".parquet", ".pq", ".xlsx")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
+# The first bytes of each binary format. An xlsx workbook is a zip file.
+_PARQUET_MAGIC = b"PAR1"
+_ZIP_MAGIC = b"PK\x03\x04"
+_OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
+
+_Partition = dict[str, str | None]
+
 # The names under which pandas, Dask and R save the labels of their rows.
-_INDEX = re.compile(r"row[._]?names|Unnamed: 0|\.\.\.1|__index_level_\d+__|__null_dask_index__")
+_INDEX_NAME = re.compile(
+    r"row[._]?names|Unnamed: 0|\.\.\.1|__index_level_\d+__|__null_dask_index__"
+)
 
 # The settings that only some kinds of file have a use for.
-_LAYOUT = {"text": ("delimiter", "header_row"), "xlsx": ("sheet", "header_row")}
+_SETTINGS_BY_KIND = {"text": ("delimiter", "header_row"), "xlsx": ("sheet", "header_row")}
 
 
 @dataclass(frozen=True)
 class Block:
-    """Some consecutive rows of a part. `tally` counts what was odd about them."""
+    """Some consecutive rows of a part.
+
+    Attributes:
+        batch: The rows, as an Arrow record batch.
+        origin: What to call the table in messages.
+        first_row: How many rows of that table come before these.
+        typed: Whether the table declares its columns' types, as Parquet does and CSV does not.
+        notation: How numbers are written in its text.
+        tally: The notes about these rows.
+    """
 
     batch: Any
     origin: str
@@ -57,21 +83,26 @@ class Block:
     tally: Tally
 
     def column(self, place: int) -> Column:
+        """The distinct values of the column at a position."""
         return Column.of(self.batch.column(place), self.batch.field(place).name, self.notation)
 
     def cell(self, row: int, place: int) -> str:
         """A cell's address for a message. Rows count from 1 below the header."""
-        return (
-            f"{self.origin}, row {self.first_row + row + 1}, column {self.batch.field(place).name}"
-        )
+        column_name = self.batch.field(place).name
+        return f"{self.origin}, row {self.first_row + row + 1}, column {column_name}"
 
 
 @dataclass(frozen=True)
 class Part:
     """A table in memory, a file, or some row groups of a Parquet file.
 
-    `kind` is `frame`, `text`, `arff`, `xlsx` or `parquet`. `partition` has the values that all
-    its rows share, from folders named as in `year=2024`.
+    Attributes:
+        origin: What to call the table in messages.
+        kind: "frame", "text", "arff", "xlsx" or "parquet".
+        open: Opens the part. It can be pickled, so a worker can call it.
+        decimal: The decimal mark, if the user named it.
+        first_row: How many rows of the table come before this part.
+        partition: The values that all its rows share, from folders named as in `year=2024`.
     """
 
     origin: str
@@ -83,29 +114,35 @@ class Part:
 
     def header(self) -> tuple[list[str], list[str]]:
         """The names of all the columns, and of those that only label the rows."""
-        with _blamed(self.origin):
+        with _errors_with_origin(self.origin):
             source = self.open()
         names = list(source.schema.names)
         names += [name for name in self.partition if name not in names]
-        return names, [name for name in names if name in source.index or is_index_name(name)]
+        index = [name for name in names if name in source.index or is_index_name(name)]
+        return names, index
 
     def blocks(self) -> Iterator[Block]:
-        """At least one block, so that even a part with no rows has columns."""
-        with _blamed(self.origin):
+        """The rows, a block at a time. Even a part with no rows gives one, to show its columns."""
+        with _errors_with_origin(self.origin):
             source = self.open()
             notation = Notation(self.decimal, source.semicolons)
-            tally, row = Tally(source.notes), self.first_row
+            tally = Tally(source.notes)
+            row = self.first_row
             for batch in source.batches(tally):
-                if batch.num_rows:
-                    batch = self._with_partition(batch)
-                    yield Block(batch, self.origin, row, source.typed, notation, tally.copy())
-                    row += batch.num_rows
-                    tally.clear()
+                if batch.num_rows == 0:
+                    continue
+                batch = self._with_partition(batch)
+                yield Block(batch, self.origin, row, source.typed, notation, tally.copy())
+                row += batch.num_rows
+                tally.clear()
+
+            # An empty block also carries any notes that were made after the last rows.
             if row == self.first_row or tally.total():
-                batch = self._with_partition(pa.RecordBatch.from_pylist([], source.schema))
-                yield Block(batch, self.origin, row, source.typed, notation, tally)
+                empty = self._with_partition(pa.RecordBatch.from_pylist([], source.schema))
+                yield Block(empty, self.origin, row, source.typed, notation, tally)
 
     def _with_partition(self, batch: Any) -> Any:
+        """A batch with a constant column for each value of the partition."""
         for name, value in self.partition.items():
             if name not in batch.schema.names:
                 column = pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
@@ -115,7 +152,7 @@ class Part:
 
 def is_index_name(name: str) -> bool:
     """Whether a name is one that a program gives to row labels that had none."""
-    return _INDEX.fullmatch(name) is not None
+    return _INDEX_NAME.fullmatch(name) is not None
 
 
 def parts_of(rows: Any, reading: Reading, expected: Collection[str] = ()) -> list[Part]:
@@ -124,78 +161,99 @@ def parts_of(rows: Any, reading: Reading, expected: Collection[str] = ()) -> lis
     `expected` names columns, which help to find a header. If it is a network, they also stand
     in for a header that is not there.
     """
-    if not isinstance(rows, str | os.PathLike):
-        _check_used(reading, ["header_row"], "a table in memory")
-        frame = rows if isinstance(rows, Frame) else frame_of(rows, reading.header_row, expected)
-        parts = []
-        for start in range(0, max(frame.table.num_rows, 1), PART_ROWS):
-            piece = partial(Frame, frame.table.slice(start, PART_ROWS), frame.index, frame.notes)
-            parts.append(Part("the table", "frame", piece, reading.decimal, start))
-        return parts
+    if isinstance(rows, str | os.PathLike):
+        return _parts_of_path(os.fspath(rows), reading, expected)
+    return _parts_in_memory(rows, reading, expected)
 
-    name = os.fspath(rows)
-    files = _folder(Path(name)) if name != "-" and Path(name).is_dir() else {name: {}}
-    parts = [
-        replace(part, decimal=reading.decimal, partition=partition)
-        for path, partition in files.items()
-        for part in _file(path, reading, expected, alone=len(files) == 1)
-    ]
-    _check_used(reading, [key for part in parts for key in _LAYOUT.get(part.kind, ())], name)
+
+def _parts_in_memory(rows: Any, reading: Reading, expected: Collection[str]) -> list[Part]:
+    _refuse_unused_settings(reading, ["header_row"], "a table in memory")
+    frame = rows if isinstance(rows, Frame) else frame_of(rows, reading.header_row, expected)
+    parts = []
+    for start in range(0, max(frame.table.num_rows, 1), PART_ROWS):
+        open_part = partial(Frame, frame.table.slice(start, PART_ROWS), frame.index, frame.notes)
+        parts.append(Part("the table", "frame", open_part, reading.decimal, first_row=start))
     return parts
 
 
-def _check_used(reading: Reading, used: Collection[str], origin: str) -> None:
-    for key in ("delimiter", "header_row", "sheet"):
-        if getattr(reading, key) is not None and key not in used:
-            raise OptionError(f"--{key.replace('_', '-')} has no effect on {origin}; leave it out")
+def _parts_of_path(name: str, reading: Reading, expected: Collection[str]) -> list[Part]:
+    is_folder = name != "-" and Path(name).is_dir()
+    files = _files_in_folder(Path(name)) if is_folder else {name: {}}
+
+    parts = []
+    used_settings: set[str] = set()
+    for path, partition in files.items():
+        for part in _parts_of_file(path, reading, expected, alone=len(files) == 1):
+            parts.append(replace(part, decimal=reading.decimal, partition=partition))
+            used_settings.update(_SETTINGS_BY_KIND.get(part.kind, ()))
+    _refuse_unused_settings(reading, used_settings, name)
+    return parts
 
 
-def _folder(folder: Path) -> dict[str, dict[str, str | None]]:
+def _refuse_unused_settings(reading: Reading, used: Collection[str], origin: str) -> None:
+    for keyword in ("delimiter", "header_row", "sheet"):
+        if getattr(reading, keyword) is not None and keyword not in used:
+            raise OptionError(f"`{keyword}` has no effect on {origin}; leave it out")
+
+
+def _files_in_folder(folder: Path) -> dict[str, _Partition]:
     """The files in a folder and in its partitions, each with the values of its partition."""
     if any(folder.glob(f"{STAGING}*")) and not (folder / MARKER).exists():
         raise DataError(f"{folder} is incomplete: the run that was writing it did not finish")
+
     files = {}
-    folders: list[tuple[Path, dict[str, str | None]]] = [(folder, {})]
-    for parent, partition in folders:
+    pending: deque[tuple[Path, _Partition]] = deque([(folder, {})])
+    while pending:
+        parent, partition = pending.popleft()
         for path in sorted(parent.iterdir()):
-            key, is_partition, value = map(unquote, path.name.partition("="))
-            if path.name.startswith((".", "_", "~")) and not (is_partition and path.is_dir()):
+            if "=" in path.name and path.is_dir():
+                pending.append((path, _extend_partition(partition, path)))
+            elif path.name.startswith((".", "_", "~")):  # hidden files, markers and lock files
                 continue
-            if not path.is_dir():
-                if extension(path) in _EXTENSIONS:
-                    files[str(path)] = partition
-            elif is_partition and key not in partition:
-                folders.append(
-                    (path, partition | {key: None if value == _NULL_PARTITION else value})
-                )
-            else:
-                raise DataError(
-                    f"{parent} holds the folder {path.name}; parts must lie directly in it, or in "
-                    "folders named as in year=2024"
-                )
+            elif path.is_dir():
+                raise _stray_folder_error(path)
+            elif extension(path) in _EXTENSIONS:
+                files[str(path)] = partition
     if not files:
         raise DataError(f"{folder} holds no file that ends in {', '.join(_EXTENSIONS)}")
     return files
 
 
-def _file(name: str, reading: Reading, expected: Collection[str], alone: bool) -> Iterator[Part]:
-    path = str(Path(name).resolve()) if Path(name).is_file() else _spooled(name)
-    origin = "standard input" if name == "-" else name
-    with opened(path, DataError) as file:
-        head = file.read(2**17)
-    with _blamed(origin):
-        if head.startswith(b"PAR1") or extension(name) in (".parquet", ".pq"):
-            from bnframe.rows.parquet import RowGroups, divided
+def _extend_partition(partition: _Partition, folder: Path) -> _Partition:
+    """A partition with the value that a folder named as in `year=2024` adds to it."""
+    key, value = map(unquote, folder.name.split("=", 1))
+    if key in partition:
+        raise _stray_folder_error(folder)
+    return partition | {key: None if value == _NULL_PARTITION else value}
 
-            for groups, row in divided(path, PART_ROWS):
-                yield Part(
-                    origin, "parquet", partial(RowGroups, path, groups, row, alone), None, row
-                )
-        elif head.startswith(b"PK\x03\x04"):
+
+def _stray_folder_error(folder: Path) -> DataError:
+    return DataError(
+        f"{folder.parent} holds the folder {folder.name}; parts must lie directly in it, or in "
+        "folders named as in year=2024"
+    )
+
+
+def _parts_of_file(
+    name: str, reading: Reading, expected: Collection[str], alone: bool
+) -> Iterator[Part]:
+    """The parts of one file, whose first bytes tell its format. Only Parquet gives several."""
+    path = str(Path(name).resolve()) if Path(name).is_file() else _copy_pipe(name)
+    origin = "standard input" if name == "-" else name
+    with open_for_reading(path, DataError) as file:
+        head = file.read(2**17)
+    with _errors_with_origin(origin):
+        if head.startswith(_PARQUET_MAGIC) or extension(name) in (".parquet", ".pq"):
+            from bnframe.rows.parquet import RowGroups, split_row_groups
+
+            for groups, first_row in split_row_groups(path, PART_ROWS):
+                open_part = partial(RowGroups, path, groups, first_row, alone)
+                yield Part(origin, "parquet", open_part, first_row=first_row)
+        elif head.startswith(_ZIP_MAGIC):
             from bnframe.rows.workbooks import Workbook
 
             yield Part(origin, "xlsx", partial(Workbook, path, reading, expected))
-        elif head.startswith(b"\xd0\xcf\x11\xe0"):
+        elif head.startswith(_OLD_EXCEL_MAGIC):
             raise DataError("this is an old or encrypted Excel file; save it as xlsx or CSV")
         elif is_arff(head):
             yield Part(origin, "arff", partial(ArffFile, path, reading))
@@ -203,9 +261,9 @@ def _file(name: str, reading: Reading, expected: Collection[str], alone: bool) -
             yield Part(origin, "text", partial(DelimitedFile, path, reading, expected))
 
 
-def _spooled(name: str) -> str:
-    """Copy a pipe to a file, since rows may have to be read twice."""
-    with opened(name, DataError) as pipe:
+def _copy_pipe(name: str) -> str:
+    """Copy a pipe to a temporary file and return its path, since rows may be read twice."""
+    with open_for_reading(name, DataError) as pipe:
         try:
             with tempfile.NamedTemporaryFile(delete=False) as copy:
                 atexit.register(Path(copy.name).unlink, missing_ok=True)
@@ -216,8 +274,10 @@ def _spooled(name: str) -> str:
 
 
 @contextmanager
-def _blamed(origin: str) -> Iterator[None]:
+def _errors_with_origin(origin: str) -> Iterator[None]:
+    """Raise any error of reading as a DataError of one line that starts with the table's name."""
     try:
         yield
     except (DataError, pa.ArrowException, OSError) as error:
-        raise DataError(f"{origin}: {' '.join(str(error).split())}") from None
+        one_line = " ".join(str(error).split())
+        raise DataError(f"{origin}: {one_line}") from None

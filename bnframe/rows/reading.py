@@ -24,7 +24,11 @@ _SEPARATOR_NAMES = {
 
 @dataclass(frozen=True)
 class Reading:
-    """Whatever is None, or is not listed, is worked out from the table."""
+    """The keywords that every function that reads rows has, checked and kept together.
+
+    A setting that is None is worked out from the table. So is the type of a column that is in
+    neither `categorical` nor `numeric`.
+    """
 
     missing: MissingCells = MissingCells()  # noqa: RUF009
     encoding: str | None = None
@@ -49,30 +53,22 @@ class Reading:
         categorical: Iterable[str],
         numeric: Iterable[str],
     ) -> Reading:
-        """Check the arguments of these names, which every function that reads rows has."""
+        """Check the values that a user gave for these keywords, and bring them to one form."""
         if delimiter is not None:
-            delimiter = _SEPARATOR_NAMES.get(str(delimiter).lower(), str(delimiter))
-            if len(delimiter) != 1 or delimiter in '"\r\n':
-                raise OptionError(
-                    f"delimiter must be one character, 'tab' or 'space', not {delimiter!r}"
-                )
+            delimiter = _delimiter_character(str(delimiter))
         if header_row is not None:
-            is_whole = isinstance(header_row, int | np.integer) and not isinstance(header_row, bool)
-            if not (is_whole and 0 <= header_row < 2**31):
-                raise OptionError(
-                    f"header_row counts from 1, or is 0 for no header, and cannot be {header_row!r}"
-                )
+            _check_header_row(header_row)
         if decimal not in (None, ".", ","):
-            raise OptionError(f"decimal must be '.' or ',', not {decimal!r}")
+            raise OptionError(f"`decimal` must be '.' or ',', not {decimal!r}")
         return cls(
-            MissingCells.of(missing, unknown),
-            encoding,
-            delimiter,
-            header_row,
-            decimal,
-            None if sheet is None else str(sheet),
-            as_names(categorical),
-            as_names(numeric),
+            missing=MissingCells.of(missing, unknown),
+            encoding=encoding,
+            delimiter=delimiter,
+            header_row=header_row,
+            decimal=decimal,
+            sheet=None if sheet is None else str(sheet),
+            categorical=as_names(categorical),
+            numeric=as_names(numeric),
         )
 
     @property
@@ -81,7 +77,7 @@ class Reading:
         return self.header_row - 1 if self.header_row else 0
 
     def among(self, columns: Sequence[str]) -> Reading:
-        """The same, with each column that it lists spelt as it is among these."""
+        """A copy whose `categorical` and `numeric` names are spelt as they are in `columns`."""
         categorical = find_columns(self.categorical, columns)
         numeric = find_columns(self.numeric, columns)
         for name in categorical:
@@ -94,7 +90,9 @@ def as_names(given: Any) -> list[str]:
     """One name or several, as text, since a frame's columns may be numbers."""
     if given is None:
         return []
-    return [str(name) for name in ([given] if np.isscalar(given) else given)]
+    if np.isscalar(given):
+        return [str(given)]
+    return [str(name) for name in given]
 
 
 def find_columns(given: Iterable[str], columns: Sequence[str]) -> list[str]:
@@ -102,10 +100,27 @@ def find_columns(given: Iterable[str], columns: Sequence[str]) -> list[str]:
     spellings = StateNames(columns)
     found = []
     for text in given:
-        is_list = spellings.loosely(text) is None
-        for name in text.split(",") if is_list else [text]:
+        is_one_column = spellings.loosely(text) is not None
+        names = [text] if is_one_column else text.split(",")
+        for name in names:
             place = spellings.loosely(name)
             if place is None:
                 raise unknown("column", name.strip(), columns)
             found.append(columns[place])
     return found
+
+
+def _delimiter_character(given: str) -> str:
+    """The character that a user gave as the delimiter, as itself or by its name."""
+    delimiter = _SEPARATOR_NAMES.get(given.lower(), given)
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise OptionError(f"`delimiter` must be one character, 'tab' or 'space', not {delimiter!r}")
+    return delimiter
+
+
+def _check_header_row(header_row: int) -> None:
+    is_integer = isinstance(header_row, int | np.integer) and not isinstance(header_row, bool)
+    if not is_integer or not 0 <= header_row < 2**31:
+        raise OptionError(
+            f"`header_row` counts from 1, or is 0 for no header, and cannot be {header_row!r}"
+        )

@@ -6,10 +6,12 @@ import csv
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from bnframe.rows.headers import SAMPLE, Rows, columns_named, is_filled, usual_width
+from bnframe.rows.headers import SAMPLE_ROWS, Rows, is_filled, most_expected_names, usual_width
 
-# Columns that are lined up with spaces. Cells may hold single spaces only in the first kind.
+# Two separators for columns that are lined up with spaces. With WIDE_GAPS, a cell may itself hold
+# single spaces.
 WIDE_GAPS = "two or more spaces"
 ANY_GAPS = "any number of spaces"
 
@@ -25,26 +27,29 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str]
             yield [cell.strip('"') for cell in cells], [line]
         return
 
-    taken: list[str] = []
+    any_gaps = separator == ANY_GAPS
+    row_lines: list[str] = []
 
-    def recorded() -> Iterator[str]:
+    def record_lines() -> Iterator[str]:
+        """Feed the CSV reader, and keep the lines that it takes for the row that it is reading."""
         for line in lines:
-            taken.append(line)
-            yield line.replace("\t", " ").strip() + "\n" if separator == ANY_GAPS else line
+            row_lines.append(line)
+            if any_gaps:
+                yield line.replace("\t", " ").strip() + "\n"
+            else:
+                yield line
 
-    delimiter = " " if separator == ANY_GAPS else separator
-    for cells in csv.reader(
-        recorded(), delimiter=delimiter, skipinitialspace=separator == ANY_GAPS
-    ):
-        yield cells, taken
-        taken = []
+    delimiter = " " if any_gaps else separator
+    for cells in csv.reader(record_lines(), delimiter=delimiter, skipinitialspace=any_gaps):
+        yield cells, row_lines
+        row_lines = []
 
 
 def first_rows(lines: Sequence[str], separator: str) -> list[tuple[list[str], list[str]]]:
-    """The start of what `split_rows` gives."""
+    """The first rows that `split_rows` gives, enough to work out the layout from."""
     rows = []
     try:
-        for row in itertools.islice(split_rows(lines, separator), SAMPLE):
+        for row in itertools.islice(split_rows(lines, separator), SAMPLE_ROWS):
             rows.append(row)
     except csv.Error:  # a very long cell, which only ends the sample early
         pass
@@ -52,36 +57,64 @@ def first_rows(lines: Sequence[str], separator: str) -> list[tuple[list[str], li
 
 
 def find_separator(lines: Sequence[str], delimiter: str | None, expected: Collection[str]) -> str:
-    """The `delimiter` given, or the separator that splits the first lines best."""
-    if delimiter not in (None, " "):
-        return str(delimiter)
-    samples = {}
+    """The `delimiter` given, or the separator that splits the first lines best.
+
+    A `delimiter` of one space stands for any of the separators that are made of spaces.
+    """
+    if delimiter is not None and delimiter != " ":
+        return delimiter
+    samples: dict[str, Rows] = {}
     for separator in _MARKS + _SPACES:
-        samples[separator] = [
-            cells for cells, _ in first_rows(lines, separator) if is_filled(cells)
-        ]
+        rows = first_rows(lines, separator)
+        samples[separator] = [cells for cells, _ in rows if is_filled(cells)]
 
-    # Spaces are common inside cells, so they separate only if they split every row alike.
-    spaces = next((each for each in _SPACES if _splits_every_row(samples[each])), None)
-    if delimiter:
+    spaces = _find_space_separator(samples)
+    if delimiter == " ":
         return spaces or ANY_GAPS
-    best = max(_MARKS, key=lambda mark: _merit(samples[mark], expected))
-    named, evenness, _ = _merit(samples[best], expected)
-    if spaces and evenness < 0.5 and columns_named(samples[spaces], expected) >= named:
+
+    scores = {mark: _score(samples[mark], expected) for mark in _MARKS}
+    best_mark = max(_MARKS, key=lambda mark: scores[mark])
+    best = scores[best_mark]
+    if spaces is None or best.evenness >= 0.5:
+        return best_mark
+    # No mark splits the rows evenly, so spaces win unless they reveal fewer expected names.
+    if most_expected_names(samples[spaces], expected) >= best.expected_names:
         return spaces
-    return best
+    return best_mark
 
 
-def _merit(rows: Rows, expected: Collection[str]) -> tuple[int, float, int]:
-    """How many expected columns a separator reveals, and how evenly and finely it splits rows."""
+class _Score(NamedTuple):
+    """How well a separator splits some rows. Scores are compared field by field, in this order."""
+
+    expected_names: int  # how many of them it reveals in one row
+    evenness: float  # the share of rows that have the usual width, or 0 if it splits nothing
+    width: int
+
+
+def _score(rows: Rows, expected: Collection[str]) -> _Score:
     width = usual_width(rows)
-    evenness = sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
-    return columns_named(rows, expected), evenness, width
+    evenness = 0.0
+    if width > 1:
+        evenness = sum(len(row) == width for row in rows) / len(rows)
+    return _Score(most_expected_names(rows, expected), evenness, width)
+
+
+def _find_space_separator(samples: dict[str, Rows]) -> str | None:
+    """Spaces are common inside cells, so they separate only if they split every row alike."""
+    for separator in _SPACES:
+        if _splits_every_row(samples[separator]):
+            return separator
+    return None
 
 
 def _splits_every_row(rows: Rows) -> bool:
-    """The header may lack a name for the first column, as it does above row names."""
+    """Whether all rows have the same number of cells, at least two, and the header names them.
+
+    The header may lack a name for the first column, as it does above row names.
+    """
     width = usual_width(rows)
-    if width < 2 or len(rows[0]) not in (width, max(width - 1, 2)) or not all(rows[0][1:]):
+    if width < 2:
         return False
-    return all(len(row) == width for row in rows[1:])
+    header, body = rows[0], rows[1:]
+    header_fits = len(header) >= 2 and len(header) in (width, width - 1)
+    return header_fits and all(header[1:]) and all(len(row) == width for row in body)

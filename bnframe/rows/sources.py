@@ -1,4 +1,4 @@
-"""What the reader of each kind of table offers, and what the readers of text have in common."""
+"""The base class of the readers of each sort of table, and steps shared by those of text."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from bnframe.rows.notes import Note, Tally
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
+"""The Arrow type of a column of text, which stores each distinct text once."""
 
 _BLANK_ROW = Note("with no cell filled in: left out (write ? for a row of missing cells)", "row")
 _BLANK_CELL = Note("left blank in a table of one column: taken as missing cells", "row")
@@ -30,7 +31,7 @@ class Source:
     semicolons = False
     """Whether semicolons separate the cells, as they do where decimals have a comma."""
     notes: Sequence[Note] = ()
-    """What was taken for granted in opening it."""
+    """The guesses that were made in opening it, which the user should hear of."""
 
     def batches(self, tally: Tally) -> Iterator[Any]:
         """The rows as record batches. Whatever is odd about them is added to the tally."""
@@ -38,25 +39,33 @@ class Source:
 
 
 def block_rows(columns: int) -> int:
-    """Enough rows to make Python's overhead small, and few enough to keep memory so."""
-    return min(max(2**22 // max(columns, 1), 256), 2**16)
+    """How many rows to handle at a time: about four million cells, within limits.
+
+    That is enough to make Python's overhead small, and still takes little memory.
+    """
+    rows = 2**22 // max(columns, 1)
+    return min(max(rows, 256), 2**16)
 
 
 def text_schema(names: Iterable[str]) -> Any:
+    """The Arrow schema of a table whose columns all hold text."""
     return pa.schema([(name, TEXT) for name in names])
 
 
-def in_chunks(rows: Iterable[Sequence[Any]], width: int) -> Iterator[list[tuple[Any, ...]]]:
+def column_chunks(rows: Iterable[Sequence[Any]], width: int) -> Iterator[list[tuple[Any, ...]]]:
     """Rows of Python values as columns, a few thousand rows at a time."""
-    rest = iter(rows)
-    while chunk := list(itertools.islice(rest, block_rows(width) // 8)):
+    remaining = iter(rows)
+    while chunk := list(itertools.islice(remaining, block_rows(width) // 8)):
         yield list(zip(*chunk))
 
 
 def text_batches(rows: Iterable[Sequence[str]], schema: Any, tally: Tally) -> Iterator[Any]:
     """Batches from rows of text that are as wide as the table, or are empty."""
-    rows = _single_cells(rows, tally) if len(schema) == 1 else filter(None, rows)
-    for columns in in_chunks(rows, len(schema)):
+    if len(schema) == 1:
+        rows = _empty_lines_as_cells(rows, tally)
+    else:
+        rows = (row for row in rows if row)
+    for columns in column_chunks(rows, len(schema)):
         arrays = [pa.array(cells, pa.string()).dictionary_encode() for cells in columns]
         batch = pa.record_batch(arrays, schema=schema)
         yield batch if len(schema) == 1 else without_blank_rows(batch, tally)
@@ -66,15 +75,15 @@ def without_blank_rows(batch: Any, tally: Tally) -> Any:
     """Drop the rows of nothing but separators, with which spreadsheets pad a table."""
     blank = np.ones(batch.num_rows, bool)
     for column in batch.columns:
-        empty = pc.equal(pc.utf8_trim_whitespace(column.dictionary), "")
-        blank &= empty.to_numpy(zero_copy_only=False)[column.indices.to_numpy()]
+        value_is_empty = pc.equal(pc.utf8_trim_whitespace(column.dictionary), "")
+        blank &= value_is_empty.to_numpy(zero_copy_only=False)[column.indices.to_numpy()]
         if not blank.any():
             return batch
     tally[_BLANK_ROW] += int(blank.sum())
     return batch.filter(~blank)
 
 
-def _single_cells(rows: Iterable[Sequence[str]], tally: Tally) -> Iterator[Sequence[str]]:
+def _empty_lines_as_cells(rows: Iterable[Sequence[str]], tally: Tally) -> Iterator[Sequence[str]]:
     """With one column an empty line is a missing cell, unless only empty lines follow it."""
     empty_lines = 0
     for row in rows:

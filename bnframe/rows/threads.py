@@ -21,39 +21,54 @@ _thread = threading.local()
 
 def thread_count() -> int:
     """BNFRAME_THREADS, or else the cores that this process may use."""
-    if given := os.environ.get("BNFRAME_THREADS"):
+    given = os.environ.get("BNFRAME_THREADS")
+    if given:
         if not given.isdecimal() or not 1 <= int(given) <= 1024:
             raise OptionError(f"BNFRAME_THREADS must be from 1 to 1024, not {given!r}")
         return int(given)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-def work_alone() -> None:
-    """Mark this thread as one of a pool, which must not start more."""
-    _thread.alone = True
+def mark_as_worker() -> None:
+    """Mark this thread as one of a pool, so that `imap` does not start more threads from it."""
+    _thread.is_worker = True
 
 
 def imap(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`. Items are made in the caller's thread, and results come in their order."""
-    threads, rest = thread_count(), iter(items)
-    first = list(itertools.islice(rest, 2))
-    if threads == 1 or len(first) < 2 or hasattr(_thread, "alone"):
-        yield from map(function, itertools.chain(first, rest))
+    """Like `map`, but on a pool of threads.
+
+    The items are drawn in the caller's thread, and the results come in their order.
+    """
+    threads = thread_count()
+    remaining = iter(items)
+    first_two = list(itertools.islice(remaining, 2))  # a single item is not worth a thread
+    if threads == 1 or len(first_two) < 2 or hasattr(_thread, "is_worker"):
+        yield from map(function, itertools.chain(first_two, remaining))
         return
+
     pool = _pool(threads, os.getpid())
-    pending: deque[Future[R]] = deque(pool.submit(function, first.pop(0)) for _ in range(2))
+    pending: deque[Future[R]] = deque()
+    while first_two:  # Items can be large, so the list must not keep them alive.
+        pending.append(pool.submit(function, first_two.pop(0)))
     try:
-        for item in rest:
+        for item in remaining:
             pending.append(pool.submit(function, item))
             if len(pending) > threads + 1:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        wait([future for future in pending if not future.cancel()])
+        # After an error or an early stop, cancel what has not started and wait for the rest.
+        running = []
+        for future in pending:
+            if not future.cancel():
+                running.append(future)
+        wait(running)
 
 
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Keyed by process, since a fork inherits a pool but not its threads."""
-    return ThreadPoolExecutor(threads, "bnframe", work_alone)
+    """The shared pool. Each process has its own, since a fork inherits no threads."""
+    return ThreadPoolExecutor(threads, "bnframe", mark_as_worker)

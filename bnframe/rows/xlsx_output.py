@@ -17,7 +17,11 @@ from openpyxl.cell import WriteOnlyCell
 from bnframe.core.errors import DataError, TooLargeError
 from bnframe.rows.cells import with_plain_type
 
-_MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 2**20, 2**14, 32_767  # Excel's own limits
+# Excel's own limits.
+_MAX_ROWS = 2**20
+_MAX_COLUMNS = 2**14
+_MAX_TEXT = 32_767  # characters in a cell
+_MAX_NUMBER = 1e15  # Excel keeps 15 digits, so a larger number is written as text
 
 # The characters that XML cannot carry, and the underscore of text that looks like their escape.
 _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -32,36 +36,40 @@ def check_sheet_size(rows: int, columns: int = 0) -> None:
 
 
 def write_workbook(batches: Iterable[Any], file: IO[bytes]) -> None:
+    """Write record batches, below their header, as the only sheet of a workbook."""
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("rows")
-    # Packed in memory, since a zip file that fails half written complains when it is collected.
+    # The workbook is zipped in memory. If writing a zip file fails halfway, Python prints another
+    # error when it collects the object.
     packed = io.BytesIO()
     try:
-        _fill(sheet, batches)
+        _fill_sheet(sheet, batches)
         sheet.close()
         book.save(packed)
     except BaseException as error:
-        _abandon(sheet)
-        if isinstance(error, etree.SerialisationError):  # lxml's word for a failed write
+        _discard_sheet(sheet)
+        if isinstance(error, etree.SerialisationError):  # how lxml reports a failed write
             problem = f"there is no room for the sheet in {tempfile.gettempdir()}"
             raise OSError(errno.ENOSPC, problem) from None
         raise
     file.write(packed.getbuffer())
 
 
-def _fill(sheet: Any, batches: Iterable[Any]) -> None:
-    count = 0
+def _fill_sheet(sheet: Any, batches: Iterable[Any]) -> None:
+    row_count = 0
     for place, batch in enumerate(batches):
-        count += batch.num_rows
-        check_sheet_size(count, batch.num_columns)
+        row_count += batch.num_rows
+        check_sheet_size(row_count, batch.num_columns)
         if place == 0:
             sheet.append([_cell(sheet, name) for name in batch.schema.names])
-        for row in zip(*(with_plain_type(column).to_pylist() for column in batch.columns)):
+        columns = [with_plain_type(column).to_pylist() for column in batch.columns]
+        for row in zip(*columns):
             sheet.append([_cell(sheet, value) for value in row])
 
 
 def _cell(sheet: Any, value: Any) -> Any:
-    if value is None or (isinstance(value, int | float) and abs(value) < 1e15):
+    """What to put in a sheet for a value: None, a number, or a cell that is marked as text."""
+    if value is None or (isinstance(value, int | float) and abs(value) < _MAX_NUMBER):
         return value
     text = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", str(value))
     if len(text) > _MAX_TEXT:
@@ -71,11 +79,14 @@ def _cell(sheet: Any, value: Any) -> Any:
     return cell
 
 
-def _abandon(sheet: Any) -> None:
+def _discard_sheet(sheet: Any) -> None:
     """End openpyxl's open streams and remove its temporary file, which it does only on success."""
     writer = sheet._writer
     if writer is None:
         return
-    for step in (getattr(sheet._rows, "close", None), writer.close, writer.cleanup):
-        with suppress(Exception):
-            step()  # type: ignore[misc]
+    with suppress(Exception):
+        sheet._rows.close()
+    with suppress(Exception):
+        writer.close()
+    with suppress(Exception):
+        writer.cleanup()
