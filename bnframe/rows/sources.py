@@ -61,14 +61,14 @@ def column_chunks(rows: Iterable[Sequence[Any]], width: int) -> Iterator[list[tu
 
 def text_batches(rows: Iterable[Sequence[str]], schema: Any, tally: Tally) -> Iterator[Any]:
     """Batches from rows of text that are as wide as the table, or are empty."""
-    if len(schema) == 1:
+    has_one_column = len(schema) == 1
+    if has_one_column:
         rows = _empty_lines_as_cells(rows, tally)
-    else:
-        rows = (row for row in rows if row)
-    for columns in column_chunks(rows, len(schema)):
+    not_empty = filter(None, rows)
+    for columns in column_chunks(not_empty, len(schema)):
         arrays = [pa.array(cells, pa.string()).dictionary_encode() for cells in columns]
         batch = pa.record_batch(arrays, schema=schema)
-        yield batch if len(schema) == 1 else without_blank_rows(batch, tally)
+        yield batch if has_one_column else without_blank_rows(batch, tally)
 
 
 def without_blank_rows(batch: Any, tally: Tally) -> Any:

@@ -94,12 +94,12 @@ def test_a_result_that_is_slow_to_arrive_is_waited_for(client, monkeypatch):
             time.sleep(0.5)
             return int, (self.number,)
 
-    monkeypatch.setattr(runners, "_POLLING", 0.05)
+    monkeypatch.setattr(runners, "_POLL_SECONDS", 0.05)
     assert list(runners.Cluster(client).map(Slow, [1, 2])) == [1, 2]
 
 
 def test_a_scheduler_with_no_workers_is_an_error(burglary, monkeypatch):
-    monkeypatch.setattr(runners, "_WITHOUT_WORKERS", 0)
+    monkeypatch.setattr(runners, "_NO_WORKER_SECONDS", 0)
     with (
         distributed.Client(n_workers=0, **LOOPBACK) as idle,
         pytest.raises(bf.DeclinedError, match="start one with dask worker"),

@@ -201,7 +201,7 @@ def test_a_header_of_two_rows_is_named():
         save_csv([["Item", "Fit"], *SHOP, *SHOP[1:]]),
         save_xlsx([["Item", None, "Sale"], [*SHOP[0], "sold"], ["red", "big", "y"]], ["A1:B1"]),
     ):
-        assert "--header-row" in told(bf.learn, path)[1]
+        assert "`header_row`" in told(bf.learn, path)[1]
         assert list(bf.learn(path, header_row=2).network)[:2] == SHOP[0]
 
 

@@ -46,21 +46,31 @@ def test_every_command_that_reads_rows_heeds_the_flags(cli, text, flags):
 def test_aligned_cells_may_hold_spaces():
     result = bf.learn(saved("home city   size\n" + "New York    big\nOslo        small\n" * 9))
     assert result.network["home city"].states == ("New York", "Oslo")
-    assert "--delimiter" in result.notes[0]
+    assert "`delimiter`" in result.notes[0]
 
 
 @pytest.mark.parametrize(
-    ("text", "flag"),
+    ("text", "advice"),
     [
-        (SHOP, "--header-row 0"),
-        ("".join(f"{a},{b}\n" for a, b in itertools.pairwise(WEIGHTS)), "--header-row 0"),
+        (SHOP, "`header_row=0`"),
+        ("".join(f"{a},{b}\n" for a, b in itertools.pairwise(WEIGHTS)), "`header_row=0`"),
         (f"colour,size\n{SHOP}" * 2, "header is repeated"),
-        (f"colour,size\n{SHOP}".replace(",", ":"), "--delimiter"),
+        (f"colour,size\n{SHOP}".replace(",", ":"), "`delimiter`"),
     ],
 )
-def test_a_doubtful_layout_names_its_flag(text, flag):
-    with pytest.warns(bf.BnframeWarning, match=flag):
+def test_a_doubtful_layout_names_its_keyword(text, advice):
+    with pytest.warns(bf.BnframeWarning, match=advice):
         bf.learn(saved(text), structure=[])
+
+
+def test_an_unknown_cell_names_keywords_in_python_and_flags_in_a_command(cli):
+    network = bf.learn(saved(f"colour,size\n{SHOP}")).network
+    bf.save(network, "m.json")
+    path = saved("colour,size\nmauve,\n")
+    with pytest.raises(bf.DataError, match='use `missing` or `unknown="missing"`'):
+        bf.prepare(network).predict(path, "size")
+    run = cli("predict", "m.json", path, "out.csv", "-t", "size")
+    assert "use --missing or --unknown missing" in run.err
 
 
 def test_with_no_header_the_columns_are_numbered():
@@ -93,7 +103,7 @@ def test_a_sheet_is_chosen_by_name_or_number():
         for row in [["Sales"], ["x", "y"], *[[1.125, "b"]] * count]:
             sheet.append(row)
     book.save("t.xlsx")
-    assert "--sheet" in told(bf.learn, "t.xlsx")[1]
+    assert "`sheet`" in told(bf.learn, "t.xlsx")[1]
     assert (
         bf.learn("t.xlsx", sheet="test").rows == bf.learn("t.xlsx", sheet=3, header_row=2).rows == 7
     )
@@ -104,11 +114,11 @@ def test_a_sheet_is_chosen_by_name_or_number():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"sheet": "Data"}, "--sheet has no effect on t.csv"),
+        ({"sheet": "Data"}, "`sheet` has no effect on t.csv"),
         ({"header_row": -1}, "counts from 1"),
         ({"header_row": 99}, "that row is empty"),
         ({"delimiter": "::"}, "one character"),
-        ({"decimal": ";"}, "decimal must be"),
+        ({"decimal": ";"}, "`decimal` must be"),
         ({"categorical": ["colur"]}, "did you mean 'colour'"),
         ({"categorical": ["size"], "numeric": ["SIZE"]}, "cannot be both"),
         ({"numeric": ["size"]}, "size cannot be numeric"),
