@@ -1,4 +1,8 @@
-"""Arguments that several commands share, in groups that each know how to be used."""
+"""The arguments and flags that several commands share.
+
+Flags that go together are the fields of a dataclass, whose methods turn them into what the Python
+interface takes. `command` lets a command have such a group as one parameter.
+"""
 
 import dataclasses
 import functools
@@ -43,37 +47,57 @@ def repeated(*flags: str, metavar: str, help: str) -> Any:
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a dataclass as a parameter, which typer then sees as its fields."""
-    own = inspect.signature(function).parameters
-    groups: dict[str, Any] = {
-        name: p.annotation for name, p in own.items() if dataclasses.is_dataclass(p.annotation)
-    }
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    parameters = []  # what typer sees
+    groups: dict[str, tuple[Any, list[str]]] = {}  # each dataclass, and the names of its fields
+    for name, parameter in inspect.signature(function).parameters.items():
+        annotation: Any = parameter.annotation
+        if dataclasses.is_dataclass(parameter.annotation):
+            fields = inspect.signature(annotation).parameters
+            groups[name] = (annotation, list(fields))
+            parameters += list(fields.values())
+        else:
+            parameters.append(parameter)
 
     @functools.wraps(function)
-    def run(**given: Any) -> None:
-        made = {
-            name: groups[name](**{key: given.pop(key) for key in fields[name]}) for name in groups
-        }
-        function(**given, **made)
+    def run(**arguments: Any) -> None:
+        instances = {}
+        for name, (group, field_names) in groups.items():
+            values = {field: arguments.pop(field) for field in field_names}
+            instances[name] = group(**values)
+        function(**arguments, **instances)
 
-    flat = [p for name in own for p in (fields[name].values() if name in groups else [own[name]])]
-    run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    # Only keyword parameters may have defaults in any order.
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
 
 
 def assignment(text: str, form: str, names: Collection[str] = ()) -> tuple[str, str]:
     """Split at the first `=` that ends a known name, since names and states may hold one too."""
-    splits = [(text[:at], text[at + 1 :]) for at, mark in enumerate(text) if mark == "=" and at]
-    if not splits:
+    equals_signs = [position for position in range(1, len(text)) if text[position] == "="]
+    if not equals_signs:
         raise BadParameter(f"expected {form}, not {text!r}")
-    return next((split for split in splits if split[0] in names), tuple(map(str.strip, splits[0])))  # type: ignore[return-value]
+
+    for position in equals_signs:
+        name, value = text[:position], text[position + 1 :]
+        if name in names:
+            return name, value
+
+    # No known name matches, so split at the first sign and allow spaces around it.
+    first = equals_signs[0]
+    return text[:first].strip(), text[first + 1 :].strip()
 
 
 def listed(texts: Iterable[str] | None, names: Collection[str] = ()) -> list[str]:
-    """Names given one by one, or several at once with commas."""
-    parts = ([text] if text in names else map(str.strip, text.split(",")) for text in texts or ())
-    return [name for part in parts for name in part]
+    """Names given one by one, or several at once with commas. A known name is never split."""
+    result = []
+    for text in texts or ():
+        if text in names:
+            result.append(text)
+        else:
+            result += [part.strip() for part in text.split(",")]
+    return result
 
 
 def assignments(
@@ -90,6 +114,7 @@ def assignments(
 
 
 def options_from(texts: Iterable[str] | None) -> dict[str, object]:
+    """The options given with `-o`, by name."""
     return dict(assignments(texts, "-o KEY=VALUE"))
 
 
@@ -110,12 +135,13 @@ class NetworkFile:
 
     def load(self, options: dict[str, object] | None = None) -> Network:
         """Read it, taking the importer's options out of `options`."""
-        keys = [key for key in options or () if key.startswith("importer.")]
-        own = {key: options.pop(key) for key in keys} if options else {}
+        options = {} if options is None else options
+        importer_keys = [key for key in options if key.startswith("importer.")]
+        importer_options = {key: options.pop(key) for key in importer_keys}
         network = load(
             self.path,
             format=self.source_format,
-            options=own,
+            options=importer_options,
             normalize=self.normalize,
             encoding=self.encoding,
         )
@@ -125,7 +151,7 @@ class NetworkFile:
 
 @dataclass
 class FindingFlags:
-    """What is known."""
+    """The findings of a query: observations, likelihoods, fixed posteriors and interventions."""
 
     evidence: Annotated[
         list[str] | None,
@@ -154,15 +180,17 @@ class FindingFlags:
                 raise QueryError(f"{name} is given twice, as {findings[kind][name]} and as {value}")
 
         for path in self.case or ():
-            for kind, own in read_case(path, network).items():
-                for name, value in own.items():
+            for kind, values in read_case(path, network).items():
+                for name, value in values.items():
                     add(kind, name, value)
         for kind in ("evidence", "do"):
             for text in getattr(self, kind) or ():
                 name, value = assignment(text, f"--{kind} VAR=STATE", network)
-                # A blank is missing in a record, but here it is a slip, such as an unset $STATE.
-                state = network[name].index(value)
-                add(kind, name, value if network[name].edges else network[name].states[state])
+                variable = network[name]
+                # This refuses a blank. In a row of data that means a missing value, but here it
+                # is a mistake, such as an unset $STATE.
+                state = variable.states[variable.index(value)]
+                add(kind, name, value if variable.edges else state)
         for kind in ("likelihood", "fixed"):
             for text in getattr(self, kind) or ():
                 name, value = assignment(text, f"--{kind} VAR=0.8,0.2", network)
@@ -186,13 +214,14 @@ class Tuning:
 
 @dataclass
 class BackendFlags(Tuning):
-    """The same, with the choice of a backend."""
+    """Options, the seed and the memory budget, with the choice of a backend."""
 
     backend: Annotated[
         str, Option("--backend", "-b", metavar="NAME", help="The inference backend.")
     ] = "auto"
 
     def engine(self, file: NetworkFile, queries: int = 1) -> Any:
+        """Load the network, and prepare it for about so many queries."""
         from bnframe.querying.engine import engine_for
 
         network, settings = self.open(file)

@@ -41,24 +41,25 @@ def explain(
     engine = flags.engine(file)
     account = engine.explain(target, **findings.read(engine.network))
     if json:
-        return display.as_json(account)
-    rows = (
-        (s, *map(display.probability, (account.prior[s], p))) for s, p in account.posterior.items()
-    )
+        display.as_json(account)
+        return
+
+    rows = [
+        (state, display.probability(account.prior[state]), display.probability(posterior))
+        for state, posterior in account.posterior.items()
+    ]
     display.table([target, "prior", "posterior"], rows, right=(1, 2))
     if account.impacts:
+        header = ["finding", "moved it by", "towards"]
+        # With two states, the distance would only repeat how far either state moved.
+        if len(account.posterior) > 2:
+            header.append("total variation distance")
+        impacts = [_impact_row(each, account.posterior)[: len(header)] for each in account.impacts]
         display.line()
-        # With two states, the distance between two posteriors is what either state moved.
-        width = 3 if len(account.posterior) <= 2 else 4
-        display.table(
-            ["finding", "moved it by", "towards", "total variation distance"][:width],
-            (_impact_row(impact, account.posterior)[:width] for impact in account.impacts),
-            right=(1, 3),
-        )
+        display.table(header, impacts, right=(1, 3))
     display.line()
     for sentence in account.sentences:
         display.line(sentence)
-    return None
 
 
 def _impact_row(impact: "Impact", posterior: Mapping[str, float]) -> tuple[str, str, str, str]:
@@ -100,17 +101,22 @@ def next_test(
     allowed = listed(test, engine.network) if test else None
     tests = engine.next_test(target, tests=allowed, costs=costs, **findings.read(engine.network))
     if json:
-        return display.as_json({"tests": tests})
+        display.as_json({"tests": tests})
+        return
+
+    header = ["test", "bits"]
+    if costs:
+        header += ["cost", "bits per cost"]
     useful = [each for each in tests if each.bits]
-    width = 4 if costs else 2
-    rows = (
-        (t.variable, f"{t.bits:.4f}", f"{t.cost:g}", f"{t.bits_per_cost:.4g}")[:width]
-        for t in useful
-    )
-    display.table(["test", "bits", "cost", "bits per cost"][:width], rows, right=(1, 2, 3))
+    rows = []
+    for each in useful:
+        row = [each.variable, f"{each.bits:.4f}"]
+        if costs:
+            row += [f"{each.cost:g}", f"{each.bits_per_cost:.4g}"]
+        rows.append(row)
+    display.table(header, rows, right=(1, 2, 3))
     if len(useful) < len(tests):
         display.line(f"{len(tests) - len(useful)} more would tell nothing about {target}.")
-    return None
 
 
 @command
@@ -132,7 +138,9 @@ def sensitivity(
     name, state = assignment(target, "VAR=STATE", engine.network)
     result = engine.sensitivity(name, state, top=top, **findings.read(engine.network))
     if json:
-        return display.as_json(result)
+        display.as_json(result)
+        return
+
     display.line(f"P({name}={state}) = {display.probability(result.probability)}")
     display.line()
     rows = (
@@ -140,18 +148,18 @@ def sensitivity(
     )
     display.table(["entry", "value", "derivative"], rows, right=(1, 2))
     display.line()
-    if not (flip := result.flip):
-        return display.line(
-            f"No change to one entry makes any state likelier than {result.likeliest}."
-        )
-    return display.line(
+    flip = result.flip
+    if not flip:
+        display.line(f"No change to one entry makes any state likelier than {result.likeliest}.")
+        return
+    display.line(
         f"The likeliest state turns from {result.likeliest} to {flip.to} if {flip.entry} "
-        f"goes from {flip.entry.value:.6g} past {_threshold(flip.threshold)}."
+        f"goes from {flip.entry.value:.6g} past {_format_threshold(flip.threshold)}."
     )
 
 
-def _threshold(value: float) -> str:
-    """A threshold lies strictly between 0 and 1, and must not look like either."""
+def _format_threshold(value: float) -> str:
+    """A threshold lies strictly between 0 and 1, so it must not be rounded to either."""
     if value == 0:
         return "a value below 1e-308"
     if value == 1:
@@ -177,5 +185,6 @@ def independent(
     network = file.load()
     result = separation.independent(network, first, second, listed(given, network))
     if json:
-        return display.as_json({"independent": bool(result), "path": result.path})
-    return display.line(result.description)
+        display.as_json({"independent": bool(result), "path": result.path})
+    else:
+        display.line(result.description)

@@ -14,28 +14,32 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from bnframe.cli.messages import with_flags
 from bnframe.core import progress
+from bnframe.core.errors import counted
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
     from rich.console import Console
 
+    from bnframe.core.network import Network
+
 _Record = TypeVar("_Record", bound="DataclassInstance")
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_BAR = 30  # characters
+_BAR_WIDTH = 30  # characters
 
 
 def literal(text: object) -> str:
-    """Text on one line, with whatever would steer a terminal spelt out."""
+    """Text on one line, with control characters written as escapes so that none can act."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def line(text: str = "") -> None:
+    """Print one line on standard output."""
     print(literal(text))
 
 
-def remark(kind: str, text: str) -> None:
-    """A note, warning or error, on standard error."""
+def notify(kind: str, text: str) -> None:
+    """Print a note, warning or error on standard error, with flags in place of keywords."""
     print(f"{kind}: {literal(with_flags(text))}", file=sys.stderr)
 
 
@@ -47,26 +51,25 @@ def with_flags_in(record: _Record, field: str) -> _Record:
     return dataclasses.replace(record, **{field: with_flags(message)})
 
 
-def naming(path: str, message: str) -> str:
-    """A message that says which file it is about."""
-    return (
-        message
-        if re.match(rf"(reading )?{re.escape(path)}[ ,:]", message)
-        else f"{path}: {message}"
-    )
+def with_path(path: str, message: str) -> str:
+    """A message that begins with the file that it is about, unless it already does."""
+    if re.match(rf"(reading )?{re.escape(path)}[ ,:]", message):
+        return message
+    return f"{path}: {message}"
 
 
 @contextmanager
 def warnings_shown(about: str | None = None) -> Iterator[list[str]]:
-    """Keep the warnings that are shown within a block, and have them name the file in hand."""
+    """Record the warnings that are shown within a block. Each names the file `about`, if given."""
     messages: list[str] = []
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        text = str(message) if about is None else naming(about, str(message))
-        remark("warning", text)
+        text = str(message) if about is None else with_path(about, str(message))
+        notify("warning", text)
         messages.append(with_flags(text))
 
-    earlier, warnings.showwarning = warnings.showwarning, show
+    earlier = warnings.showwarning
+    warnings.showwarning = show
     try:
         yield messages
     finally:
@@ -74,23 +77,23 @@ def warnings_shown(about: str | None = None) -> Iterator[list[str]]:
 
 
 def as_json(content: Any) -> None:
-    """Strict JSON, in which a number that is not finite is null."""
-    print(json.dumps(_plain(content), indent=2, allow_nan=False))
+    """Print strict JSON, in which a number that is not finite is null."""
+    print(json.dumps(_for_json(content), indent=2, allow_nan=False))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], right: Iterable[int] = ()) -> None:
-    """Columns of text, of which those at the places `right` are numbers."""
+    """Print columns of text. Those whose positions are in `right` are aligned as numbers."""
     from rich.table import Table
     from rich.text import Text
 
     grid = Table(box=None, pad_edge=False, show_header=any(header))
     numeric = set(right)
-    for place, title in enumerate(header):
-        grid.add_column(
-            Text(literal(title)), justify="right" if place in numeric else "left", overflow="fold"
-        )
+    for position, title in enumerate(header):
+        justify: Any = "right" if position in numeric else "left"
+        grid.add_column(Text(literal(title)), justify=justify, overflow="fold")
     for row in rows:
-        grid.add_row(*(Text(literal(c)) if isinstance(c, str | int) else c for c in row))
+        cells = [Text(literal(cell)) if isinstance(cell, str | int) else cell for cell in row]
+        grid.add_row(*cells)
     console = _console()
     with console.capture() as captured:
         console.print(grid)
@@ -100,39 +103,53 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], right: Iterable[
 def posteriors(
     marginals: Mapping[str, Mapping[str, float]], errors: Mapping[str, Mapping[str, float]] | None
 ) -> None:
-    """Bars on a terminal. Elsewhere plain columns, which spare a script the time to load rich."""
-    rows = [
-        (
-            name if place == 0 else "",
-            state,
-            probability(p) + (f" ± {errors[name][state]:.2g}" if errors else ""),
-            p,
-        )
-        for name, own in marginals.items()
-        for place, (state, p) in enumerate(own.items())
-    ]
+    """Print bars on a terminal, and elsewhere plain columns, which spare a script loading rich."""
+    rows = []
+    for name, posterior in marginals.items():
+        label = name
+        for state, value in posterior.items():
+            number = probability(value)
+            if errors:
+                number += f" ± {errors[name][state]:.2g}"
+            rows.append((literal(label), literal(state), number, value))
+            label = ""  # a variable is named only beside its first state
+
     if sys.stdout.isatty():
         from rich.bar import Bar
 
-        table([""] * 4, [(*texts, Bar(1, 0, p, width=_BAR, color="cyan")) for *texts, p in rows])
+        rows_with_bars = [
+            (label, state, number, Bar(1, 0, value, width=_BAR_WIDTH, color="cyan"))
+            for label, state, number, value in rows
+        ]
+        table(["", "", "", ""], rows_with_bars)
         return
-    names, states = (max((len(literal(row[i])) for row in rows), default=0) for i in (0, 1))
-    for name, state, number, _ in rows:
-        print(f"{literal(name):{names}}  {literal(state):{states}}  {number}")
+    label_width = max((len(row[0]) for row in rows), default=0)
+    state_width = max((len(row[1]) for row in rows), default=0)
+    for label, state, number, _ in rows:
+        print(f"{label:{label_width}}  {state:{state_width}}  {number}")
 
 
-def probability(p: float) -> str:
-    """Six decimals, but a number that is not 0 never looks it."""
-    return f"{p:.6f}" if p == 0 or p >= 5e-5 else f"{p:.2e}"
+def probability(value: float) -> str:
+    """Six decimals, or scientific notation for a small number that could be mistaken for 0."""
+    return f"{value:.6f}" if value == 0 or value >= 5e-5 else f"{value:.2e}"
 
 
 def duration(seconds: float | None) -> str:
+    """A time in the largest unit that fits it, or nothing if it is unknown."""
     if seconds is None:
         return ""
     for unit, size in (("h", 3600), ("s", 1), ("ms", 1e-3)):
         if seconds >= size:
-            return f"{seconds / size:,.{1 if seconds < 10 * size else 0}f} {unit}"
+            decimals = 1 if seconds < 10 * size else 0
+            return f"{seconds / size:,.{decimals}f} {unit}"
     return f"{seconds * 1e6:.0f} µs"
+
+
+def network_size(network: Network) -> str:
+    """Such as "5 variables, 4 arcs, 10 parameters"."""
+    variables = counted(len(network), "variable")
+    arcs = counted(len(network.arcs), "arc")
+    return f"{variables}, {arcs}, {counted(network.parameters, 'parameter')}"
 
 
 @contextmanager
@@ -159,14 +176,17 @@ def _console() -> Console:
     return Console(width=None if sys.stdout.isatty() else 10_000, highlight=False)
 
 
-def _plain(content: Any) -> Any:
+def _for_json(content: Any) -> Any:
+    """The content as plain dicts, lists and numbers, with None for NaN and infinity."""
     if dataclasses.is_dataclass(content):
-        content = {
-            field.name: getattr(content, field.name) for field in dataclasses.fields(content)
-        }
+        fields = dataclasses.fields(content)
+        content = {field.name: getattr(content, field.name) for field in fields}
     if isinstance(content, Mapping):
-        return {key: _plain(value) for key, value in content.items()}
+        return {key: _for_json(value) for key, value in content.items()}
     if isinstance(content, list | tuple):
-        return [_plain(item) for item in content]
-    content = content.item() if hasattr(content, "item") else content
-    return None if isinstance(content, float) and not math.isfinite(content) else content
+        return [_for_json(item) for item in content]
+    if hasattr(content, "item"):
+        content = content.item()
+    if isinstance(content, float) and not math.isfinite(content):
+        return None
+    return content

@@ -27,6 +27,8 @@ from bnframe.files import transfer
 from bnframe.files.formats import exporter_for
 from bnframe.files.streams import is_standard_output, writing
 
+_TABLES_SHOWN = 10  # by `diff`, which lists the largest differences first
+
 
 def convert(
     files: Annotated[
@@ -59,9 +61,9 @@ def convert(
     """
     options = options_from(option)
 
-    def one(source: str, target: str) -> list[Loss]:
+    def convert_one(source: str, target: str) -> list[Loss]:
         entry = exporter_for(target, target_format)
-        if case and (entry.name != "uai" or is_standard_output(target)):
+        if case and (".uai" not in entry.component.extensions or is_standard_output(target)):
             raise BadParameter("--case writes a UAI evidence file, beside a UAI network file")
         incoming = transfer.Incoming.open(source, source_format, normalize, encoding)
         network, losses = transfer.convert(incoming, target, entry, options, strict, portable)
@@ -73,17 +75,22 @@ def convert(
         if len(files) != 2 or (json and is_standard_output(files[1])):
             raise BadParameter("give one input and one output file, or use --out-dir")
         with display.warnings_shown() as warnings:
-            losses = one(*files)
-        return display.as_json({"losses": losses, "warnings": warnings}) if json else None
+            losses = convert_one(*files)
+        if json:
+            display.as_json({"losses": losses, "warnings": warnings})
+        return
 
     if target_format is None:
         raise BadParameter("with --out-dir, name the format with --to")
     suffix = exporter_for("", target_format).component.extensions[0]
-    results = _convert_all(files, Path(out_dir), suffix, one)
+    results = _convert_all(files, Path(out_dir), suffix, convert_one)
     failures = sum(result["error"] is not None for result in results)
     if json:
-        together = {key: [x for r in results for x in r[key]] for key in ("losses", "warnings")}
-        display.as_json(together | {"files": results})
+        losses, warnings = [], []
+        for result in results:
+            losses += result["losses"]
+            warnings += result["warnings"]
+        display.as_json({"losses": losses, "warnings": warnings, "files": results})
     else:
         display.line(f"converted {len(results) - failures} of {counted(len(results), 'file')}")
     raise Exit(1 if failures else 0)
@@ -97,30 +104,42 @@ def _convert_all(
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise FormatError(file_problem("make the folder", folder, error)) from None
+    # For each file that must not be overwritten, the input that it is or that it was made from.
     owners = {_identity(source): source for source in sources}
+
+    def convert_safely(source: str, target: str) -> list[Loss]:
+        existing = _identity(target)
+        owner = owners.get(existing, source)
+        if existing and owner != source:
+            raise FormatError(f"{source} was not converted: {target} is taken by {owner}")
+        losses = convert_one(source, target)
+        owners.pop(existing, None)
+        owners[_identity(target)] = source
+        if existing:
+            warn(f"{target} was already there, and has been replaced")
+        return losses
+
     results = []
     for source in dict.fromkeys(sources):
         target = str(folder / (Path(source.removesuffix(".gz")).stem + suffix))
         result: dict[str, Any] = {"input": source, "output": None, "losses": [], "error": None}
-        with display.warnings_shown(about=source) as result["warnings"]:
+        with display.warnings_shown(about=source) as warnings:
             try:
-                existing = _identity(target)
-                if existing and (owner := owners.get(existing, source)) != source:
-                    raise FormatError(f"{source} was not converted: {target} is taken by {owner}")
-                result |= {"losses": convert_one(source, target), "output": target}
-                owners.pop(existing, None)
-                owners[_identity(target)] = source
-                if existing:
-                    warn(f"{target} was already there, and has been replaced")
+                result["losses"] = convert_safely(source, target)
+                result["output"] = target
             except BnframeError as error:
                 result["error"] = with_flags(str(error))
-                display.remark("error", display.naming(source, str(error)))
+                display.notify("error", display.with_path(source, str(error)))
+        result["warnings"] = warnings
         results.append(result)
     return results
 
 
 def _identity(path: str) -> tuple[int, int] | None:
-    """What a file is under any of its names, which may differ only in letter case."""
+    """A file's device and inode, or None if it does not exist.
+
+    Paths cannot be compared instead, since two that differ in letter case may be the same file.
+    """
     try:
         status = Path(path).stat()
     except OSError:
@@ -154,45 +173,46 @@ def info(
     from bnframe.core.limits import format_bytes
 
     network, settings = tuning.open(file)
-    facts = {
-        "name": network.name,
-        "variables": len(network),
-        "arcs": len(network.arcs),
-        "parameters": network.parameters,
-        "polytree": _is_polytree(network),
-    }
+    is_polytree = _is_polytree(network)
     estimates = [display.with_flags_in(cost, "reason") for cost in costs(network, settings)]
     if json:
-        listing = {name: {"states": v.states, "parents": v.parents} for name, v in network.items()}
-        return display.as_json(
-            facts | {"backends": estimates} | ({"states": listing} if states else {})
-        )
-    sizes = (
-        counted(len(network), "variable"),
-        counted(len(network.arcs), "arc"),
-        counted(network.parameters, "parameter"),
-    )
-    shape = "a polytree" if facts["polytree"] else "not a polytree"
-    display.line(f"{file.path}: {', '.join(sizes)}; {shape}")
+        content = {
+            "name": network.name,
+            "variables": len(network),
+            "arcs": len(network.arcs),
+            "parameters": network.parameters,
+            "polytree": is_polytree,
+            "backends": estimates,
+        }
+        if states:
+            content["states"] = {
+                name: {"states": variable.states, "parents": variable.parents}
+                for name, variable in network.items()
+            }
+        display.as_json(content)
+        return
+
+    shape = "a polytree" if is_polytree else "not a polytree"
+    display.line(f"{file.path}: {display.network_size(network)}; {shape}")
     if states:
         display.line()
-        rows = ((name, ", ".join(v.states), ", ".join(v.parents)) for name, v in network.items())
-        display.table(["variable", "states", "parents"], rows)
+        _show_variables(network)
     display.line()
     display.line("Estimated cost of all marginals:")
-    return display.table(
-        ["backend", "time", "memory", ""],
-        (
-            (
-                e.backend,
-                display.duration(e.seconds),
-                "" if e.bytes is None else format_bytes(e.bytes),
-                e.reason or "",
-            )
-            for e in estimates
-        ),
-        right=(1, 2),
-    )
+    rows = []
+    for estimate in estimates:
+        time = display.duration(estimate.seconds)
+        memory = "" if estimate.bytes is None else format_bytes(estimate.bytes)
+        rows.append((estimate.backend, time, memory, estimate.reason or ""))
+    display.table(["backend", "time", "memory", ""], rows, right=(1, 2))
+
+
+def _show_variables(network: Network) -> None:
+    rows = [
+        (name, ", ".join(variable.states), ", ".join(variable.parents))
+        for name, variable in network.items()
+    ]
+    display.table(["variable", "states", "parents"], rows)
 
 
 def _is_polytree(network: Network) -> bool:
@@ -220,18 +240,20 @@ def diff(
         networks = [NetworkFile(path, None, normalize, encoding).load() for path in (first, second)]
         result = difference.diff(*networks, tolerance=tolerance)
     except BnframeError as error:
-        display.remark("error", str(error))
+        display.notify("error", str(error))
         raise Exit(2) from None
     if json:
         display.as_json(result)
     elif not result:
         display.line("The networks are the same.")
     else:
-        tables = [found for found in result.differences if found.kind == "table"]
-        for found in [found for found in result.differences if found.kind != "table"] + tables[:10]:
+        in_tables = [found for found in result.differences if found.kind == "table"]
+        elsewhere = [found for found in result.differences if found.kind != "table"]
+        for found in elsewhere + in_tables[:_TABLES_SHOWN]:
             display.line(f"{found.kind}: {found.description}")
-        if tables[10:]:
-            display.line(f"and smaller differences in {counted(len(tables) - 10, 'more table')}")
+        not_shown = len(in_tables) - _TABLES_SHOWN
+        if not_shown > 0:
+            display.line(f"and smaller differences in {counted(not_shown, 'more table')}")
         distance = result.structural_hamming_distance
         display.line(f"Structural Hamming distance of the equivalence classes: {distance}")
     raise Exit(1 if result else 0)

@@ -1,6 +1,6 @@
 """`learn` and `evaluate`."""
 
-import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -25,6 +25,7 @@ from bnframe.cli.arguments import (
 )
 from bnframe.cli.messages import with_flags
 from bnframe.core.errors import counted, listing, warn
+from bnframe.core.losses import Loss
 from bnframe.files.formats import exporter_for
 from bnframe.files.streams import check_writable, extension, is_standard_output
 from bnframe.learning.results import Interrupted, Learnt
@@ -32,7 +33,7 @@ from bnframe.learning.results import Interrupted, Learnt
 
 @dataclass
 class ModelFlags(Tuning):
-    """What `learn` and `evaluate` are both told."""
+    """The flags that `learn` and `evaluate` share."""
 
     structure: Annotated[
         str | None, Option(metavar="FILE", help="A network, or a list of arcs such as A -> B.")
@@ -40,7 +41,9 @@ class ModelFlags(Tuning):
     class_variable: Annotated[
         str | None, Option("--class", metavar="VAR", help="The column to predict.")
     ] = None
-    score: Annotated[str, Option(metavar="NAME", help="bic, aic, bdeu, k2 or loglik.")] = "bic"
+    score: Annotated[
+        str, Option(metavar="NAME", help="The score of a graph; `bnframe plugins` lists them.")
+    ] = "bic"
     hidden: Annotated[
         list[str] | None, repeated(metavar="NAME[:STATES]", help="A variable with no column.")
     ] = None
@@ -56,23 +59,26 @@ class ModelFlags(Tuning):
     encoding: Encoding = None
 
     def read(self) -> dict[str, Any]:
-        hidden: dict[str, int | None] = {}
-        for text in listed(self.hidden):
-            name, colon, count = text.rpartition(":") if ":" in text else (text, "", "")
-            if colon and not (count.isdecimal() or count == "auto"):
-                raise BadParameter(
-                    f"expected --hidden NAME or NAME:STATES, such as H:2, not {text!r}"
-                )
-            states = int(count) if count.isdecimal() else None
-            if hidden.get(name, states) != states:
-                warn(f"--hidden {name} is given twice; only the last, {text}, is used")
-            hidden[name] = states
-        read = {
-            "hidden": hidden,
-            "ignore": self.ignore or (),
-            "options": options_from(self.option),
-        }
-        return {key: value for key, value in vars(self).items() if key != "option"} | read
+        """The flags, as keyword arguments."""
+        keywords = dict(vars(self))
+        keywords["hidden"] = _parse_hidden(self.hidden)
+        keywords["ignore"] = self.ignore or ()
+        keywords["options"] = options_from(keywords.pop("option"))
+        return keywords
+
+
+def _parse_hidden(texts: list[str] | None) -> dict[str, int | None]:
+    """Each hidden variable's number of states, or None where that is left to `learn`."""
+    hidden: dict[str, int | None] = {}
+    for text in listed(texts):
+        name, count = text.rsplit(":", 1) if ":" in text else (text, "auto")
+        if count != "auto" and not count.isdecimal():
+            raise BadParameter(f"expected --hidden NAME or NAME:STATES, such as H:2, not {text!r}")
+        states = None if count == "auto" else int(count)
+        if name in hidden and hidden[name] != states:
+            warn(f"--hidden {name} is given twice; only the last, {text}, is used")
+        hidden[name] = states
+    return hidden
 
 
 @command
@@ -126,7 +132,7 @@ def learn(
     bnframe learn data.csv model.bif --class Repays
     bnframe learn data.csv model.bif --structure arcs.txt --hidden Employed:2
     """
-    exporter_for(out, target_format)  # so that a long run does not end in a mistyped name
+    exporter_for(out, target_format)  # find a mistyped name before the long run, not after
     check_writable(out)
     if json and is_standard_output(out):
         raise BadParameter("--json and the network cannot both go to standard output")
@@ -149,58 +155,63 @@ def learn(
                 **table.read(),
             )
     except Interrupted as interruption:
-        spare = _spare_name(out)
-        bnframe.save(interruption.network, spare, format=target_format)
-        display.remark("interrupted", f"the best network so far is in {spare}")
+        partial = _unused_name(out)
+        bnframe.save(interruption.network, partial, format=target_format)
+        display.notify("interrupted", f"the best network so far is in {partial}")
         raise Exit(130) from None
     keep_names_verbatim(result.network)
     losses = bnframe.save(result.network, out, format=target_format)
     for note in result.notes:
-        display.remark("note", note)
+        display.notify("note", note)
     if json:
-        shares = [
-            {"parent": p, "child": c, "confidence": x} for (p, c), x in result.confidence.items()
-        ]
-        facts = {key: value for key, value in vars(result).items() if key != "network"}
-        facts["notes"] = [with_flags(note) for note in result.notes]
-        size = {"arcs": result.network.arcs, "parameters": result.network.parameters}
-        display.as_json(facts | size | {"confidence": shares, "losses": losses})
+        display.as_json(_result_as_json(result, losses))
     elif not is_standard_output(out):
-        _report(result, model.score, out)
+        _show_result(result, model.score, out)
 
 
-def _spare_name(out: str) -> str:
-    """A name beside the output that nothing has yet."""
+def _unused_name(out: str) -> str:
+    """A name beside the output that no file has yet, such as model.partial.bif."""
     suffix = extension(out)
-    stem = "network" if is_standard_output(out) else out.removesuffix(".gz")[: -len(suffix) or None]
-    names = (
-        f"{stem}.partial{number if number > 1 else ''}{suffix}" for number in itertools.count(1)
-    )
-    return next(name for name in names if not Path(name).exists())
+    stem = "network" if is_standard_output(out) else out.removesuffix(".gz")
+    if suffix and not is_standard_output(out):
+        stem = stem[: -len(suffix)]  # not `removesuffix`, since `extension` is in lower case
+    name = f"{stem}.partial{suffix}"
+    number = 1
+    while Path(name).exists():
+        number += 1
+        name = f"{stem}.partial{number}{suffix}"
+    return name
 
 
-def _report(result: Learnt, score: str, out: str) -> None:
-    network = result.network
-    size = (
-        counted(len(network), "variable"),
-        counted(len(network.arcs), "arc"),
-        counted(network.parameters, "parameter"),
-    )
-    display.line(
-        f"Learnt by {result.learner} from {counted(result.rows, 'row')}: {', '.join(size)}."
-    )
-    steps = (
-        f", after {counted(len(result.trace) - 1, 'iteration')}" if len(result.trace) > 1 else ""
-    )
-    display.line(f"Log-likelihood {result.log_likelihood:.3f}, {score} {result.score:.3f}{steps}.")
+def _result_as_json(result: Learnt, losses: list[Loss]) -> dict[str, Any]:
+    content = dict(vars(result))
+    del content["network"]
+    content["confidence"] = [
+        {"parent": parent, "child": child, "confidence": share}
+        for (parent, child), share in result.confidence.items()
+    ]
+    content["notes"] = [with_flags(note) for note in result.notes]
+    content["arcs"] = result.network.arcs
+    content["parameters"] = result.network.parameters
+    content["losses"] = losses
+    return content
+
+
+def _show_result(result: Learnt, score: str, out: str) -> None:
+    size = display.network_size(result.network)
+    display.line(f"Learnt by {result.learner} from {counted(result.rows, 'row')}: {size}.")
+    fit = f"Log-likelihood {result.log_likelihood:.3f}, {score} {result.score:.3f}"
+    iterations = len(result.trace) - 1
+    if iterations > 0:
+        fit += f", after {counted(iterations, 'iteration')}"
+    display.line(f"{fit}.")
     if result.undecided:
         arcs = listing((f"{parent} - {child}" for parent, child in result.undecided), 12)
         display.line(f"The data cannot decide the direction of {arcs}.")
     if result.confidence:
-        shares = sorted(result.confidence.items(), key=lambda pair: -pair[1])
-        display.table(
-            ["arc", "confidence"], ((f"{p} -> {c}", f"{x:.2f}") for (p, c), x in shares), [1]
-        )
+        surest_first = sorted(result.confidence.items(), key=lambda pair: -pair[1])
+        rows = [(f"{parent} -> {child}", f"{share:.2f}") for (parent, child), share in surest_first]
+        display.table(["arc", "confidence"], rows, right=[1])
     display.line(f"Wrote {out}.")
 
 
@@ -227,36 +238,40 @@ def evaluate(
     bnframe evaluate new.csv --class Repays --network model.bif
     """
     given = bnframe.load(network) if network else None
+    learners: Sequence[str | None] = listed(learner) or [None]
+    results = []
     with display.working():
-        results = [
-            bnframe.evaluate(
-                data, network=given, learner=name, folds=folds, **model.read(), **table.read()
+        for name in learners:
+            keywords = model.read() | table.read()
+            results.append(
+                bnframe.evaluate(data, network=given, learner=name, folds=folds, **keywords)
             )
-            for name in listed(learner) or [None]  # type: ignore[list-item]
-        ]
     if json:
-        return display.as_json(vars(results[0]) | {"results": results})
-    rows = [
-        (r.learner or network, f"{r.parameters:,.0f}", f"{r.log_likelihood:.4f}")
-        + (() if r.accuracy is None else (f"{r.accuracy:.1%}", f"{r.log_loss:.4f}"))
-        for r in results
-    ]
-    header = [
-        "network" if network else "learner",
-        "parameters",
-        "log-likelihood a row",
-        "accuracy",
-        "log loss",
-    ]
-    display.table(header[: len(rows[0])], rows, right=range(1, 5))
+        display.as_json(vars(results[0]) | {"results": results})
+        return
+
+    _show_scores(results, network)
     for result in results:
         if result.confusion:
             display.line()
-            display.line(
-                f"{result.learner or network}, with the true class down and the predicted across:"
-            )
-            cells_by_class = ((state, *row.values()) for state, row in result.confusion.items())
-            display.table(
-                ["", *result.confusion], cells_by_class, right=range(1, len(result.confusion) + 1)
-            )
-    return None
+            _show_confusion(result.learner or network, result.confusion)
+
+
+def _show_scores(results: Sequence[Any], network_path: str | None) -> None:
+    header = ["network" if network_path else "learner", "parameters", "log-likelihood a row"]
+    if results[0].accuracy is not None:
+        header += ["accuracy", "log loss"]
+    rows = []
+    for result in results:
+        name = result.learner or network_path
+        row = [name, f"{result.parameters:,.0f}", f"{result.log_likelihood:.4f}"]
+        if result.accuracy is not None:
+            row += [f"{result.accuracy:.1%}", f"{result.log_loss:.4f}"]
+        rows.append(row)
+    display.table(header, rows, right=range(1, 5))
+
+
+def _show_confusion(name: str | None, confusion: Mapping[str, Mapping[str, float]]) -> None:
+    display.line(f"{name}, with the true class down and the predicted across:")
+    rows = [(state, *counts.values()) for state, counts in confusion.items()]
+    display.table(["", *confusion], rows, right=range(1, len(confusion) + 1))

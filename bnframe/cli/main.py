@@ -141,12 +141,12 @@ def main(arguments: list[str] | None = None) -> None:
                 raise
             _show_error(error)
         except MemoryError:
-            display.remark("error", "out of memory; lower --max-memory to what this machine has")
+            display.notify("error", "out of memory; lower --max-memory to what this machine has")
     sys.exit(1)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    display.remark("warning", str(message))
+    display.notify("warning", str(message))
 
 
 def _run(arguments: list[str] | None) -> None:
@@ -159,8 +159,8 @@ def _run(arguments: list[str] | None) -> None:
 
 def _show_error(error: BnframeError | OSError) -> None:
     if isinstance(error, BnframeError):
-        display.remark("error", str(error))
+        display.notify("error", str(error))
     elif error.filename:
-        display.remark("error", file_problem("use", error.filename, error))
+        display.notify("error", file_problem("use", error.filename, error))
     elif not isinstance(error, BrokenPipeError):
-        display.remark("error", file_problem("write", "the output", error))
+        display.notify("error", file_problem("write", "the output", error))

@@ -1,4 +1,4 @@
-"""What a command needs of its process: output that is whole or fails, and a tidy end."""
+"""Sets up the process so that a failed write is an error, and a signal lets a command clean up."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 
 
 class _Terminated(BaseException):
-    """Not SystemExit, which a plugin may catch, or be blamed for."""
+    """A signal arrived. SystemExit would not do: a plugin may catch it, or seem to have crashed."""
 
 
 @contextmanager
@@ -44,11 +44,7 @@ def tidy_termination() -> Iterator[None]:
     def terminate(number: int, _: Any) -> None:
         raise _Terminated(number)
 
-    numbers = []
-    if threading.current_thread() is threading.main_thread():
-        numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    # A signal that someone else handles or ignores, as nohup does, is left to them.
-    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    numbers = _unhandled_signals()
     for number in numbers:
         signal.signal(number, terminate)
     try:
@@ -58,3 +54,15 @@ def tidy_termination() -> Iterator[None]:
     finally:
         for number in numbers:
             signal.signal(number, signal.SIG_DFL)
+
+
+def _unhandled_signals() -> list[signal.Signals]:
+    """SIGTERM and SIGHUP, unless someone else handles or ignores them, as nohup does."""
+    if threading.current_thread() is not threading.main_thread():
+        return []  # only the main thread may set a handler
+    numbers = []
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)  # Windows has no SIGHUP
+        if number is not None and signal.getsignal(number) == signal.SIG_DFL:
+            numbers.append(number)
+    return numbers

@@ -30,35 +30,45 @@ def query(
     engine = flags.engine(file)
     answer = engine.query(*variables or (), joint=joint, **findings.read(engine.network))
     if json:
-        content: dict[str, Any] = {
-            key: getattr(answer, key) for key in ("backend", "exact", "log_evidence")
-        }
-        content |= {
-            "marginals": dict(answer),
-            "diagnostics": answer.diagnostics,
-            "warnings": [with_flags(text) for text in answer.warnings],
-        }
-        if answer.standard_errors is not None:
-            content["standard_errors"] = answer.standard_errors
-        if joint:
-            cells = answer.joint.items()
-            content["joint"] = [
-                {"assignment": dict(zip(answer, s)), "probability": p} for s, p in cells
-            ]
-        return display.as_json(content)
+        display.as_json(_answer_as_json(answer, joint))
+        return
+
     if joint:
-        rows = ((*states, display.probability(p)) for states, p in answer.joint.items())
+        rows = [(*states, display.probability(value)) for states, value in answer.joint.items()]
         display.table([*answer, "probability"], rows, right=[len(answer)])
     else:
         display.posteriors(answer, answer.standard_errors)
-    facts = [f"{'exact' if answer.exact else 'approximate'}, by {answer.backend}"]
-    facts.append(f"log P(evidence) = {round(answer.log_evidence, 6) + 0:.6f}")
-    facts += [f"{key.replace('_', ' ')} {_figure(x)}" for key, x in answer.diagnostics.items()]
+    log_evidence = round(answer.log_evidence, 6) + 0  # adding 0 turns -0.0 into 0.0
+    facts = [
+        f"{'exact' if answer.exact else 'approximate'}, by {answer.backend}",
+        f"log P(evidence) = {log_evidence:.6f}",
+    ]
+    for name, value in answer.diagnostics.items():
+        facts.append(f"{name.replace('_', ' ')} {_format_diagnostic(value)}")
     display.line()
-    return display.line("; ".join(facts))
+    display.line("; ".join(facts))
 
 
-def _figure(value: float) -> str:
+def _answer_as_json(answer: Any, joint: bool) -> dict[str, Any]:
+    content = {
+        "backend": answer.backend,
+        "exact": answer.exact,
+        "log_evidence": answer.log_evidence,
+        "marginals": dict(answer),
+        "diagnostics": answer.diagnostics,
+        "warnings": [with_flags(text) for text in answer.warnings],
+    }
+    if answer.standard_errors is not None:
+        content["standard_errors"] = answer.standard_errors
+    if joint:
+        content["joint"] = [
+            {"assignment": dict(zip(answer, states)), "probability": value}
+            for states, value in answer.joint.items()
+        ]
+    return content
+
+
+def _format_diagnostic(value: float) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
@@ -81,13 +91,19 @@ def mpe(
     bnframe mpe burglary.bif Burglary Earthquake -e Alarm=yes
     """
     engine = flags.engine(file)
-    found = engine.mpe(*variables or (), top=top, **findings.read(engine.network))
+    explanations = engine.mpe(*variables or (), top=top, **findings.read(engine.network))
     if json:
-        return display.as_json({"explanations": found})
-    rows = [(name, *(each.assignment[name] for each in found)) for name in found[0].assignment]
-    rows.append(("probability", *(display.probability(each.probability) for each in found)))
-    rows.append(("log joint", *(f"{each.log_joint:.6f}" for each in found)))
-    return display.table(["variable", *(f"#{rank}" for rank in range(1, len(found) + 1))], rows)
+        display.as_json({"explanations": explanations})
+        return
+
+    # Each explanation is a column.
+    ranks = [f"#{rank}" for rank in range(1, len(explanations) + 1)]
+    rows = []
+    for name in explanations[0].assignment:
+        rows.append([name] + [each.assignment[name] for each in explanations])
+    rows.append(["probability"] + [display.probability(each.probability) for each in explanations])
+    rows.append(["log joint"] + [f"{each.log_joint:.6f}" for each in explanations])
+    display.table(["variable", *ranks], rows)
 
 
 @command
@@ -111,18 +127,17 @@ def compare(
         trials = comparison.compare(network, variables or (), findings.read(network), settings)
     trials = [display.with_flags_in(trial, "reason") for trial in trials]
     if json:
-        return display.as_json({"backends": trials})
-    return display.table(
-        ["backend", "first query", "next query", "largest error", ""],
-        (
-            (
-                trial.backend,
-                display.duration(trial.first_seconds),
-                display.duration(trial.seconds),
-                "" if trial.reason else "unknown" if trial.error is None else f"{trial.error:.1e}",
-                trial.reason or ("exact" if trial.exact else "approximate"),
-            )
-            for trial in trials
-        ),
-        right=(1, 2, 3),
-    )
+        display.as_json({"backends": trials})
+        return
+
+    rows = []
+    for trial in trials:
+        if trial.reason:
+            error, comment = "", trial.reason
+        else:
+            error = "unknown" if trial.error is None else f"{trial.error:.1e}"
+            comment = "exact" if trial.exact else "approximate"
+        times = display.duration(trial.first_seconds), display.duration(trial.seconds)
+        rows.append((trial.backend, *times, error, comment))
+    header = ["backend", "first query", "next query", "largest error", ""]
+    display.table(header, rows, right=(1, 2, 3))

@@ -18,7 +18,20 @@ from bnframe.core.variables import Variable
 
 @dataclass
 class Source:
-    """The content of a file, already decompressed, and the list of what reading it loses."""
+    """The file that an importer is asked to recognise or to read.
+
+    Attributes:
+        data: The content, already decompressed.
+        encoding: The encoding that the user named, or None to have it guessed.
+        normalize: Whether the user asked to scale rows that do not sum to 1.
+        losses: The importer appends a `Loss` for each thing that it drops or changes.
+
+    Example:
+        >>> from bnframe.plugin import Source
+        >>> source = Source(b"Network Coin")
+        >>> source.head, source.text
+        ('network coin', 'Network Coin')
+    """
 
     data: bytes
     encoding: str | None = None
@@ -27,22 +40,43 @@ class Source:
 
     @cached_property
     def head(self) -> str:
-        """The start of the content in lower-case ASCII, which is enough to recognise a format."""
+        """The first 128 KiB in lower-case ASCII, which is enough to recognise a format.
+
+        Other bytes are left out, so this works in UTF-16 too, and never raises an error.
+        """
         return self.data[: 2**17].decode("ascii", "ignore").replace("\0", "").lower()
 
     @cached_property
     def text(self) -> str:
-        """The content as text, with every line ending in a plain newline."""
+        """The content as text, with no byte order mark and with plain newlines.
+
+        Raises:
+            FormatError: The content is not text in the encoding named.
+            OptionError: The encoding named does not exist.
+        """
         try:
             text = self.data.decode(self.encoding or detect_encoding(self.data))
         except UnicodeError as error:
-            raise FormatError(f"{error}; name the right encoding with --encoding") from None
+            raise FormatError(f"{error}; name the right encoding with `encoding`") from None
         except LookupError:
             raise OptionError(f"unknown encoding {self.encoding!r}") from None
         return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
     def json(self) -> Any:
-        """The content as JSON, in which no object has a key twice."""
+        """Parse the content as JSON.
+
+        Returns:
+            Dicts, lists, strings and numbers, as from `json.loads`.
+
+        Raises:
+            FormatError: The content is not JSON, is nested too deeply, or has an object with the
+                same key twice.
+
+        Example:
+            >>> from bnframe.plugin import Source
+            >>> Source(b'{"states": ["heads", "tails"]}').json()
+            {'states': ['heads', 'tails']}
+        """
         try:
             return json.loads(self.text, object_pairs_hook=_unique_keys)
         except json.JSONDecodeError as error:
@@ -53,15 +87,45 @@ class Source:
     def network(
         self, variables: Iterable[Variable], tables: Mapping[str, TableLike], **details: Any
     ) -> Network:
-        """Make the network that was read, as `Network` would, heeding the user's `normalize`."""
+        """Make the network that was read, scaling its rows if the user asked for `normalize`.
+
+        Args:
+            variables: The variables, in the order of the file.
+            tables: Each variable's table by name, in any form that `Network` takes.
+            **details: Other keywords of `Network`, such as `name` and `description`.
+
+        Returns:
+            The `Network`, for the importer's `read` to return.
+
+        Raises:
+            NetworkError: The variables and tables do not make a Bayesian network.
+
+        Example:
+            >>> from bnframe.plugin import Source
+            >>> source = Source(b"Coin: heads 0.25, tails 0.75")
+            >>> coin = bf.Variable("Coin", ["heads", "tails"])
+            >>> source.network([coin], {"Coin": [0.25, 0.75]}).table("Coin").tolist()
+            [0.25, 0.75]
+        """
         return Network(variables, tables, normalize=self.normalize, **details)
 
 
 @dataclass
 class Export:
-    """A network to write, and the list of what writing it loses.
+    """The network that an exporter is asked to write.
 
-    `portable` asks for a file that other tools accept, even at the price of renaming.
+    Attributes:
+        network: The network.
+        portable: Whether the user asked for a file that other tools accept, even if variables or
+            states must be renamed for that.
+        losses: The exporter appends a `Loss` for each thing that it drops or changes.
+
+    Example:
+        >>> from bnframe.plugin import Export
+        >>> export = Export(bf.load("examples/burglary.bif"))
+        >>> export.losses.append(bf.Loss("dropped", "position", "Alarm"))
+        >>> print(export.losses[0])
+        dropped position: Alarm
     """
 
     network: Network
@@ -70,12 +134,19 @@ class Export:
 
 
 def detect_encoding(data: bytes) -> str:
-    """The encoding of some text. Left unrestricted, the guess garbles short Western files."""
+    """Guess whether text is UTF-8, UTF-16 or Windows-1252.
+
+    Only these are considered, since a guess among all encodings garbles short Western files.
+    """
     from charset_normalizer import from_bytes
 
-    # Any bytes are some Windows-1252 text, so that reading must be the last choice.
-    fits = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9)
-    return min((fit.encoding for fit in fits), key=lambda name: name == "cp1252", default="utf_8")
+    matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9)
+    encodings = [match.encoding for match in matches]
+    # Any bytes are some Windows-1252 text, so that encoding must be the last choice.
+    for encoding in encodings:
+        if encoding != "cp1252":
+            return encoding
+    return "cp1252" if encodings else "utf_8"
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,16 +1,37 @@
-"""The one way in which hot loops are compiled."""
+"""Compiles hot loops with numba, with the same settings and disk cache for every plugin."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-F = TypeVar("F", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: F) -> F:
-    """Compile with numba on first use, to run without the GIL, and keep the result on disk.
+def kernel(function: Function) -> Function:
+    """Compile a hot loop with numba, as the built-in plugins do.
 
-    Sums may be reordered and fused, so that they vectorise; infinities keep their meaning.
+    The function is compiled on its first call, runs without the GIL, and is cached on disk if
+    there is a folder to write to. Sums may be reordered and fused so that they vectorise, but
+    infinities keep their meaning. Division by zero gives an infinity or NaN, as in numpy.
+
+    Args:
+        function: A function of numbers and numpy arrays that numba's `njit` can compile.
+
+    Returns:
+        The compiled function, which takes the same arguments. If numba cannot compile it, the
+        first call raises numba's error.
+
+    Example:
+        >>> import numpy as np
+        >>> from bnframe.plugin import kernel
+        >>> @kernel
+        ... def sum_of_squares(values):
+        ...     total = 0.0
+        ...     for value in values:
+        ...         total += value * value
+        ...     return total
+        >>> sum_of_squares(np.array([3.0, 4.0]))
+        25.0
     """
     import numba
 
@@ -18,10 +39,10 @@ def kernel(function: F) -> F:
     try:
         compiled: Any = numba.njit(cache=True, **settings)(function)
     except RuntimeError:  # neither the install folder nor the user's cache can be written
-        return cast(F, numba.njit(**settings)(function))
+        return cast(Function, numba.njit(**settings)(function))
     if hasattr(compiled, "_cache"):  # it has none with NUMBA_DISABLE_JIT
         compiled._cache = _ForgivingCache(compiled._cache)
-    return cast(F, compiled)
+    return cast(Function, compiled)
 
 
 class _ForgivingCache:
@@ -38,7 +59,7 @@ class _ForgivingCache:
             return self._cache.load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise anything
             with suppress(OSError):
-                self._cache.flush()
+                self._cache.flush()  # empty the index, so that a good file replaces the bad one
             return None
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -7,6 +7,7 @@ import math
 import types
 import typing
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -15,11 +16,34 @@ from bnframe.core.limits import DEFAULT_MEMORY, parse_bytes
 
 T = TypeVar("T")
 
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def option(default: T, help: str, *, low: float = -math.inf, high: float = math.inf) -> T:
-    """A dataclass field with help for `bnframe plugins` and, for a number, its range."""
+    """Declare an option of a component, as a field of its dataclass.
+
+    Users set it with `options={"name": value}`, or with `-o name=value` on the command line. Their
+    value is converted to the field's type, which may be int, float, bool, str, a Literal, or one
+    of these or None. A value that does not fit is refused with OptionError.
+
+    Args:
+        default: The value if the user gives none.
+        help: A short description, which `bnframe plugins` shows.
+        low: For a number, the smallest value allowed.
+        high: For a number, the largest value allowed.
+
+    Returns:
+        A dataclass field. It is typed as its default, so that type checkers accept the assignment.
+
+    Example:
+        >>> from dataclasses import dataclass
+        >>> from bnframe.plugin import option
+        >>> @dataclass(frozen=True)
+        ... class Sampler:
+        ...     samples: int = option(1000, "How many rows to draw", low=1)
+        >>> Sampler().samples
+        1000
+    """
     return dataclasses.field(default=default, metadata={"help": help, "range": (low, high)})
 
 
@@ -32,7 +56,7 @@ def options_of(component: Any) -> dict[str, dataclasses.Field[Any]]:
 
 @dataclass(frozen=True)
 class Settings:
-    """Users' options for one job: the two that belong to the core, and the components'."""
+    """What the user chose for one job: the seed, the memory budget and the components' options."""
 
     seed: int = 0
     max_memory: int = DEFAULT_MEMORY
@@ -40,20 +64,22 @@ class Settings:
 
     @classmethod
     def of(cls, options: Mapping[str, object] | None, seed: int, max_memory: int | str) -> Settings:
-        """Check the core's settings, which may also be given among the options."""
-        rest = dict(options or {})
-        if "max-memory" in rest:
-            rest["max_memory"] = rest.pop("max-memory")
-        given = cls(_seed(seed), parse_bytes(max_memory))
-        chosen = cls(
-            _seed(rest.pop("seed", given.seed)),
-            parse_bytes(str(rest.pop("max_memory", max_memory))),
-            rest,
-        )
-        for name in ("seed", "max_memory"):
-            if getattr(given, name) not in (getattr(chosen, name), getattr(cls(), name)):
-                warn(f"{name} is given both as an argument and as an option; the option is used")
-        return chosen
+        """Check the seed and the budget. Either may also be among the options, which then win."""
+        seed_argument = _checked_seed(seed)
+        memory_argument = parse_bytes(max_memory)
+
+        remaining = dict(options or {})
+        if "max-memory" in remaining:
+            remaining["max_memory"] = remaining.pop("max-memory")
+        chosen_seed = _checked_seed(remaining.pop("seed", seed_argument))
+        chosen_memory = parse_bytes(str(remaining.pop("max_memory", max_memory)))
+
+        # An argument that has its default value was probably not given at all.
+        if seed_argument not in (chosen_seed, cls.seed):
+            warn("`seed` is given both as an argument and as an option; the option is used")
+        if memory_argument not in (chosen_memory, cls.max_memory):
+            warn("`max_memory` is given both as an argument and as an option; the option is used")
+        return cls(chosen_seed, chosen_memory, remaining)
 
     @property
     def core(self) -> tuple[int, int]:
@@ -61,72 +87,92 @@ class Settings:
         return self.seed, self.max_memory
 
     def configure(self, components: Iterable[tuple[str, Any]]) -> list[Any]:
-        """Make each (role, class), giving it the options named `key` or `role.key`."""
-        parts = [(role, component, options_of(component)) for role, component in components]
-        chosen: list[dict[str, Any]] = [{} for _ in parts]
+        """Make an instance of each (role, class), giving it the options named `key` or `role.key`.
+
+        An option goes to every component that has it, as long as those all play one role.
+        """
+        builders = [_Builder(role, component) for role, component in components]
         for name, value in self.options.items():
-            wanted, _, key = name.replace("-", "_").rpartition(".")
-            takers = [
-                i for i, (role, _, own) in enumerate(parts) if key in own and wanted in ("", role)
-            ]
-            roles = sorted({parts[i][0] for i in takers})
-            if not roles:
-                raise unknown("option", name, dict.fromkeys(k for *_, own in parts for k in own))
+            role, _, key = name.replace("-", "_").rpartition(".")
+            recipients = [builder for builder in builders if builder.accepts(role, key)]
+            if not recipients:
+                valid = []
+                for builder in builders:
+                    valid += list(builder.fields)
+                raise unknown("option", name, dict.fromkeys(valid))
+            roles = sorted({builder.role for builder in recipients})
             if len(roles) > 1:
-                choices = " or ".join(f"{role}.{key}" for role in roles)
+                choices = " or ".join(f"{each}.{key}" for each in roles)
                 raise OptionError(f"the option {key} is ambiguous; write {choices}")
-            for i in takers:
-                converted = _value(parts[i][1], parts[i][2][key], value)
-                if chosen[i].get(key, converted) != converted:
-                    warn(f"the option {key} is given twice; only the last, {value}, is used")
-                chosen[i][key] = converted
-        return [component(**values) for (_, component, _), values in zip(parts, chosen)]
+            for builder in recipients:
+                builder.set(key, value)
+        return [builder.component(**builder.values) for builder in builders]
 
 
-def _seed(given: object) -> int:
-    """A seed, which is drawn from a generator of numpy's if that is what was given."""
+class _Builder:
+    """Collects the checked values of one component's options."""
+
+    def __init__(self, role: str, component: Any) -> None:
+        self.role = role
+        self.component = component
+        self.fields = options_of(component)
+        self.values: dict[str, Any] = {}
+
+    def accepts(self, role: str, key: str) -> bool:
+        """Whether the option is for this component. An empty role stands for any."""
+        return key in self.fields and role in ("", self.role)
+
+    def set(self, key: str, given: object) -> None:
+        """Convert a value to the option's type, check its range, and keep it."""
+        value = _convert(f"the option {key}", given, typing.get_type_hints(self.component)[key])
+        low, high = self.fields[key].metadata.get("range", (-math.inf, math.inf))
+        if isinstance(value, int | float) and not (low <= value <= high and abs(value) != math.inf):
+            bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+            raise OptionError(f"the option {key} must be {bounds}, not {given}")
+        if self.values.get(key, value) != value:
+            warn(f"the option {key} is given twice; only the last, {given}, is used")
+        self.values[key] = value
+
+
+def _checked_seed(given: object) -> int:
+    """A seed as a whole number. Given a random generator of numpy's, draw one from it."""
     if isinstance(given, int):
         seed = given
     elif hasattr(given, "bytes"):
         seed = int.from_bytes(given.bytes(4))
     else:
-        seed = _convert("seed", given, int)
+        seed = _convert("`seed`", given, int)
     if seed < 0:
-        raise OptionError(f"seed must be at least 0, not {seed}")
+        raise OptionError(f"`seed` must be at least 0, not {seed}")
     return seed
 
 
-def _value(component: Any, field: dataclasses.Field[Any], given: object) -> Any:
-    value = _convert(field.name, given, typing.get_type_hints(component)[field.name])
-    low, high = field.metadata.get("range", (-math.inf, math.inf))
-    if isinstance(value, int | float) and not (low <= value <= high and abs(value) != math.inf):
-        bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-        raise OptionError(f"the option {field.name} must be {bounds}, not {given}")
-    return value
-
-
-def _convert(name: str, value: Any, kind: Any) -> Any:
-    origin = typing.get_origin(kind)
-    arguments = typing.get_args(kind)
+def _convert(subject: str, value: Any, annotation: Any) -> Any:
+    """A value, which may be text, as the annotated type. An error begins with `subject`."""
+    origin = typing.get_origin(annotation)
+    arguments = typing.get_args(annotation)
     if origin in (types.UnionType, typing.Union):
-        optional = type(None) in arguments and str(value).lower() == "none"
-        return None if optional else _convert(name, value, arguments[0])
+        if type(None) in arguments and str(value).lower() == "none":
+            return None
+        return _convert(subject, value, arguments[0])
+
     if origin is Literal:
-        expected = f"one of {listing(arguments)}"
-        if value in arguments:
-            return value
-    elif kind is bool:
-        expected = "true or false"
-        if str(value).lower() in _TRUTH:
-            return _TRUTH[str(value).lower()]
-    elif kind in (int, float):
-        expected = "a whole number" if kind is int else "a number"
-        try:
-            number = int(value) if str(value).isdecimal() else float(value)
-            if kind is float or number == int(number):
-                return kind(number)
-        except (TypeError, ValueError, OverflowError):
-            pass
-    else:
+        if value not in arguments:
+            raise OptionError(f"{subject} must be one of {listing(arguments)}, not {value!r}")
         return value
-    raise OptionError(f"the option {name} must be {expected}, not {value!r}")
+
+    if annotation is bool:
+        if str(value).lower() not in _BOOLEANS:
+            raise OptionError(f"{subject} must be true or false, not {value!r}")
+        return _BOOLEANS[str(value).lower()]
+
+    if annotation in (int, float):
+        with suppress(TypeError, ValueError, OverflowError):
+            # Digits are read as an int to keep all of them, and the rest as a float to allow 1e6.
+            number = int(value) if str(value).isdecimal() else float(value)
+            if annotation is float or number == int(number):
+                return annotation(number)
+        expected = "a whole number" if annotation is int else "a number"
+        raise OptionError(f"{subject} must be {expected}, not {value!r}")
+
+    return value

@@ -19,6 +19,6 @@ def _has_help(entry: Entry) -> None:
     if not isinstance(app, typer.Typer):
         app = typer.Typer()
         app.command(entry.name)(entry.component)
-    with entry.blamed():
+    with entry.catching_crashes():
         command = typer.main.get_command(app)
     expect(command.help, "it has no docstring to show as its help")

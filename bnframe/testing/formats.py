@@ -67,7 +67,7 @@ def importer_checks(entry: Entry) -> Checks:
 def _written(entry: Entry, network: Network) -> tuple[bytes, Export]:
     export = Export(network)
     try:
-        with entry.blamed():
+        with entry.catching_crashes():
             content = entry.component().write(export)
     except FormatError as refusal:
         raise DeclinedError(str(refusal)) from None
@@ -155,7 +155,7 @@ def _attempt(entry: Entry, source: Source) -> Network | None:
     """The network, or None if the importer refuses as it should."""
     data = source.data
     try:
-        with entry.blamed():
+        with entry.catching_crashes():
             network: Network = entry.component().read(source)
     except PluginError as crash:
         raise AssertionError(f"{crash}\non {data[-200:]!r}; it should raise FormatError") from None

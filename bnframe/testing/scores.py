@@ -33,7 +33,7 @@ def _scores(entry: Entry, *tables: Sequence[Sequence[float]], padding: int = 0) 
     for family, table in enumerate(tables):
         padded[family, : len(table)] = table
     counts = Counts(padded, np.array(heights, float), _ROWS)
-    with entry.blamed():
+    with entry.catching_crashes():
         scores = np.asarray(entry.component().score(counts), float)
     expect(
         scores.shape == (len(tables),),
