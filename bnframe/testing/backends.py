@@ -1,4 +1,4 @@
-"""Checks of a backend, against enumeration."""
+"""Checks of a backend, which compare its answers on small networks with enumeration."""
 
 from __future__ import annotations
 
@@ -16,222 +16,258 @@ from bnframe.core.queries import MISSING, Batch, Beliefs, Preparation, Query
 from bnframe.hooks.registry import Entry
 from bnframe.inference.choice import Candidate
 from bnframe.testing import scenarios
-from bnframe.testing.scenarios import CHAIN, ISLANDS, LOOPS, UNSORTED, Scenario, observed, over
+from bnframe.testing.scenarios import (
+    CHAIN,
+    ISLANDS,
+    LOOPS,
+    UNSORTED,
+    Scenario,
+    check_each,
+    with_evidence,
+)
 from bnframe.testing.truth import Checks, Enumeration, expect, expect_close
 
-_ROUGHLY = 0.1  # what an approximation with unknown error must reach where there are no loops
-_VERY_ROUGHLY = 0.2  # and where there are
-_SEEDS = 40
+# How far from the truth an approximation may be if it gives no standard errors.
+_TOLERANCE_WITHOUT_LOOPS = 0.1
+_TOLERANCE_WITH_LOOPS = 0.2
+
+_CALIBRATION_SEEDS = 40
+
+# Every posterior here is far enough from 0 and 1 for a sampler's estimates to vary with the seed.
 _UNCERTAIN = Scenario(scenarios.random_model(LOOPS, [2] * 6, seed=3), {5: 0, 3: 1})
 
 
 def checks(entry: Entry) -> Checks:
-    subject = _Subject(entry)
-    able, exact = subject.candidate.capabilities, subject.exact
+    """The checks that apply to a backend, given the capabilities that it declares."""
+    tester = _BackendTester(entry)
     suites = {
-        "evidence": observed(CHAIN, [2, 3, 2]),
-        "likelihood": scenarios.weighted(),
-        "parent order": observed(UNSORTED, [2, 2, 2, 2]),
-        "loops": observed(LOOPS, [2, 3, 2, 2, 3, 2]),
-        "zeros": observed(UNSORTED, [3, 3, 2, 2], zeros=0.4),
-        "separate modes": scenarios.separated(),
-        "one-state variables": observed(UNSORTED, [1, 2, 1, 3]),
-        "disconnected parts": observed(ISLANDS, [2, 3, 2, 2, 3]),
-        "impossible evidence": scenarios.impossible(),
-    } | ({"underflow": scenarios.improbable()} if exact else {})
+        "evidence": with_evidence(CHAIN, [2, 3, 2]),
+        "likelihood": scenarios.with_likelihoods(),
+        "parent order": with_evidence(UNSORTED, [2, 2, 2, 2]),
+        "loops": with_evidence(LOOPS, [2, 3, 2, 2, 3, 2]),
+        "zeros": with_evidence(UNSORTED, [3, 3, 2, 2], zeros=0.4),
+        "separate modes": scenarios.with_separate_modes(),
+        "one-state variables": with_evidence(UNSORTED, [1, 2, 1, 3]),
+        "disconnected parts": with_evidence(ISLANDS, [2, 3, 2, 2, 3]),
+        "impossible evidence": scenarios.with_impossible_evidence(),
+    }
+    if tester.exact:
+        suites["underflow"] = scenarios.with_underflow()
     for title, suite in suites.items():
-        yield title, partial(over, suite, subject.answers)
-    yield "state between queries", partial(over, observed(CHAIN, [2, 3, 2]), subject.forgets)
-    yield (
-        "changed tables",
-        partial(over, observed(CHAIN, [2, 3, 2], zeros=0.4), subject.follows_tables),
+        yield title, partial(check_each, suite, tester.check_marginals)
+
+    chains = with_evidence(CHAIN, [2, 3, 2])
+    yield "state between queries", partial(check_each, chains, tester.check_no_state_is_kept)
+    chains_with_zeros = with_evidence(CHAIN, [2, 3, 2], zeros=0.4)
+    yield "changed tables", partial(check_each, chains_with_zeros, tester.check_changed_tables)
+    if not tester.exact:
+        yield "seeding", tester.check_seeding
+        yield "calibration", tester.check_calibration
+
+    optional_methods = {
+        "joint": tester.check_joint,
+        "mpe": tester.check_mpe,
+        "posterior": tester.check_posterior,
+        "batch": tester.check_batch,
+        "expected_counts": tester.check_expected_counts,
+        "derivatives": tester.check_derivatives,
+    }
+    for method, test in optional_methods.items():
+        if method in tester.capabilities:
+            yield method, partial(check_each, _possible_scenarios(), test)
+
+
+def _possible_scenarios() -> Iterator[Scenario]:
+    """A mixture of scenarios, leaving out those whose findings are impossible."""
+    mixture = itertools.chain(
+        with_evidence(UNSORTED, [2, 2, 1, 2]),
+        with_evidence(LOOPS, [2, 3, 2, 2, 2, 2], zeros=0.3),
+        scenarios.with_likelihoods(),
     )
-    if not exact:
-        yield "seeding", subject.seeded
-        yield "calibration", subject.calibrated
-    for method in ("joint", "mpe", "posterior", "batch", "expected_counts", "derivatives"):
-        if method in able:
-            yield method, partial(over, _varied(), getattr(subject, method))
-
-
-def _varied() -> Iterator[Scenario]:
-    suites = observed(UNSORTED, [2, 2, 1, 2]), observed(LOOPS, [2, 3, 2, 2, 2, 2], zeros=0.3)
-    for scenario in itertools.chain(*suites, scenarios.weighted()):
+    for scenario in mixture:
         if Enumeration(scenario.model, scenario.query).possible:
             yield scenario
 
 
-class _Subject:
+class _BackendTester:
+    """Runs checks on one backend, which has its default options."""
+
     def __init__(self, entry: Entry) -> None:
-        with entry.blamed():
+        with entry.catching_crashes():
             self.candidate = Candidate(entry, entry.component())
-        self.exact = "exact" in self.candidate.capabilities
+        self.capabilities = self.candidate.capabilities
+        self.exact = "exact" in self.capabilities
+
+    def prepare(self, request: Preparation) -> Any:
+        """The backend's own solver for a request."""
+        return self.candidate.prepare(request).solver
 
     def solver(self, model: Model, seed: int = 0) -> Any:
-        return self.candidate.prepare(Preparation(model, 100, seed=seed)).solver
+        """A solver that is prepared for many queries."""
+        return self.prepare(Preparation(model, 100, seed=seed))
 
-    def answers(self, scenario: Scenario) -> None:
+    def check_marginals(self, scenario: Scenario) -> None:
+        """It is right about all variables, about one, and about the evidence alone."""
         model, query = scenario.model, scenario.query
         self._compare(self.solver(model), model, query)
         # A backend that is told its one question beforehand may take a shorter way.
         single = replace(query, targets=query.targets[:1])
-        self._compare(
-            self.candidate.prepare(Preparation(model, query=single)).solver, model, single
-        )
+        self._compare(self.prepare(Preparation(model, query=single)), model, single)
         self._compare(self.solver(model), model, replace(query, targets=[]))
 
-    def forgets(self, scenario: Scenario) -> None:
-        model = scenario.model
-        solver = self.solver(scenario.model)
-        nothing = Scenario(scenario.model).query
-        first = solver.marginals(scenario.query)
-        kept = {v: np.array(first.marginals[v]) for v in scenario.query.targets}
+    def check_no_state_is_kept(self, scenario: Scenario) -> None:
+        """One query changes neither the answer to the next nor an answer already given."""
+        model, query = scenario.model, scenario.query
+        solver = self.solver(model)
+        first = solver.marginals(query)
+        copies = {target: np.array(first.marginals[target]) for target in query.targets}
         try:
-            self._compare(solver, model, nothing)
+            self._compare(solver, model, Scenario(model).query)
         except AssertionError as error:
             raise AssertionError(f"in a second query with no findings, {error}") from None
-        again = solver.marginals(scenario.query)
-        for variable, marginal in kept.items():
-            name = model.names[variable]
-            expect_close(
-                f"after another query, the first answer for {name}",
-                first.marginals[variable],
-                marginal,
-                0,
-            )
-            expect_close(
-                f"asked again, the posterior of {name}", again.marginals[variable], marginal, 1e-12
-            )
+        again = solver.marginals(query)
+        for target, copy in copies.items():
+            name = model.names[target]
+            what = f"after another query, the first answer for {name}"
+            expect_close(what, first.marginals[target], copy, 0)
+            what = f"asked again, the posterior of {name}"
+            expect_close(what, again.marginals[target], copy, 1e-12)
 
-    def follows_tables(self, scenario: Scenario) -> None:
+    def check_changed_tables(self, scenario: Scenario) -> None:
+        """Two solvers for the same graph each answer with their own tables."""
         model = scenario.model
-        other = scenarios.random_model(model.parents, model.cardinalities, seed=9)
-        other = model.with_tables(other.tables)
+        other_tables = scenarios.random_model(model.parents, model.cardinalities, seed=9).tables
+        other = model.with_tables(other_tables)
         first = self.solver(model)
         solvers = [self.solver(other)]
-        if "with_tables" in self.candidate.capabilities:
+        if "with_tables" in self.capabilities:
             solvers.append(first.with_tables(other))
         for solver in solvers:
             self._compare(solver, other, scenario.query)
         self._compare(first, model, scenario.query)
 
-    def seeded(self) -> None:
-        def estimates(seed: int) -> tuple[list[list[float]], bool]:
-            beliefs = self.solver(_UNCERTAIN.model, seed).marginals(_UNCERTAIN.query)
-            marginals = [beliefs.marginals[v].tolist() for v in _UNCERTAIN.query.targets]
-            return marginals, beliefs.standard_errors is not None
+    def check_seeding(self) -> None:
+        """The same seed gives the same answer, and a sampler's answer changes with the seed."""
+        model, query = _UNCERTAIN.model, _UNCERTAIN.query
 
-        first, is_sampler = estimates(seed=1)
-        expect_close("with the same seed again, the answer", estimates(seed=1)[0], first, 1e-12)
+        def run(seed: int) -> Any:
+            return self.solver(model, seed).marginals(query)
+
+        def estimates(beliefs: Beliefs) -> list[list[float]]:
+            return [beliefs.marginals[target].tolist() for target in query.targets]
+
+        beliefs = run(seed=1)
+        first = estimates(beliefs)
+        expect_close("with the same seed again, the answer", estimates(run(seed=1)), first, 1e-12)
+        is_sampler = beliefs.standard_errors is not None
         if is_sampler:
-            others = [estimates(seed)[0] for seed in (2, 3)]
+            others = [estimates(run(seed)) for seed in (2, 3)]
             expect(others != [first, first], "it gives the same estimates whatever the seed")
 
-    def calibrated(self) -> None:
+    def check_calibration(self) -> None:
         """The z-scores of each entry, over many seeds, must have a root mean square near 1."""
         model, query = _UNCERTAIN.model, _UNCERTAIN.query
         truth = Enumeration(model, query)
-        runs = [self.solver(model, seed).marginals(query) for seed in range(_SEEDS)]
+        runs = [self.solver(model, seed).marginals(query) for seed in range(_CALIBRATION_SEEDS)]
         if all(run.standard_errors is None for run in runs):
             raise DeclinedError("it gives no standard errors")
         expect(
             all(run.standard_errors is not None for run in runs),
             "it gives standard errors with some seeds and not with others",
         )
-        spreads = []
+        by_entry = []
         for target in query.targets:
-            gaps = np.array([run.marginals[target] for run in runs]) - truth.posterior([target])
-            errors = np.maximum([run.standard_errors[target] for run in runs], 1e-12)
-            spreads += np.sqrt(np.mean((gaps / errors) ** 2, axis=0)).tolist()
+            errors = np.array([run.marginals[target] for run in runs]) - truth.posterior([target])
+            standard_errors = np.maximum([run.standard_errors[target] for run in runs], 1e-12)
+            z_scores = errors / standard_errors
+            by_entry += np.sqrt(np.mean(z_scores**2, axis=0)).tolist()
+        overall = float(np.sqrt(np.mean(np.square(by_entry))))
         # One entry has fewer z-scores than all together, so its limits are wider.
-        overall = float(np.sqrt(np.mean(np.square(spreads))))
         expect(
-            0.5 < overall < 1.5 and min(spreads) > 0.25 and max(spreads) < 2,
-            f"over {_SEEDS} seeds, its errors are {overall:.3g} times its standard errors (from "
-            f"{min(spreads):.3g} to {max(spreads):.3g}, by entry) on\n{_UNCERTAIN}",
+            0.5 < overall < 1.5 and min(by_entry) > 0.25 and max(by_entry) < 2,
+            f"over {_CALIBRATION_SEEDS} seeds, its errors are {overall:.3g} times its standard "
+            f"errors (from {min(by_entry):.3g} to {max(by_entry):.3g}, by entry) on\n{_UNCERTAIN}",
         )
 
-    def joint(self, scenario: Scenario) -> None:
+    def check_joint(self, scenario: Scenario) -> None:
+        """The joint of every other target, asked for in reverse, has its axes in that order."""
         query = replace(scenario.query, targets=scenario.query.targets[::-2])
         expected = Enumeration(scenario.model, query).posterior(query.targets)
         expect_close("the joint", self.solver(scenario.model).joint(query), expected)
 
-    def mpe(self, scenario: Scenario) -> None:
+    def check_mpe(self, scenario: Scenario) -> None:
+        """It finds the four best explanations, of all the targets and of every other one."""
         for targets in (scenario.query.targets, scenario.query.targets[::-2]):
             query = replace(scenario.query, targets=targets, top=4)
             logs = Enumeration(scenario.model, query).log_joint(targets)
-            found = self.solver(scenario.model).mpe(query)
             best = sorted(logs[logs > -np.inf].tolist(), reverse=True)[:4]
+            found = self.solver(scenario.model).mpe(query)
             expect_close("the log_joint of the best", [each.log_joint for each in found], best)
-            expect_close(
-                "the true log_joint of its states",
-                [logs[tuple(each.states)] for each in found],
-                best,
-            )
-            expect(
-                len({tuple(each.states) for each in found}) == len(found),
-                "it lists an explanation twice",
-            )
+            # Explanations may tie, so their probabilities are compared and not their states.
+            assignments = [tuple(each.states) for each in found]
+            true_logs = [logs[states] for states in assignments]
+            expect_close("the true log_joint of its states", true_logs, best)
+            expect(len(set(assignments)) == len(found), "it lists an explanation twice")
 
-    def posterior(self, scenario: Scenario) -> None:
-        found = self.solver(scenario.model).posterior(scenario.query)
+    def check_posterior(self, scenario: Scenario) -> None:
+        """The network that it returns has the posterior as its joint distribution."""
+        posterior_model = self.solver(scenario.model).posterior(scenario.query)
         everything = range(len(scenario.model))
+        found = Enumeration(posterior_model, Query()).posterior(everything)
         expected = Enumeration(scenario.model, scenario.query).posterior(everything)
-        expect_close(
-            "the joint of the posterior network",
-            Enumeration(found, Query()).posterior(everything),
-            expected,
-        )
+        expect_close("the joint of the posterior network", found, expected)
 
-    def batch(self, scenario: Scenario) -> None:
-        targets = sorted({0, len(scenario.model) // 2})
-        codes, truths = _rows(scenario.model, targets)
-        found = self.solver(scenario.model).batch(Batch(codes, targets))
+    def check_batch(self, scenario: Scenario) -> None:
+        """Each row of a batch gets the answer that it would get alone."""
+        model = scenario.model
+        targets = sorted({0, len(model) // 2})
+        codes, truths = _random_rows(model, unobserved=targets)
+        found = self.solver(model).batch(Batch(codes, targets))
         expect_close("log_evidence", found.log_evidence, [truth.log_evidence for truth in truths])
-        for target, (row, truth) in itertools.product(targets, enumerate(truths)):
-            if truth.possible:
-                name = scenario.model.names[target]
-                expect_close(
-                    f"the posterior of {name} in the row {codes[:, row].tolist()}",
-                    found.marginals[target][:, row],
-                    truth.posterior([target]),
-                )
+        for target in targets:
+            name = model.names[target]
+            for row, truth in enumerate(truths):
+                if truth.possible:
+                    what = f"the posterior of {name} in the row {codes[:, row].tolist()}"
+                    expect_close(what, found.marginals[target][:, row], truth.posterior([target]))
 
-    def expected_counts(self, scenario: Scenario) -> None:
-        model, (codes, truths) = scenario.model, _rows(scenario.model, [0])
+    def check_expected_counts(self, scenario: Scenario) -> None:
+        """A family's counts are the weighted sum of its posteriors over the possible rows."""
+        model = scenario.model
+        codes, truths = _random_rows(model, unobserved=[0])
         weights = np.arange(1.0, len(truths) + 1)
         found = self.solver(model).expected_counts(Batch(codes, (), weights))
+
         possible = [(weight, truth) for weight, truth in zip(weights, truths) if truth.possible]
-        expect_close(
-            "the log-likelihood", found.log_likelihood, sum(w * t.log_evidence for w, t in possible)
-        )
-        expect_close(
-            "the impossible weight", found.impossible, weights.sum() - sum(w for w, _ in possible)
-        )
+        log_likelihood = sum(weight * truth.log_evidence for weight, truth in possible)
+        expect_close("the log-likelihood", found.log_likelihood, log_likelihood)
+        impossible_weight = weights.sum() - sum(weight for weight, _ in possible)
+        expect_close("the impossible weight", found.impossible, impossible_weight)
         expect(
             len(found.tables) == len(model),
             f"it gives {len(found.tables)} tables of counts for {len(model)} variables",
         )
         for variable, table in enumerate(found.tables):
-            expected = sum(
-                weight * truth.posterior(model.family(variable)) for weight, truth in possible
-            )
+            family = model.family(variable)
+            expected = sum(weight * truth.posterior(family) for weight, truth in possible)
             expect_close(f"the expected count of {model.names[variable]}", table, expected)
 
-    def derivatives(self, scenario: Scenario) -> None:
+    def check_derivatives(self, scenario: Scenario) -> None:
+        """It gives the derivative of log P(findings) by each entry of each table."""
         model, query = scenario.model, scenario.query
         found = self.solver(model).derivatives(query)
-        whole = Enumeration(model, query).log_evidence
-        expect_close("log_evidence", found.log_evidence, whole)
-        for variable, table in enumerate(model.tables):
+        log_evidence = Enumeration(model, query).log_evidence
+        expect_close("log_evidence", found.log_evidence, log_evidence)
+        for variable in range(len(model)):
             # P(findings) is linear in a table, so with every entry 1 its terms are the derivatives.
-            ones = model.with_tables([np.ones_like(t) if t is table else t for t in model.tables])
-            expected = np.exp(Enumeration(ones, query).log_joint(model.family(variable)) - whole)
-            expect_close(
-                f"the derivative for {model.names[variable]}", found.tables[variable], expected
-            )
+            tables = list(model.tables)
+            tables[variable] = np.ones_like(tables[variable])
+            terms = Enumeration(model.with_tables(tables), query).log_joint(model.family(variable))
+            what = f"the derivative for {model.names[variable]}"
+            expect_close(what, found.tables[variable], np.exp(terms - log_evidence))
 
     def _compare(self, solver: Any, model: Model, query: Query) -> None:
+        """Ask for marginals, and expect the true ones or, for impossible evidence, a refusal."""
         truth = Enumeration(model, query)
         try:
             beliefs: Beliefs = solver.marginals(query)
@@ -241,21 +277,23 @@ class _Subject:
         except DeclinedError as refusal:
             if truth.possible or self.exact or not str(refusal):
                 raise
-            # This is a sampler's right answer to impossible evidence, unless it declines the
-            # likeliest evidence on the same variables too.
-            solver.marginals(_likeliest(model, query))
+            # A sampler cannot prove evidence impossible, so it is right to decline. But that shows
+            # nothing if it also declines the likeliest evidence on the same variables.
+            solver.marginals(_with_likeliest_evidence(model, query))
             return
         expect(
             truth.possible, "it answers impossible evidence, and must raise ImpossibleEvidenceError"
         )
         self._check_stated_errors(beliefs, model, query)
+
         errors = beliefs.standard_errors
+        has_loops = sum(map(len, model.parents)) >= len(model)
         if self.exact:
-            tolerance = log_tolerance = 1e-9
+            tolerance = 1e-9
+        elif has_loops and errors is None:
+            tolerance = _TOLERANCE_WITH_LOOPS
         else:
-            has_loops = sum(map(len, model.parents)) >= len(model)
-            tolerance = _VERY_ROUGHLY if has_loops and errors is None else _ROUGHLY
-            log_tolerance = 3 * tolerance
+            tolerance = _TOLERANCE_WITHOUT_LOOPS
         for target in query.targets:
             expect_close(
                 f"the posterior of {model.names[target]}",
@@ -263,6 +301,7 @@ class _Subject:
                 truth.posterior([target]),
                 tolerance if errors is None else 6 * errors[target] + 1e-9,
             )
+        log_tolerance = tolerance if self.exact else 3 * tolerance
         expect_close("log_evidence", beliefs.log_evidence, truth.log_evidence, log_tolerance)
 
     def _check_stated_errors(self, beliefs: Beliefs, model: Model, query: Query) -> None:
@@ -283,19 +322,19 @@ class _Subject:
             )
 
 
-def _likeliest(model: Model, query: Query) -> Query:
+def _with_likeliest_evidence(model: Model, query: Query) -> Query:
     """The query with its evidence taken from the most probable assignment, and no likelihoods."""
     states = np.unravel_index(Enumeration(model, Query()).logs.argmax(), model.cardinalities)
     return Query(query.targets, {variable: int(states[variable]) for variable in query.evidence})
 
 
-def _rows(model: Model, unobserved: Sequence[int]) -> tuple[Any, list[Enumeration]]:
-    """Rows with gaps, in which some variables are never observed, and the truth for each."""
-    codes = (
-        np.random.default_rng(0)
-        .integers(MISSING, model.cardinalities, (9, len(model)))
-        .astype(np.int8)
-    )
-    codes[:, unobserved] = MISSING
-    cases = ({v: state for v, state in enumerate(row) if state >= 0} for row in codes.tolist())
-    return codes.T.copy(), [Enumeration(model, Query((), evidence)) for evidence in cases]
+def _random_rows(model: Model, unobserved: Sequence[int]) -> tuple[Any, list[Enumeration]]:
+    """Nine rows with gaps, as the codes of a `Batch`, and the exact answers for each."""
+    generator = np.random.default_rng(0)
+    rows = generator.integers(MISSING, model.cardinalities, (9, len(model))).astype(np.int8)
+    rows[:, unobserved] = MISSING
+    truths = []
+    for row in rows.tolist():
+        evidence = {variable: state for variable, state in enumerate(row) if state != MISSING}
+        truths.append(Enumeration(model, Query((), evidence)))
+    return rows.T.copy(), truths

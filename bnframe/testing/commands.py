@@ -9,6 +9,7 @@ from bnframe.testing.truth import Checks, expect
 
 
 def checks(entry: Entry) -> Checks:
+    """The one check of a command."""
     yield "help", partial(_has_help, entry)
 
 

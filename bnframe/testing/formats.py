@@ -15,11 +15,18 @@ from bnframe.core.network import Network
 from bnframe.files.transfer import render
 from bnframe.hooks.documents import Export, Source
 from bnframe.hooks.registry import Entry, registry
-from bnframe.testing.scenarios import ISLANDS, UNSORTED, Scenario, network_of, over, random_model
+from bnframe.testing.scenarios import (
+    ISLANDS,
+    UNSORTED,
+    Scenario,
+    check_each,
+    network_of,
+    random_model,
+)
 from bnframe.testing.truth import Checks, expect, run_all
 
 _PLAIN = network_of(random_model(UNSORTED, [2, 2, 2, 2], seed=0))
-_AWKWARD = (
+_AWKWARD_NAMES = (
     "a b",
     "x,y",
     'say "no"',
@@ -46,25 +53,28 @@ _GARBAGE = (b"nothing of the kind", b"\x00\xff\xfe\x01", b"{}", b"[[1]]", b"<a/>
 
 
 def exporter_checks(entry: Entry) -> Checks:
+    """Whatever an exporter is given, it must write it, report its loss, or refuse it."""
     shapes = {
         "parent order": random_model(UNSORTED, [2, 2, 2, 2], seed=0),
         "zeros and one-state variables": random_model(UNSORTED, [1, 3, 2, 3], seed=1, zeros=0.4),
         "disconnected parts": random_model(ISLANDS, [2, 3, 2, 2, 3], seed=2),
     }
     for title, model in shapes.items():
-        yield title, partial(over, [Scenario(model)], partial(_keeps_shape, entry))
-    yield "awkward names", partial(_awkward_names, entry)
+        yield title, partial(check_each, [Scenario(model)], partial(_keeps_shape, entry))
+    yield "awkward names", partial(_keeps_awkward_names, entry)
     yield "loss reports", partial(_reports_losses, entry)
 
 
 def importer_checks(entry: Entry) -> Checks:
+    """An importer must refuse what is not its format, and read what its exporter writes."""
     yield "other content", partial(_refuses_garbage, entry)
     exporter = registry().counterpart(entry, "exporter")
     if exporter is not None:
-        yield "its own files, whole and cut short", partial(_reads_own, entry, exporter)
+        yield "its own files, whole and cut short", partial(_reads_own_files, entry, exporter)
 
 
-def _written(entry: Entry, network: Network) -> tuple[bytes, Export]:
+def _write(entry: Entry, network: Network) -> tuple[bytes, Export]:
+    """The file's content, and the export with its losses. A refusal skips the check."""
     export = Export(network)
     try:
         with entry.catching_crashes():
@@ -78,19 +88,19 @@ def _written(entry: Entry, network: Network) -> tuple[bytes, Export]:
     return content.encode() if isinstance(content, str) else content, export
 
 
-def _survives(entry: Entry, network: Network) -> None:
-    """Rendering reads the file back, if the format has an importer, and compares."""
-    expect(
-        _written(entry, network)[0] == _written(entry, network)[0],
-        "the same network gave two different files",
-    )
+def _expect_round_trip(entry: Entry, network: Network) -> None:
+    """Writing is repeatable, and the file reads back with no change that was not reported."""
+    first, _ = _write(entry, network)
+    second, _ = _write(entry, network)
+    expect(first == second, "the same network gave two different files")
+    # `render` reads the file back and compares, if the format has an importer.
     render(Export(network), entry, entry.component())
 
 
 def _keeps_shape(entry: Entry, scenario: Scenario) -> None:
     """Even with no importer, another table or order of parents must give another file."""
     network = network_of(scenario.model)
-    _survives(entry, network)
+    _expect_round_trip(entry, network)
     for name, variable in network.items():
         table = np.asarray(network.table(name))
         if not np.array_equal(table, table[..., ::-1]):
@@ -108,31 +118,33 @@ def _keeps_shape(entry: Entry, scenario: Scenario) -> None:
 def _expect_written_or_reported(
     entry: Entry, network: Network, changed: Network, *fields: str
 ) -> None:
-    """A change that leaves the file as it was has been lost, so one of `fields` is reported."""
-    content, export = _written(entry, changed)
-    reported = any(loss.what in fields for loss in export.losses)
+    """A change must either show in the file, or be reported as a loss of one of `fields`."""
+    changed_content, export = _write(entry, changed)
+    if any(loss.what in fields for loss in export.losses):
+        return
+    content, _ = _write(entry, network)
     expect(
-        reported or content != _written(entry, network)[0],
-        f"it drops the {fields[0]} and adds no Loss to export.losses",
+        changed_content != content, f"it drops the {fields[0]} and adds no Loss to export.losses"
     )
 
 
-def _awkward_names(entry: Entry) -> None:
+def _keeps_awkward_names(entry: Entry) -> None:
     refusals = []
-    for name in _AWKWARD:
+    for name in _AWKWARD_NAMES:
         network = Network().add(name, [name, "other"], [0.25, 0.75])
         network = network.add("B", ["b0", "b1"], [[0.5, 0.5], [0.125, 0.875]], parents=[name])
         try:
-            _survives(entry, network)
+            _expect_round_trip(entry, network)
         except DeclinedError as refusal:  # a clear refusal loses nothing
             refusals.append(refusal)
         except BnframeError as error:
             raise AssertionError(f"{error}\nwith a variable and a state called {name!r}") from None
-    if len(refusals) == len(_AWKWARD):
+    if len(refusals) == len(_AWKWARD_NAMES):
         raise refusals[0]
 
 
-def _variations() -> Iterator[tuple[str, Network]]:
+def _with_one_field_changed() -> Iterator[tuple[str, Network]]:
+    """Each field that may be lost, with a network that differs from `_PLAIN` only there."""
     first, *others = _PLAIN.values()
     changes: dict[str, Any] = _DETAILS | {"states": ("t0", "t1")}
     for field, value in changes.items():
@@ -146,12 +158,12 @@ def _variations() -> Iterator[tuple[str, Network]]:
 def _reports_losses(entry: Entry) -> None:
     def check_field(field: str, network: Network) -> None:
         _expect_written_or_reported(entry, _PLAIN, network, field)
-        _survives(entry, network)
+        _expect_round_trip(entry, network)
 
-    run_all(partial(check_field, field, network) for field, network in _variations())
+    run_all(partial(check_field, field, network) for field, network in _with_one_field_changed())
 
 
-def _attempt(entry: Entry, source: Source) -> Network | None:
+def _try_to_read(entry: Entry, source: Source) -> Network | None:
     """The network, or None if the importer refuses as it should."""
     data = source.data
     try:
@@ -167,24 +179,25 @@ def _attempt(entry: Entry, source: Source) -> Network | None:
 
 def _refuses_garbage(entry: Entry) -> None:
     for data in _GARBAGE:
-        expect(_attempt(entry, Source(data)) is None, f"it reads a network from {data!r}")
+        expect(_try_to_read(entry, Source(data)) is None, f"it reads a network from {data!r}")
         expect(not entry.component().recognizes(Source(data)), f"it claims to recognise {data!r}")
 
 
-def _reads_own(entry: Entry, exporter: Entry) -> None:
-    data = _written(exporter, _PLAIN)[0]
+def _reads_own_files(entry: Entry, exporter: Entry) -> None:
+    data, _ = _write(exporter, _PLAIN)
     expect(
         entry.component().recognizes(Source(data)), "it does not recognise what its exporter writes"
     )
-    whole = _attempt(entry, Source(data))
+    whole = _try_to_read(entry, Source(data))
     if whole is None:
         raise AssertionError("it does not read what its exporter writes")
     for end in range(1, len(data), 7):
         source = Source(data[:end])
-        part = _attempt(entry, source)
+        part = _try_to_read(entry, source)
         if part is None or source.losses:
             continue
-        # A file cut between two variables may be a whole file of fewer. None may have changed.
+        # A file that is cut between two variables may be a valid file with fewer of them.
+        # The variables that it does have must be unchanged.
         for name in part:
             expect(
                 name in whole and np.array_equal(part.table(name), whole.table(name)),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -38,36 +38,42 @@ _WITH_COLLIDER = _TRUTH.add(
 
 
 def checks(entry: Entry) -> Checks:
-    able = entry.component.capabilities
-    settings: dict[str, Any] = {"learner": entry.name}
-    settings |= {"class_variable": "A"} if "classifier" in able else {}
-    settings |= {} if "structure" in able else {"structure": _TRUTH}
+    """The checks that apply to a learner, given the capabilities that it declares."""
+    capabilities = entry.component.capabilities
+    settings: dict[str, Any] = {"learner": entry.name}  # the keywords of `learn`
+    if "classifier" in capabilities:
+        settings["class_variable"] = "A"
+    if "structure" not in capabilities:
+        settings["structure"] = _TRUTH
+
     yield "fit", partial(_fits, settings, gaps=False)
-    yield "seeding", partial(_seeded, settings, hidden="hidden" in able)
-    if "structure" in able:
-        yield "constraints", partial(_constrained, settings)
-    if "missing" in able:
+    yield "seeding", partial(_is_repeatable, settings, hidden="hidden" in capabilities)
+    if "structure" in capabilities:
+        yield "constraints", partial(_keeps_to_constraints, settings)
+    if "missing" in capabilities:
         yield "blank cells", partial(_fits, settings, gaps=True)
-    if "hidden" in able:
+    if "hidden" in capabilities:
         yield "hidden variables", partial(_finds_hidden, settings)
 
 
-def _rows(gaps: bool = False) -> Any:
+def _sample_rows(gaps: bool = False) -> Any:
+    """Rows sampled from the true network. With `gaps`, a fifth of the cells are blank."""
     import pyarrow.compute as pc
 
     rows = bnframe.sample(_TRUTH, _ROWS)
+    if not gaps:
+        return rows
     generator = np.random.default_rng(0)
-    for place, name in enumerate(_TRUTH if gaps else ()):
-        rows = rows.set_column(
-            place, name, pc.if_else(generator.random(_ROWS) < 0.2, None, rows[name])
-        )
+    for position, name in enumerate(_TRUTH):
+        is_blank = generator.random(_ROWS) < 0.2
+        rows = rows.set_column(position, name, pc.if_else(is_blank, None, rows[name]))
     return rows
 
 
 def _expect_near_truth(network: Network, rows: Any) -> None:
-    found, best = (
-        bnframe.evaluate(rows, network=each).log_likelihood for each in (network, _TRUTH)
-    )
+    """The network explains the rows almost as well as the one that they were sampled from."""
+    found = bnframe.evaluate(rows, network=network).log_likelihood
+    best = bnframe.evaluate(rows, network=_TRUTH).log_likelihood
     expect(
         found > best - 0.05,
         f"on {_ROWS:,} rows from A -> B, C, D, its log-likelihood a row is {found:.3f}, "
@@ -75,7 +81,7 @@ def _expect_near_truth(network: Network, rows: Any) -> None:
     )
 
 
-def _learnt(rows: Any, settings: dict[str, Any]) -> Network:
+def _learn(rows: Any, settings: dict[str, Any]) -> Network:
     """The learnt network. If `learn` refuses the graph, that is a failure and not a skip."""
     try:
         return bnframe.learn(rows, **settings).network
@@ -88,70 +94,78 @@ def _learnt(rows: Any, settings: dict[str, Any]) -> Network:
 
 
 def _fits(settings: dict[str, Any], gaps: bool) -> None:
-    network = _learnt(_rows(gaps), settings)
+    network = _learn(_sample_rows(gaps), settings)
     if "structure" in settings:
         expect(
             set(network.arcs) == set(_TRUTH.arcs),
             f"it was given the arcs {_TRUTH.arcs} and returned {network.arcs}",
         )
-    _expect_near_truth(network, _rows())
+    _expect_near_truth(network, _sample_rows())
 
 
-def _seeded(settings: dict[str, Any], hidden: bool) -> None:
-    def repeats(rows: Any, settings: dict[str, Any]) -> None:
-        first, *others = (_learnt(rows, settings | {"seed": 7}) for _ in range(3))
+def _is_repeatable(settings: dict[str, Any], hidden: bool) -> None:
+    def expect_same_network(rows: Any, settings: dict[str, Any]) -> None:
+        first, *others = (_learn(rows, settings | {"seed": 7}) for _ in range(3))
         expect(
             all(first == other for other in others),
             "the same rows and seed gave different networks",
         )
 
-    repeats(_rows(), settings)
-    if hidden:  # which is where a learner of tables needs a random start
-        with suppress(DeclinedError):  # the check of hidden variables shows the refusal
-            repeats(_rows().drop_columns("A"), settings | _HIDDEN_A)
+    expect_same_network(_sample_rows(), settings)
+    if hidden:
+        # A learner of tables needs a random start only for a hidden variable. If it declines,
+        # the check of hidden variables reports that.
+        with suppress(DeclinedError):
+            expect_same_network(_sample_rows().drop_columns("A"), settings | _HIDDEN_A)
 
 
-def _constrained(settings: dict[str, Any]) -> None:
+def _keeps_to_constraints(settings: dict[str, Any]) -> None:
     """It keeps to constraints that bind, and loses nothing by those that the truth meets."""
 
     def still_fits() -> None:
         harmless = {"forbid": [("B", "C"), ("C", "B"), ("D", "A")]}
-        _expect_near_truth(_learnt(_rows(), settings | harmless), _rows())
+        _expect_near_truth(_learn(_sample_rows(), settings | harmless), _sample_rows())
 
     rows = bnframe.sample(_WITH_COLLIDER, _ROWS)
-    binding = _broken_by(_learnt(rows, settings), settings.get("class_variable"))
-    run_all([still_fits, *(partial(_learnt, rows, settings | each) for each in binding)])
+    unconstrained = _learn(rows, settings)
+    parts: list[Callable[[], object]] = [still_fits]
+    for constraints in _binding_constraints(unconstrained, settings.get("class_variable")):
+        parts.append(partial(_learn, rows, settings | constraints))
+    run_all(parts)
 
 
-def _broken_by(free: Network, class_variable: str | None) -> Iterator[dict[str, Any]]:
+def _binding_constraints(
+    unconstrained: Network, class_variable: str | None
+) -> Iterator[dict[str, Any]]:
     """Constraints that a learner's own unconstrained graph breaks, so it cannot meet them by luck.
 
     A tree can meet each of them. A classifier is asked only for what its shape allows: its class
     stays first and may be a parent, and it needs arcs between features only if it draws some.
     """
-    for arc in free.arcs:
+    for arc in unconstrained.arcs:
         yield {"forbid": [arc]}
 
-    parents_first = [list(free)[variable] for variable in free.model.order]
+    parents_first = [list(unconstrained)[variable] for variable in unconstrained.model.order]
     features = [name for name in parents_first if name != class_variable]
     first_tiers = [[class_variable]] if class_variable else []
     yield {"tiers": first_tiers + [[name] for name in reversed(features)]}
 
-    joins_features = any(class_variable not in arc for arc in free.arcs)
+    joins_features = any(class_variable not in arc for arc in unconstrained.arcs)
     if class_variable is None or joins_features:
         for arc in [("B", "Noise"), ("Noise", "B"), ("Noise", "C"), ("C", "Noise")]:
-            if arc not in free.arcs:
+            if arc not in unconstrained.arcs:
                 yield {"require": [arc]}
     if class_variable is None:
         yield {"require": [("Noise", "E")], "max_parents": 1}  # a required parent counts too
-    elif (class_variable, "Noise") not in free.arcs:
+    elif (class_variable, "Noise") not in unconstrained.arcs:
         yield {"require": [(class_variable, "Noise")]}
 
-    most_parents = max(len(variable.parents) for variable in free.values())
-    for limit in range(1 if class_variable else 0, most_parents):
+    most_parents = max(len(variable.parents) for variable in unconstrained.values())
+    fewest_parents = 1 if class_variable else 0
+    for limit in range(fewest_parents, most_parents):
         yield {"max_parents": limit}
 
 
 def _finds_hidden(settings: dict[str, Any]) -> None:
-    rows = _rows().drop_columns("A")
-    _expect_near_truth(_learnt(rows, settings | _HIDDEN_A), rows)
+    rows = _sample_rows().drop_columns("A")
+    _expect_near_truth(_learn(rows, settings | _HIDDEN_A), rows)

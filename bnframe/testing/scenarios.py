@@ -21,6 +21,8 @@ Parents = Sequence[tuple[int, ...]]
 
 @dataclass(frozen=True)
 class Scenario:
+    """A model with findings. Its query asks about every variable that is not observed."""
+
     model: Model
     evidence: dict[int, int] = field(default_factory=dict)
     likelihood: dict[int, Array] = field(default_factory=dict)
@@ -35,55 +37,82 @@ class Scenario:
         return bool(self.evidence or self.likelihood)
 
     def smaller(self) -> Iterator[Scenario]:
-        """The same with one childless variable, finding or arc fewer."""
+        """Each scenario that has one childless variable, finding or arc fewer than this one."""
         model = self.model
-        for gone in [v for v in range(len(model)) if not model.children[v] and len(model) > 1]:
-            new = {v: v - (v > gone) for v in range(len(model)) if v != gone}
-            parents = [tuple(new[p] for p in model.parents[v]) for v in new]
-            yield Scenario(
-                Model([model.names[v] for v in new], parents, [model.tables[v] for v in new]),
-                {new[v]: state for v, state in self.evidence.items() if v != gone},
-                {new[v]: weights for v, weights in self.likelihood.items() if v != gone},
-            )
-        for gone in [*self.evidence, *self.likelihood]:
-            evidence = {v: state for v, state in self.evidence.items() if v != gone}
-            yield Scenario(model, evidence, {v: w for v, w in self.likelihood.items() if v != gone})
-        for child, own in enumerate(model.parents):
-            for axis in range(len(own)):
-                parents = list(model.parents)
-                tables = list(model.tables)
-                parents[child] = own[:axis] + own[axis + 1 :]
-                tables[child] = np.moveaxis(tables[child], axis, 0)[0]
-                yield replace(self, model=Model(model.names, parents, tables))
+        for variable in range(len(model)):
+            if len(model) > 1 and not model.children[variable]:
+                yield self._without_variable(variable)
+        for variable in [*self.evidence, *self.likelihood]:
+            yield self._without_finding(variable)
+        for child, parents in enumerate(model.parents):
+            for axis in range(len(parents)):
+                yield self._without_arc(child, axis)
+
+    def _without_variable(self, removed: int) -> Scenario:
+        model = self.model
+        kept = [variable for variable in range(len(model)) if variable != removed]
+        renumbered = {variable: position for position, variable in enumerate(kept)}
+        names, parents, tables = [], [], []
+        for variable in kept:
+            names.append(model.names[variable])
+            parents.append(tuple(renumbered[parent] for parent in model.parents[variable]))
+            tables.append(model.tables[variable])
+        rest = self._without_finding(removed)
+        return Scenario(
+            Model(names, parents, tables),
+            {renumbered[variable]: state for variable, state in rest.evidence.items()},
+            {renumbered[variable]: weights for variable, weights in rest.likelihood.items()},
+        )
+
+    def _without_finding(self, variable: int) -> Scenario:
+        evidence, likelihood = dict(self.evidence), dict(self.likelihood)
+        evidence.pop(variable, None)
+        likelihood.pop(variable, None)
+        return Scenario(self.model, evidence, likelihood)
+
+    def _without_arc(self, child: int, axis: int) -> Scenario:
+        """Cut the arc from the parent on this axis, keeping the rows for its first state."""
+        parents, tables = list(self.model.parents), list(self.model.tables)
+        parents[child] = parents[child][:axis] + parents[child][axis + 1 :]
+        tables[child] = np.moveaxis(tables[child], axis, 0)[0]
+        return replace(self, model=Model(self.model.names, parents, tables))
 
     def __str__(self) -> str:
         names = self.model.names
-        lines = [
-            f"{name} with parents {[names[p] for p in own]}: {table.tolist()}"
-            for name, own, table in zip(names, self.model.parents, self.model.tables)
-        ]
-        lines += [f"evidence: {names[v]} is in state {state}" for v, state in self.evidence.items()]
-        lines += [f"likelihood of {names[v]}: {w.tolist()}" for v, w in self.likelihood.items()]
+        lines = []
+        for name, parents, table in zip(names, self.model.parents, self.model.tables):
+            parent_names = [names[parent] for parent in parents]
+            lines.append(f"{name} with parents {parent_names}: {table.tolist()}")
+        for variable, state in self.evidence.items():
+            lines.append(f"evidence: {names[variable]} is in state {state}")
+        for variable, weights in self.likelihood.items():
+            lines.append(f"likelihood of {names[variable]}: {weights.tolist()}")
         return "\n".join(lines)
 
 
-def over(scenarios: Iterable[Scenario], test: Callable[[Scenario], None]) -> None:
-    """Run a test on each scenario that is not declined, and shrink the first that fails.
+def check_each(scenarios: Iterable[Scenario], test: Callable[[Scenario], None]) -> None:
+    """Run a test on each scenario, and report the first failure on as small a network as shows it.
 
-    If there are scenarios with findings, the check passes only if one of those was answered.
+    The check is skipped if every scenario is declined. If some have findings, only those count,
+    so that a backend cannot pass by giving priors and declining all the rest.
     """
-    everything = list(scenarios)
-    telling = [each for each in everything if each.has_findings] or everything
+    scenarios = list(scenarios)
+    any_has_findings = any(scenario.has_findings for scenario in scenarios)
     refusals = []
-    for scenario in everything:
+    answered = False
+    for scenario in scenarios:
         error = _error_of(test, scenario)
         if _is_fault(error):
-            smallest = _shrunk(test, scenario)
+            smallest = _shrink(test, scenario)
             complaint = str(_error_of(test, smallest) or error) or "it failed, and gave no reason"
             raise AssertionError(f"{complaint}\nThe smallest network that shows it:\n{smallest}")
-        if error and any(scenario is each for each in telling):
+        if any_has_findings and not scenario.has_findings:
+            continue
+        if error is None:
+            answered = True
+        else:
             refusals.append(error)
-    if len(refusals) == len(telling):
+    if not answered:
         raise refusals[0]
 
 
@@ -96,78 +125,92 @@ def _error_of(test: Callable[[Scenario], None], scenario: Scenario) -> Exception
 
 
 def _is_fault(error: Exception | None) -> bool:
-    """Every error is one, except a refusal that gives its reason."""
+    """Every error is a fault, except a refusal that gives its reason."""
     if isinstance(error, DeclinedError):
         return not str(error)
     return error is not None
 
 
-def _shrunk(test: Callable[[Scenario], None], scenario: Scenario) -> Scenario:
+def _shrink(test: Callable[[Scenario], None], scenario: Scenario) -> Scenario:
+    """Remove one thing at a time from a scenario for as long as the test still fails."""
     for smaller in scenario.smaller():
         if _is_fault(_error_of(test, smaller)):
-            return _shrunk(test, smaller)
+            return _shrink(test, smaller)
     return scenario
 
 
 def random_model(parents: Parents, sizes: Sequence[int], seed: int, zeros: float = 0) -> Model:
-    """Tables with no symmetry, in tenths or so, that a person can read."""
-    generator, tables = np.random.default_rng(seed), []
-    for child, own in enumerate(parents):
-        weights = generator.integers(1, 10, [sizes[v] for v in (*own, child)]).astype(float) ** 2
-        weights *= (generator.random(weights.shape) >= zeros) | (
-            weights == weights.max(-1, keepdims=True)
-        )
-        rows = np.round(weights / weights.sum(-1, keepdims=True) * 64).clip(weights > 0)
-        tables.append(rows / rows.sum(-1, keepdims=True))
+    """A model whose tables have no symmetry that could hide a mix-up of axes or states.
+
+    The entries are close to multiples of 1/64, to be readable in a report. About the share `zeros`
+    of them are 0, though never the largest of a row.
+    """
+    generator = np.random.default_rng(seed)
+    tables = []
+    for child, its_parents in enumerate(parents):
+        shape = [sizes[member] for member in (*its_parents, child)]
+        weights = generator.integers(1, 10, shape).astype(float) ** 2
+        is_kept = generator.random(weights.shape) >= zeros
+        is_largest = weights == weights.max(-1, keepdims=True)
+        weights *= is_kept | is_largest
+        sixty_fourths = np.round(weights / weights.sum(-1, keepdims=True) * 64)
+        sixty_fourths = np.maximum(sixty_fourths, weights > 0)  # rounding must add no zeros
+        tables.append(sixty_fourths / sixty_fourths.sum(-1, keepdims=True))
     return Model(_NAMES[: len(parents)], list(parents), tables)
 
 
 def network_of(model: Model) -> Network:
-    variables = [
-        Variable(name, [f"s{k}" for k in range(size)], [model.names[parent] for parent in own])
-        for name, size, own in zip(model.names, model.cardinalities, model.parents)
-    ]
+    """The model as a network, with states called s0, s1 and so on."""
+    variables = []
+    for name, size, parents in zip(model.names, model.cardinalities, model.parents):
+        states = [f"s{state}" for state in range(size)]
+        variables.append(Variable(name, states, [model.names[parent] for parent in parents]))
     return Network(variables, dict(zip(model.names, model.tables)))
 
 
+# Graphs, as the parents of each variable.
 CHAIN: Parents = [(), (0,), (1,)]
-UNSORTED: Parents = [(), (3, 0, 2), (), ()]
+UNSORTED: Parents = [(), (3, 0, 2), (), ()]  # parents out of order, two of them after their child
 LOOPS: Parents = [(), (0,), (0,), (2, 1), (3, 0), (4, 2)]
-ISLANDS: Parents = [(), (0,), (), (2,), ()]
+ISLANDS: Parents = [(), (0,), (), (2,), ()]  # three parts with no arc between them
 
 
-def observed(parents: Parents, sizes: Sequence[int], zeros: float = 0) -> Iterator[Scenario]:
-    """One shape with no findings, with each variable observed in turn, and with two."""
+def with_evidence(parents: Parents, sizes: Sequence[int], zeros: float = 0) -> Iterator[Scenario]:
+    """One graph with no findings, with each variable observed in turn, and with two observed."""
+    last = len(parents) - 1
     for seed in range(2):
         model = random_model(parents, sizes, seed, zeros)
-        last = len(parents) - 1
         yield Scenario(model)
-        yield from (Scenario(model, {v: (v + seed) % sizes[v]}) for v in range(len(parents)))
+        for variable in range(len(parents)):
+            yield Scenario(model, {variable: (variable + seed) % sizes[variable]})
         yield Scenario(model, {1: sizes[1] - 1, last: 0})
 
 
-def weighted() -> Iterator[Scenario]:
+def with_likelihoods() -> Iterator[Scenario]:
+    """A chain with a likelihood alone, and with likelihoods beside evidence."""
     model = random_model(CHAIN, [2, 3, 2], 0)
     yield Scenario(model, {}, {2: np.array([1, 0.2])})
     yield Scenario(model, {2: 1}, {1: np.array([0.3, 0, 1]), 0: np.array([0.5, 1])})
 
 
-def separated() -> Iterator[Scenario]:
+def with_separate_modes() -> Iterator[Scenario]:
     """Posteriors with two modes, between which no path changes one variable at a time.
 
     A Gibbs sampler stays in the mode where it starts, and its own spread does not show that.
     """
-    coin, sign = np.array([0.375, 0.625]), np.array([[0.75, 0.25], [0.5, 0.5]])
+    coin = np.array([0.375, 0.625])
+    symptom = np.array([[0.75, 0.25], [0.5, 0.5]])
     for noise in (0, 1e-6):
         copy = np.array([[1 - noise, noise], [noise, 1 - noise]])
-        copies = Model("ABC", CHAIN, [coin, copy, sign])
+        copies = Model("ABC", CHAIN, [coin, copy, symptom])
         yield Scenario(copies)
         yield Scenario(copies, {2: 0})
         exclusive_or = np.array([copy, copy[::-1]])
         yield Scenario(Model("ABC", [(), (), (0, 1)], [coin, coin, exclusive_or]), {2: 1})
 
 
-def impossible() -> Iterator[Scenario]:
+def with_impossible_evidence() -> Iterator[Scenario]:
+    """Findings of probability zero, whether by one table or only by several together."""
     copy, coin = np.eye(2), np.array([0.5, 0.5])
     yield Scenario(Model("AB", [(), ()], [np.array([1.0, 0]), coin]), {0: 1})
     chain = Model("ABCD", [(), (0,), (1,), ()], [coin, copy, copy, coin])
@@ -177,8 +220,8 @@ def impossible() -> Iterator[Scenario]:
     yield Scenario(Model("AB", [(), (0,)], [coin, copy]), {0: 0, 1: 1})
 
 
-def improbable() -> Iterator[Scenario]:
-    """Evidence below the smallest double, and a state driven below it and back again."""
+def with_underflow() -> Iterator[Scenario]:
+    """Evidence less likely than the smallest double, and a belief that is so small only midway."""
     tiny = 1e-200
     prior = np.array([0.25, 0.75])
     star = [(), (0,), (0,), (0,), (0,)]

@@ -13,14 +13,15 @@ from bnframe.hooks.tasks import Counts
 from bnframe.testing.truth import Checks, expect, expect_close
 
 _ROWS = 200.0
-_ALONE = [[100, 100]]
-_LINKED = [[90, 10], [10, 90]]
-_UNRELATED = [[50, 50], [50, 50]]
-_UNSEEN = [[100, 0], [0, 0], [0, 100]]
+_NO_PARENTS = [[100, 100]]
+_DEPENDENT = [[90, 10], [10, 90]]
+_INDEPENDENT = [[50, 50], [50, 50]]
+_WITH_ZEROS = [[100, 0], [0, 0], [0, 100]]
 _UNEVEN = [[70, 5], [0, 0], [20, 45], [35, 25]]
 
 
 def checks(entry: Entry) -> Checks:
+    """The checks that every score must pass."""
     yield "zeros and fractions", partial(_takes_zeros_and_fractions, entry)
     yield "batches", partial(_scores_batches, entry)
     yield "order of rows", partial(_ignores_order, entry)
@@ -28,6 +29,7 @@ def checks(entry: Entry) -> Checks:
 
 
 def _scores(entry: Entry, *tables: Sequence[Sequence[float]], padding: int = 0) -> Array:
+    """Score the tables as one batch, with `padding` more rows of zeros than the tallest needs."""
     heights = [len(table) for table in tables]
     padded = np.zeros((len(tables), max(heights) + padding, 2))
     for family, table in enumerate(tables):
@@ -46,8 +48,8 @@ def _scores(entry: Entry, *tables: Sequence[Sequence[float]], padding: int = 0) 
 
 
 def _takes_zeros_and_fractions(entry: Entry) -> None:
-    _scores(entry, _UNSEEN, [[199.5, 0.5]])
-    # These two are the same table to a score that rounds its counts, whether up, down or off.
+    _scores(entry, _WITH_ZEROS, [[199.5, 0.5]])
+    # A score that rounds its counts, whether up, down or to the nearest, cannot tell these apart.
     one = [[90.125, 9.875], [9.875, 90.125]]
     other = [[90.375, 9.625], [9.625, 90.375]]
     first, second = _scores(entry, one, other)
@@ -55,7 +57,7 @@ def _takes_zeros_and_fractions(entry: Entry) -> None:
 
 
 def _scores_batches(entry: Entry) -> None:
-    tables = (_ALONE, _LINKED, _UNSEEN, _UNEVEN)
+    tables = (_NO_PARENTS, _DEPENDENT, _WITH_ZEROS, _UNEVEN)
     singly = [_scores(entry, table)[0] for table in tables]
     expect_close("a batch's scores", _scores(entry, *tables, padding=2), singly)
 
@@ -66,8 +68,8 @@ def _ignores_order(entry: Entry) -> None:
 
 
 def _prefers_dependence(entry: Entry) -> None:
-    for rival in (_ALONE, _UNRELATED):
+    for rival in (_NO_PARENTS, _INDEPENDENT):
         expect(
-            _scores(entry, _LINKED) > _scores(entry, rival),
-            f"it does not prefer {_LINKED} to {rival}; higher must be better",
+            _scores(entry, _DEPENDENT) > _scores(entry, rival),
+            f"it does not prefer {_DEPENDENT} to {rival}; higher must be better",
         )

@@ -1,4 +1,4 @@
-"""What the checks compare with: the joint distribution, written out in full."""
+"""The assertions that checks make, and the exact answers that they compare with."""
 
 from __future__ import annotations
 
@@ -17,14 +17,17 @@ Checks: TypeAlias = Iterator[tuple[str, Callable[[], None]]]
 
 
 def expect(condition: object, complaint: str) -> None:
+    """Fail the check unless the condition holds. Unlike `assert`, it works under `python -O`."""
     if not condition:
         raise AssertionError(complaint)
 
 
 def expect_close(what: str, found: Any, expected: Any, tolerance: Any = 1e-9) -> None:
+    """Fail the check unless two arrays have one shape and agree within an absolute tolerance."""
     found = np.asarray(found, float)
     expected = np.asarray(expected, float)
-    close = found.shape == expected.shape and np.isclose(found, expected, 1e-11, tolerance).all()
+    same_shape = found.shape == expected.shape
+    close = same_shape and np.allclose(found, expected, rtol=1e-11, atol=tolerance)
     expect(close, f"{what} is {found.tolist()} and should be {expected.tolist()}")
 
 
@@ -43,25 +46,37 @@ def run_all(parts: Iterable[Callable[[], object]]) -> None:
 
 
 class Enumeration:
-    """The logarithm of P(every state of every variable, findings)."""
+    """Exact inference by writing out the whole joint distribution, which suits only tiny models.
+
+    `logs` has an axis for each variable, and holds log P(that combination of states, findings).
+    """
 
     def __init__(self, model: Model, query: Query) -> None:
+        # `states[variable]` counts along that variable's axis, so whatever is indexed by it
+        # broadcasts over the joint distribution.
         states = np.indices(model.cardinalities, sparse=True)
-        factors = [
-            model.tables[v][tuple(states[u] for u in model.family(v))] for v in range(len(model))
-        ]
-        factors += [np.asarray(states[v] == state, float) for v, state in query.evidence.items()]
-        factors += [weights[states[v]] for v, weights in query.likelihood.items()]
+        factors = []
+        for variable, table in enumerate(model.tables):
+            factors.append(table[tuple(states[member] for member in model.family(variable))])
+        for variable, state in query.evidence.items():
+            factors.append(np.asarray(states[variable] == state, float))
+        for variable, weights in query.likelihood.items():
+            factors.append(weights[states[variable]])
+
+        self.logs: Array = np.zeros(model.cardinalities)
         with np.errstate(divide="ignore"):
-            self.logs: Array = sum(map(np.log, factors), np.zeros(model.cardinalities))
+            for factor in factors:
+                self.logs += np.log(factor)
         self.log_evidence = float(np.logaddexp.reduce(self.logs, axis=None))
         self.possible = self.log_evidence > -np.inf
 
     def log_joint(self, variables: Sequence[int]) -> Array:
-        """With an axis for each of these, and all others summed out."""
+        """log P(these variables, findings), with an axis for each and all others summed out."""
         moved = np.moveaxis(self.logs, variables, range(len(variables)))
-        logs: Array = np.logaddexp.reduce(moved.reshape(*moved.shape[: len(variables)], -1), -1)
+        others_on_last_axis = moved.reshape(*moved.shape[: len(variables)], -1)
+        logs: Array = np.logaddexp.reduce(others_on_last_axis, axis=-1)
         return logs
 
     def posterior(self, variables: Sequence[int]) -> Array:
+        """P(these variables | findings), with an axis for each."""
         return np.exp(self.log_joint(variables) - self.log_evidence)

@@ -1,4 +1,4 @@
-"""pyAgrum."""
+"""Converts networks to and from pyAgrum, and runs its lazy propagation as a backend."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from bnframe import Network, Variable
 from bnframe.plugin import Beliefs, Model, Preparation, Query
-from bnframe_peers.numbered import check_mass, numbered
+from bnframe_peers.numbered import check_possible, numbered
 
 
 def to_pyagrum(network: Network) -> Any:
@@ -34,11 +34,15 @@ def from_pyagrum(source: Any) -> Network:
 
     variables, tables = [], {}
     for node in sorted(source.nodes()):
-        own, table = source.variable(node), source.cpt(node)
-        edges = list(own.ticks()) if own.varType() == pyagrum.VarType_DISCRETIZED else None
-        label = "" if own.description() == own.name() else own.description()
-        variables.append(Variable(own.name(), own.labels(), table.names[:0:-1], label, edges=edges))
-        tables[own.name()] = table.toarray()
+        variable, table = source.variable(node), source.cpt(node)
+        name = variable.name()
+        has_intervals = variable.varType() == pyagrum.VarType_DISCRETIZED
+        edges = list(variable.ticks()) if has_intervals else None
+        label = "" if variable.description() == name else variable.description()
+        # A table names its fastest axis first, which is the child. Ours have that axis last.
+        parents = list(reversed(table.names[1:]))
+        variables.append(Variable(name, variable.labels(), parents, label, edges=edges))
+        tables[name] = table.toarray()
     return Network(variables, tables, name=source.propertyWithDefault("name", ""))
 
 
@@ -70,9 +74,11 @@ class _Solver:
         for variable, weights in query.likelihood.items():
             engine.addEvidence(variable, weights.tolist())
         try:
-            mass = engine.evidenceProbability()
+            probability = engine.evidenceProbability()
         except pyagrum.GumException:
-            mass = 0.0
-        check_mass(mass, self.model, query, "pyAgrum")
-        marginals = {v: np.array(engine.posterior(v).toarray()) for v in query.targets}
-        return Beliefs(marginals, math.log(mass))
+            probability = 0.0
+        check_possible(probability, self.model, query, "pyAgrum")
+        marginals = {
+            target: np.array(engine.posterior(target).toarray()) for target in query.targets
+        }
+        return Beliefs(marginals, math.log(probability))

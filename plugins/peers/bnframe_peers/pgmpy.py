@@ -1,4 +1,4 @@
-"""pgmpy."""
+"""Converts networks to and from pgmpy, and runs its variable elimination as a backend."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from bnframe import Network, NetworkError, Variable
 from bnframe.plugin import Array, Beliefs, Model, Preparation, Query
-from bnframe_peers.numbered import check_mass, numbered
+from bnframe_peers.numbered import check_possible, numbered
 
 
 def to_pgmpy(network: Network) -> Any:
@@ -36,12 +36,13 @@ def from_pgmpy(source: Any) -> Network:
         if node not in cpds:
             raise NetworkError(f"{node} has no table", str(node))
         cpd = cpds[node]
-        table = np.moveaxis(np.asarray(cpds[node].values), 0, -1)
+        table = np.moveaxis(np.asarray(cpd.values), 0, -1)
         for axis, parent in enumerate(cpd.variables[1:]):
             # Each table lists its parents' states for itself, perhaps in another order.
-            own, listed = cpds[parent].state_names[parent], cpd.state_names[parent]
-            if set(own) == set(listed):
-                table = table.take([listed.index(state) for state in own], axis)
+            parent_states = cpds[parent].state_names[parent]
+            listed = cpd.state_names[parent]
+            if set(parent_states) == set(listed):
+                table = table.take([listed.index(state) for state in parent_states], axis)
         variables.append(Variable(str(node), cpd.state_names[node], cpd.variables[1:]))
         tables[str(node)] = table
     return Network(variables, tables)
@@ -67,19 +68,23 @@ class _Solver:
 
         network = self.network
         findings = list(query.evidence.items())
-        for v, weights in query.likelihood.items():  # as the observed child that Pearl describes
+        # A likelihood becomes a child that is observed in its first state, as Pearl describes.
+        for variable, weights in query.likelihood.items():
+            child = len(network)
             table = np.column_stack([weights, 1 - weights])
-            findings.append((len(network), 0))
-            network = network.add(f"v{len(network)}", ["s0", "s1"], table, parents=[f"v{v}"])
+            network = network.add(f"v{child}", ["s0", "s1"], table, parents=[f"v{variable}"])
+            findings.append((child, 0))
         engine = VariableElimination(to_pgmpy(network))
-        evidence = dict[str, str]()
-        mass = 1.0
+        evidence: dict[str, str] = {}
+        probability = 1.0
 
         def posterior(variable: int) -> Array:
             return np.array(engine.query([f"v{variable}"], evidence, show_progress=False).values)
 
         for variable, state in findings:  # pgmpy gives no P(findings), but the chain rule does
-            mass *= float(posterior(variable)[state])
-            check_mass(mass, self.model, query, "pgmpy")
+            probability *= float(posterior(variable)[state])
+            check_possible(probability, self.model, query, "pgmpy")
             evidence[f"v{variable}"] = f"s{state}"
-        return Beliefs({target: posterior(target) for target in query.targets}, math.log(mass))
+        return Beliefs(
+            {target: posterior(target) for target in query.targets}, math.log(probability)
+        )
