@@ -142,7 +142,8 @@ def flags_for(code: str) -> str | None:
             return None  # the command line says this by leaving the flag out
         else:
             flag = SHORT_FLAGS.get(keyword, flag)
-            flags += [f"{flag} {_shell_word(word)}" for word in _flag_values(keyword, value)]
+            for text in _flag_values(keyword, value):
+                flags.append(f"{flag} {_shell_word(keyword, text)}")
     return " ".join(flags)
 
 
@@ -201,8 +202,9 @@ def _as_text(value: object, separator: str) -> str:
     return "..." if value is Ellipsis else str(value)
 
 
-def _shell_word(text: str) -> str:
+def _shell_word(keyword: str, text: str) -> str:
     """The text, in quotes unless a shell and a reader would both take it as one plain word."""
-    if _SAFE_IN_A_SHELL.fullmatch(text):
+    is_a_mark = keyword == "missing" and not text.isalpha()  # such as N/A, which is hard to spot
+    if _SAFE_IN_A_SHELL.fullmatch(text) and not is_a_mark:
         return text
     return "'" + text.replace("'", "'\"'\"'") + "'"

@@ -39,6 +39,7 @@ def _no_earlier_command():
         ('categorical=["it\'s"]', "--categorical 'it'\"'\"'s'"),
         ("categorical=['a `seed` b']", "--categorical 'a `seed` b'"),
         ("missing=['?', '-999', 'NA']", "--missing '?' --missing '-999' --missing NA"),
+        ("missing=['N/A']", "--missing 'N/A'"),
         ('backend="importance"', "-b importance"),
         ('learner="boss"', "-l boss"),
         ('options={"samples": ...}', "-o samples"),
