@@ -1,9 +1,17 @@
 """Best order score search (Andrews, Ramsey, Sanchez-Romero, Camchong and Kummerfeld, 2023).
 
-An order of the variables stands for a graph: each takes its parents, by growing and shrinking,
-from those before it. Moving one variable to its best place changes many arcs at once, which is
-how the search leaves the local optima of hill climbing. Restarts disturb the best order, as in
-iterated local search.
+An order of the variables stands for a graph: each variable takes its parents from its
+predecessors, by growing and shrinking (see `grow_shrink`). Moving one variable to another place
+changes many arcs at once, which is how the search leaves the local optima of hill climbing.
+
+1. Climb to a first graph by hill climbing, and start from a topological order of it.
+2. Move each variable in turn to the place in the order where the score is highest. While the
+   score rises, repeat this for the variables whose families changed.
+3. Restart as in iterated local search: shuffle a few connected variables in the best order, run
+   step 2 again, and keep the result if it is no worse.
+4. Polish the best order's graph by hill climbing.
+
+Sets of variables are masks, and graphs are lists of masks, as in `scoring`.
 """
 
 from __future__ import annotations
@@ -11,6 +19,7 @@ from __future__ import annotations
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bnframe.plugin import Fit, Task, option
 from bnframe_plugins.learning.grow_shrink import Family, GrowShrink
@@ -27,38 +36,51 @@ class Boss:
     restarts: int = option(30, "Times to disturb the best order and search again", low=0)
 
     def learn(self, task: Task) -> Fit:
-        scorer, chance = Scorer(task), random.Random(task.seed)
-        climbed = climb(scorer, task.parents or ())
-        parents = GrowShrink(scorer, climbed)
-        best = _Order(parents, _sorted(climbed, range(scorer.size)))
-        best.settle(range(scorer.size), chance)
+        scorer = Scorer(task)
+        generator = random.Random(task.seed)
+        variables = range(scorer.size)
+        first_graph = climb(scorer, task.parents or ())
+        grow_shrink = GrowShrink(scorer, first_graph)
+        best = _ScoredOrder(grow_shrink, _topological_order(first_graph, variables))
+        best.improve(variables, generator)
+
         for restart in range(self.restarts):
-            task.monitor.report(
-                fit_of(best.graph),
-                f"restart {restart + 1} of {self.restarts}: score {best.score:,.2f}",
-            )
+            status = f"restart {restart + 1} of {self.restarts}: score {best.score:,.2f}"
+            task.monitor.report(fit_of(best.graph), status)
             if task.monitor.expired:
                 break
-            rival = _Order(parents, _disturbed(best, scorer.required, chance))
-            rival.settle(rival.differences(best.graph), chance)
-            if rival.score >= best.score - scorer.epsilon:
-                best = rival
+            candidate = _ScoredOrder(grow_shrink, _perturb(best, scorer.required, generator))
+            candidate.improve(candidate.changed_variables(best.graph), generator)
+            if candidate.score >= best.score - scorer.epsilon:
+                best = candidate
+
         polished = climb(scorer, fit_of(best.graph).parents, report=False)
-        return fit_of(max(polished, climbed, key=scorer.total))
+        return fit_of(max(polished, first_graph, key=scorer.total))
 
 
-class _Order:
+class _Relocation(NamedTuple):
+    """A place to move a variable to, and the families that change if it moves there.
+
+    Another place is better only if it gains more than `gain_to_beat`.
+    """
+
+    gain_to_beat: float
+    place: int
+    families: dict[int, Family]
+
+
+class _ScoredOrder:
     """An order, with the family that it gives each variable."""
 
-    def __init__(self, parents: GrowShrink, order: Sequence[int]) -> None:
+    def __init__(self, grow_shrink: GrowShrink, order: Sequence[int]) -> None:
         self.order = list(order)
-        self._parents = parents
-        before = 0
-        self._epsilon = parents.scorer.epsilon
+        self._grow_shrink = grow_shrink
+        self._scorer = grow_shrink.scorer
         self._families: dict[int, Family] = {}
+        predecessors = 0
         for variable in order:
-            self._families[variable] = parents.family(variable, before)
-            before |= 1 << variable
+            self._families[variable] = grow_shrink.family(variable, predecessors)
+            predecessors |= 1 << variable
 
     @property
     def score(self) -> float:
@@ -68,88 +90,133 @@ class _Order:
     def graph(self) -> list[int]:
         return [self._families[variable].parents for variable in range(len(self.order))]
 
-    def differences(self, graph: Sequence[int]) -> list[int]:
-        """The members of every family that is not as in another graph."""
-        mask = 0
-        for child, (mine, theirs) in enumerate(zip(self.graph, graph)):
-            mask |= mine | theirs | 1 << child if mine != theirs else 0
-        return members(mask)
+    def changed_variables(self, other_graph: Sequence[int]) -> list[int]:
+        """Each child whose parents differ in another graph, and its parents in either graph."""
+        changed = 0
+        for child, (parents, other_parents) in enumerate(zip(self.graph, other_graph)):
+            if parents != other_parents:
+                changed |= parents | other_parents | (1 << child)
+        return members(changed)
 
-    def settle(self, variables: Iterable[int], chance: random.Random) -> None:
+    def improve(self, variables: Iterable[int], generator: random.Random) -> None:
         """Move each of these to its best place, and then those that the moves have affected."""
+        monitor = self._scorer.task.monitor
         pending = list(variables)
-        monitor = self._parents.scorer.task.monitor
         while pending:
-            graph, score = self.graph, self.score
-            chance.shuffle(pending)
+            graph_before = self.graph
+            score_before = self.score
+            generator.shuffle(pending)
             for variable in pending:
                 if not monitor.expired:
-                    self._relocate(variable)
-            pending = self.differences(graph) if self.score > score + self._epsilon else []
+                    self._move_to_best_place(variable)
+            has_improved = self.score > score_before + self._scorer.epsilon
+            pending = self.changed_variables(graph_before) if has_improved else []
 
-    def _relocate(self, variable: int) -> None:
-        """Slide a variable both ways. Each swap changes at most the two families involved."""
-        family_of = self._parents.family
+    def _move_to_best_place(self, variable: int) -> None:
+        origin = self.order.index(variable)
+        earlier_places = range(origin - 1, -1, -1)
+        later_places = range(origin + 1, len(self.order))
+        best = _Relocation(self._scorer.epsilon, origin, {})
+        best = self._slide(origin, earlier_places, best)
+        best = self._slide(origin, later_places, best)
+        self.order.insert(best.place, self.order.pop(origin))
+        self._families.update(best.families)
+
+    def _slide(self, origin: int, places: range, best: _Relocation) -> _Relocation:
+        """The best of `best` and these places, for the variable at `origin`. Nothing is moved.
+
+        The places lead away from the origin, so each step swaps the variable with one other. A
+        swap changes the predecessors of only those two, and so at most their two families.
+        """
+        choose_family = self._grow_shrink.family
+        required = self._scorer.required
         families = self._families
         order = self.order
-        required = self._parents.scorer.required
-        home = order.index(variable)
+
+        variable = order[origin]
         bit = 1 << variable
-        best_gain = self._epsilon
-        best_place = home
-        best_changes = dict[int, Family]()
-        for places in (range(home - 1, -1, -1), range(home + 1, len(order))):
-            before, own = mask_of(order[:home]), families[variable]
-            others, changes = -own.score, dict[int, Family]()
-            for place in places:
-                other = order[place]
-                other_bit, theirs = 1 << other, families[other]
-                before ^= other_bit
-                if not (own.considered & other_bit or theirs.considered & bit):
-                    continue
-                if required[variable] & other_bit or required[other] & bit:
-                    break
-                if own.considered & other_bit:
-                    own = family_of(variable, before)
-                if theirs.considered & bit:
-                    changes[other] = family_of(
-                        other, before | bit if place < home else before ^ other_bit
-                    )
-                    others += changes[other].score - theirs.score
-                if others + own.score > best_gain:
-                    best_gain, best_place = others + own.score + self._epsilon, place
-                    best_changes = changes | {variable: own}
-        order.insert(best_place, order.pop(home))
-        families.update(best_changes)
+        family = families[variable]
+        predecessors = mask_of(order[:origin])
+        gain_to_beat = best.gain_to_beat
+        changed_families: dict[int, Family] = {}
+        # The gain at a place is this, plus the score of the variable's family at that place.
+        partial_gain = -family.score
+        for place in places:
+            other = order[place]
+            other_bit = 1 << other
+            other_family = families[other]
+            predecessors ^= other_bit
+            if not (family.depends_on & other_bit or other_family.depends_on & bit):
+                continue  # The swap changes neither family.
+            if required[variable] & other_bit or required[other] & bit:
+                break  # A required parent must stay before its child.
+
+            if family.depends_on & other_bit:
+                family = choose_family(variable, predecessors)
+            if other_family.depends_on & bit:
+                if place < origin:  # The variable has just come before the other.
+                    other_predecessors = predecessors | bit
+                else:  # The variable has just come after it.
+                    other_predecessors = predecessors ^ other_bit
+                changed_families[other] = choose_family(other, other_predecessors)
+                partial_gain += changed_families[other].score - other_family.score
+
+            gain = partial_gain + family.score
+            if gain > gain_to_beat:
+                gain_to_beat = gain + self._scorer.epsilon
+                best = _Relocation(gain_to_beat, place, changed_families | {variable: family})
+        return best
 
 
-def _sorted(graph: Sequence[int], preference: Iterable[int]) -> list[int]:
-    """The order nearest the preferred one in which parents come first."""
-    order, placed = [], 0
-    for variable in preference:
+def _topological_order(graph: Sequence[int], preferred_order: Iterable[int]) -> list[int]:
+    """The preferred order, with ancestors brought forward so that parents precede children."""
+    order = []
+    placed = 0
+    for variable in preferred_order:
         stack = [variable]
         while stack:
-            if waiting := graph[stack[-1]] & ~placed:
-                stack.append(members(waiting)[0])
-            elif not placed >> (last := stack.pop()) & 1:
-                order.append(last)
-                placed |= 1 << last
+            top = stack[-1]
+            unplaced_parents = graph[top] & ~placed
+            if unplaced_parents:
+                stack.append(members(unplaced_parents)[0])
+                continue
+            stack.pop()
+            if not placed & (1 << top):
+                order.append(top)
+                placed |= 1 << top
     return order
 
 
-def _disturbed(best: _Order, required: Sequence[int], chance: random.Random) -> list[int]:
-    """The order with a connected handful of variables shuffled among their places."""
-    graph, order = best.graph, list(best.order)
-    patch = [chance.choice(order)]
-    for _ in range(chance.randint(3, 12)):
-        inside = mask_of(patch)
-        near = [
-            v
-            for v in order
-            if v not in patch and (graph[v] & inside or any(graph[p] >> v & 1 for p in patch))
-        ]
-        patch += chance.sample(near, min(len(near), 1))
-    places = sorted(map(order.index, patch))
-    for place, variable in zip(places, chance.sample(patch, len(patch))):
+def _perturb(best: _ScoredOrder, required: Sequence[int], generator: random.Random) -> list[int]:
+    """The order with a few connected variables shuffled among their places.
+
+    Required parents still come before their children.
+    """
+    group = _random_connected_group(best, generator)
+    order = list(best.order)
+    places = sorted(order.index(variable) for variable in group)
+    shuffled = generator.sample(group, len(group))
+    for place, variable in zip(places, shuffled):
         order[place] = variable
-    return _sorted(required, order)
+    return _topological_order(required, order)
+
+
+def _random_connected_group(best: _ScoredOrder, generator: random.Random) -> list[int]:
+    """A random variable, and 3 to 12 more that each neighbour an earlier one, if so many exist."""
+    graph = best.graph
+    group = [generator.choice(best.order)]
+    for _ in range(generator.randint(3, 12)):
+        group_mask = mask_of(group)
+        parents_of_group = 0
+        for member in group:
+            parents_of_group |= graph[member]
+
+        neighbours = []
+        for variable in best.order:
+            is_adjacent = graph[variable] & group_mask or parents_of_group & (1 << variable)
+            if is_adjacent and variable not in group:
+                neighbours.append(variable)
+        if not neighbours:
+            break
+        group.append(generator.choice(neighbours))
+    return group

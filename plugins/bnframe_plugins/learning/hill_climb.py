@@ -1,4 +1,17 @@
-"""Greedy search over graphs, by adding, removing or reversing one arc at a time."""
+"""Hill climbing: greedy search over graphs, one arc at a time.
+
+1. Start from the given graph, or from one with only the required arcs.
+2. Among all additions, removals and reversals of one arc that keep the graph acyclic and within
+   the constraints, find the move that raises the score most.
+3. Make that move, and repeat until no move raises the score.
+
+The score is decomposable, so a move changes the gains of only the one or two families that it
+touches. All other gains are kept from step to step.
+
+The result is a local maximum, and two options look beyond it. Tabu search goes on with the best
+move even if that lowers the score, and may not touch the arcs of its latest moves, so that it
+cannot go straight back. Random restarts reverse some arcs of the best graph, and climb again.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +19,15 @@ import random
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from bnframe.plugin import Fit, Task, option
 from bnframe_plugins.learning.graph import Graph
 from bnframe_plugins.learning.scoring import Scorer, mask_of, members
+
+_STEPS_PER_REPORT = 8
 
 
 @dataclass(frozen=True)
@@ -24,100 +40,151 @@ class HillClimb:
     restarts: int = option(0, "Times to disturb the best graph and climb again", low=0)
 
     def learn(self, task: Task) -> Fit:
-        scorer, chance = Scorer(task), random.Random(task.seed)
+        scorer = Scorer(task)
+        generator = random.Random(task.seed)
         best = climb(scorer, task.parents or (), self.tabu)
         for _ in range(self.restarts):
             if task.monitor.expired:
                 break
-            arcs = [(p, c) for c, own in enumerate(best) for p in members(own)]
-            turned = set(chance.sample(arcs, min(len(arcs), 2 + len(arcs) // 8)))
-            start: list[list[int]] = [[] for _ in best]
-            for parent, child in arcs:
-                parent, child = (child, parent) if (parent, child) in turned else (parent, child)
-                start[child].append(parent)
-            rival = climb(scorer, start, self.tabu, report=False)
-            if scorer.total(rival) > scorer.total(best) + scorer.epsilon:
-                best = rival
+            start = _reverse_random_arcs(best, generator)
+            candidate = climb(scorer, start, self.tabu, report=False)
+            if scorer.total(candidate) > scorer.total(best) + scorer.epsilon:
+                best = candidate
             task.monitor.report(fit_of(best), f"score {scorer.total(best):,.2f}")
         return fit_of(best)
 
 
 def fit_of(graph: Sequence[int]) -> Fit:
-    return Fit([members(own) for own in graph])
+    """A graph of masks, in the form that a learner returns."""
+    return Fit([members(parents) for parents in graph])
 
 
 def climb(
     scorer: Scorer, start: Sequence[Sequence[int]], tabu: int = 0, report: bool = True
 ) -> list[int]:
-    """The best graph on a climb from those arcs of `start` that the constraints admit."""
+    """The best graph on a climb from those arcs of `start` that the constraints admit.
+
+    `start` lists each variable's parents, and the result has them as masks. The climb ends when
+    `tabu` steps in a row have not beaten the best graph, and the next one would not either.
+    """
     search = _Search(scorer, start)
     monitor = scorer.task.monitor
     best = list(search.graph)
-    height = 0.0
-    best_height = 0.0
-    downhill = 0
-    recent: deque[tuple[int, int]] = deque(maxlen=tabu)
+    score = 0.0  # relative to that of the start
+    best_score = 0.0
+    steps = 0
+    steps_since_best = 0
+    tabu_list: deque[tuple[int, int]] = deque(maxlen=tabu)
     while not monitor.expired:
-        gain, parent, child, reverse = search.best_move(recent)
-        downhill = 0 if height + gain > best_height + scorer.epsilon else downhill + 1
-        if gain == -np.inf or downhill > tabu:
+        move = search.best_move(tabu_list)
+        if move.gain == -np.inf:  # no move is allowed
             break
-        search.move(parent, child, reverse)
-        height += gain
-        recent.append((parent, child))
-        if not downhill:
-            best, best_height = list(search.graph), height
-            if report and search.moves % 8 == 1:
-                monitor.report(fit_of(best), f"climbing: {search.moves} steps")
+        score += move.gain
+        beats_best = score > best_score + scorer.epsilon
+        steps_since_best = 0 if beats_best else steps_since_best + 1
+        if steps_since_best > tabu:
+            break
+
+        search.apply(move)
+        steps += 1
+        tabu_list.append((move.parent, move.child))
+        if beats_best:
+            best = list(search.graph)
+            best_score = score
+            if report and steps % _STEPS_PER_REPORT == 1:
+                monitor.report(fit_of(best), f"climbing: {steps} steps")
     return best
 
 
+def _reverse_random_arcs(graph: Sequence[int], generator: random.Random) -> list[list[int]]:
+    """Each variable's parents, after two arcs and a further eighth of all arcs are reversed.
+
+    The result may have cycles or break constraints. `climb` leaves out the arcs that would.
+    """
+    arcs = []
+    for child, mask in enumerate(graph):
+        for parent in members(mask):
+            arcs.append((parent, child))
+    how_many = min(len(arcs), 2 + len(arcs) // 8)
+    to_reverse = set(generator.sample(arcs, how_many))
+
+    parents: list[list[int]] = [[] for _ in graph]
+    for parent, child in arcs:
+        if (parent, child) in to_reverse:
+            parents[parent].append(child)
+        else:
+            parents[child].append(parent)
+    return parents
+
+
+class _Move(NamedTuple):
+    """Reverses an arc, or else toggles it: adds it if it is absent and removes it if present."""
+
+    gain: float
+    parent: int
+    child: int
+    is_reversal: bool
+
+
 class _Search:
-    """A graph, with the gain from toggling each arc. All matrices are indexed [parent, child]."""
+    """A graph, with the gain from toggling each arc. All matrices are indexed [parent, child].
+
+    The graph is held twice: as masks in `graph` for scoring, and in `_dag` for finding cycles.
+    """
 
     def __init__(self, scorer: Scorer, start: Sequence[Sequence[int]]) -> None:
         self._scorer = scorer
         self._dag = Graph(scorer.task.constraints, start)
-        self.moves = 0
-        self.graph = [mask_of(own) for own in self._dag.parents]
+        self.graph = [mask_of(parents) for parents in self._dag.parents]
         self._gains = np.empty(self._dag.arcs.shape)
-        self._rescore(range(scorer.size))
+        self._update_gains(range(scorer.size))
 
-    def best_move(self, forbidden: Sequence[tuple[int, int]]) -> tuple[float, int, int, bool]:
-        toggles = np.where(self._dag.reach.T, -np.inf, self._gains)
-        for a, b in forbidden:
-            toggles[a, b] = toggles[b, a] = -np.inf
-        # Of moves that tie, the first is taken, whatever the rounding.
-        place = int((toggles >= toggles.max() - self._scorer.epsilon).argmax())
-        best = (float(toggles.flat[place]), *divmod(place, len(toggles)), False)
+    def best_move(self, tabu_list: Sequence[tuple[int, int]]) -> _Move:
+        """The move of highest gain that makes no cycle and touches no pair in the tabu list."""
+        epsilon = self._scorer.epsilon
+        makes_cycle = self._dag.reach.T
+        toggle_gains = np.where(makes_cycle, -np.inf, self._gains)
+        for parent, child in tabu_list:
+            toggle_gains[parent, child] = toggle_gains[child, parent] = -np.inf
+
+        # Gains that differ only by rounding are a tie, and the first of them is taken.
+        ties_for_best = toggle_gains >= toggle_gains.max() - epsilon
+        parent, child = divmod(int(ties_for_best.argmax()), len(toggle_gains))
+        best_toggle = _Move(float(toggle_gains[parent, child]), parent, child, is_reversal=False)
+
+        # A reversal gains what removing the arc does, plus what adding the opposite arc does.
         parents, children = np.nonzero(self._dag.arcs)
-        reversals = toggles[parents, children] + self._gains[children, parents]
-        for place in np.argsort(-reversals, kind="stable").tolist():
-            parent = int(parents[place])
-            child = int(children[place])
-            if not reversals[place] > best[0] + self._scorer.epsilon:
+        reversal_gains = toggle_gains[parents, children] + self._gains[children, parents]
+        for arc in np.argsort(-reversal_gains, kind="stable").tolist():
+            if not reversal_gains[arc] > best_toggle.gain + epsilon:
                 break
-            if self._dag.is_only_path(parent, child):
-                return float(reversals[place]), parent, child, True
-        return best
+            parent, child = int(parents[arc]), int(children[arc])
+            if self._dag.can_reverse(parent, child):
+                return _Move(float(reversal_gains[arc]), parent, child, is_reversal=True)
+        return best_toggle
 
-    def move(self, parent: int, child: int, reverse: bool) -> None:
-        self.moves += 1
+    def apply(self, move: _Move) -> None:
+        self._toggle(move.parent, move.child)
+        if move.is_reversal:
+            self._toggle(move.child, move.parent)
+            self._update_gains([move.child, move.parent])
+        else:
+            self._update_gains([move.child])
+
+    def _toggle(self, parent: int, child: int) -> None:
         self.graph[child] ^= 1 << parent
         if self._dag.arcs[parent, child]:
             self._dag.remove(parent, child)
         else:
             self._dag.add(parent, child)
-        if reverse:
-            self.graph[parent] ^= 1 << child
-            self._dag.add(child, parent)
-        self._rescore([child, parent] if reverse else [child])
 
-    def _rescore(self, children: Sequence[int]) -> None:
+    def _update_gains(self, children: Sequence[int]) -> None:
+        """Work out the gain from adding or removing each arc into these variables."""
         scorer = self._scorer
         families = [(child, self.graph[child]) for child in children]
-        for (child, own), gains in zip(families, scorer.additions(families)):
-            removable = members(own & ~scorer.required[child])
-            now, *fewer = scorer.scores([(child, own), *((child, own ^ 1 << p) for p in removable)])
-            gains[removable] = np.subtract(fewer, now)
+        for (child, parents), gains in zip(families, scorer.addition_gains(families)):
+            removable = members(parents & ~scorer.required[child])
+            smaller_families = [(child, parents ^ (1 << parent)) for parent in removable]
+            score, *smaller_scores = scorer.scores([(child, parents), *smaller_families])
+            gains[removable] = np.subtract(smaller_scores, score)
             self._gains[:, child] = gains

@@ -1,4 +1,15 @@
-"""Decomposable scores, in natural logarithms and scaled as in bnlearn. Higher is better."""
+"""Decomposable scores, in natural logarithms and scaled as in bnlearn. Higher is better.
+
+The score of a graph is the sum of its families' scores. Each of those depends only on the counts
+N(x, u) of the child's states x for each configuration u of its parents. There are two sorts:
+
+- A penalised likelihood (`loglik`, `aic`, `bic`) is the maximised log-likelihood,
+  Σ N(x, u) log(N(x, u) / N(u)), less a penalty for each free parameter.
+- A Bayesian Dirichlet score (`bdeu`, `k2`) is the logarithm of the marginal likelihood, in which
+  the table is integrated out under a Dirichlet prior.
+
+Every score takes many families at once, as an array with the axes (family, configuration, state).
+"""
 
 from __future__ import annotations
 
@@ -15,10 +26,11 @@ class LogLikelihood:
     """The log-likelihood alone, which every added arc improves."""
 
     def score(self, counts: Counts) -> Array:
-        totals = np.einsum("fqr->fq", counts.table)
-        fit: Array = _sum_x_log_x(counts.table) - _sum_x_log_x(totals)
-        parameters: Array = (counts.table.shape[2] - 1) * counts.configurations
-        return fit - self.penalty(counts.rows) * parameters
+        states = counts.table.shape[2]
+        configuration_counts = np.einsum("fqr->fq", counts.table)  # the sum over the states
+        log_likelihood: Array = _sum_x_log_x(counts.table) - _sum_x_log_x(configuration_counts)
+        parameters: Array = (states - 1) * counts.configurations
+        return log_likelihood - self.penalty(counts.rows) * parameters
 
     def penalty(self, rows: float) -> float:
         """The price of one free parameter."""
@@ -48,7 +60,8 @@ class BDeu:
     equivalent_sample_size: float = option(1.0, "How many rows the prior is worth", low=1e-9)
 
     def score(self, counts: Counts) -> Array:
-        cells = counts.configurations * counts.table.shape[2]
+        states = counts.table.shape[2]
+        cells = counts.configurations * states
         return _bayesian_dirichlet(counts.table, self.equivalent_sample_size / cells)
 
 
@@ -61,17 +74,24 @@ class K2:
 
 
 def _sum_x_log_x(counts: Array) -> Array:
+    """For each family, the sum of x log x over its counts, where 0 log 0 is 0."""
     flat = counts.reshape(len(counts), -1)
     sums: Array = np.einsum("fc,fc->f", flat, np.log(np.maximum(flat, 1e-300)))
     return sums
 
 
 def _bayesian_dirichlet(table: Array, pseudo_counts: Array) -> Array:
-    """Heckerman, Geiger and Chickering (1995). A row with no counts adds exactly nothing."""
+    """The log marginal likelihood of each family (Heckerman, Geiger and Chickering, 1995).
+
+    `pseudo_counts` has one number for each family, which is the prior count of each of its cells.
+    A row with no counts adds exactly nothing, so the zeros that pad `table` do no harm.
+    """
     from scipy.special import gammaln
 
-    cell = pseudo_counts[:, None, None]
-    row = pseudo_counts[:, None] * table.shape[2]
-    cells = (gammaln(table + cell) - gammaln(cell)).sum((1, 2))
-    scores: Array = cells - (gammaln(table.sum(2) + row) - gammaln(row)).sum(1)
+    states = table.shape[2]
+    cell_prior = pseudo_counts[:, None, None]
+    row_prior = pseudo_counts[:, None] * states
+    cell_terms = gammaln(table + cell_prior) - gammaln(cell_prior)
+    row_terms = gammaln(table.sum(axis=2) + row_prior) - gammaln(row_prior)
+    scores: Array = cell_terms.sum(axis=(1, 2)) - row_terms.sum(axis=1)
     return scores

@@ -1,9 +1,17 @@
-"""Cached family scores, for the searches. A set of variables is the bits of an integer."""
+"""The scores of families, counted in batches and cached, for the searches over structures.
+
+A decomposable score is a sum over families, so a search that changes one variable's parents needs
+to score only that family again.
+
+For speed, the searches hold a set of variables as a mask: an integer in which bit v is set if
+variable v is in the set. A family is a pair of a child and the mask of its parents, and a graph
+is a list of each variable's mask of parents.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,67 +19,99 @@ from bnframe.plugin import Array, Counts, Families, Task
 
 MAX_FAMILY = 2**16  # cells in one table that a search or a test considers
 _MAX_REQUEST = 2**21  # cells in the counts of one request
+_REQUESTS_PER_BATCH = 32  # counted between two checks of the time limit
 
 
 def members(mask: int) -> list[int]:
-    found = []
+    """The variables in a mask, in ascending order."""
+    variables = []
     while mask:
-        found.append((mask & -mask).bit_length() - 1)
-        mask &= mask - 1
-    return found
+        lowest_bit = mask & -mask
+        variables.append(lowest_bit.bit_length() - 1)
+        mask ^= lowest_bit
+    return variables
 
 
 def mask_of(variables: Iterable[int]) -> int:
+    """The mask of some distinct variables."""
     return sum(1 << int(variable) for variable in variables)
 
 
 class Scorer:
-    """Scores the families that a task's constraints allow."""
+    """Scores the families that a task's constraints allow.
+
+    Attributes:
+        size: The number of variables.
+        required: For each variable, the mask of the parents that it must have.
+        epsilon: A gain must be larger than this to count. Otherwise rounding errors would choose
+            between equivalent graphs.
+    """
 
     def __init__(self, task: Task) -> None:
-        self.task, self.size = task, len(task.names)
-        self.required = [mask_of(np.flatnonzero(own)) for own in task.constraints.required.T]
+        self.task = task
+        self.size = len(task.names)
+        self.required = [mask_of(np.flatnonzero(column)) for column in task.constraints.required.T]
         self.epsilon = 1e-11 * max(task.rows.size, 10_000)
-        """A gain must be larger than this, lest rounding choose between equivalent graphs."""
-        self._sizes = np.array(task.cardinalities)
-        self._scores: dict[tuple[int, int], float] = {}
+        self._cardinalities = np.array(task.cardinalities)
+        self._cache: dict[tuple[int, int], float] = {}
 
     def total(self, graph: Sequence[int]) -> float:
+        """The score of a whole graph."""
         return math.fsum(self.scores(list(enumerate(graph))))
 
     def scores(self, families: Sequence[tuple[int, int]]) -> list[float]:
-        """The score of each (child, parents)."""
-        if new := [family for family in families if family not in self._scores]:
-            counts = self.task.rows.families([Families(child, members(own)) for child, own in new])
-            for family, own in zip(new, counts):
-                self._scores[family] = float(self.task.score.score(own)[0])
-        return [self._scores[family] for family in families]
+        """The score of each family."""
+        unscored = [family for family in families if family not in self._cache]
+        if unscored:
+            requests = [Families(child, members(parents)) for child, parents in unscored]
+            for family, counts in zip(unscored, self.task.rows.families(requests)):
+                self._cache[family] = float(self.task.score.score(counts)[0])
+        return [self._cache[family] for family in families]
 
-    def additions(self, families: Sequence[tuple[int, int]]) -> list[Array]:
-        """For each (child, parents), the gain from each further parent, or -inf if not allowed."""
-        requests, owners = [], []
-        for owner, (child, own) in enumerate(families):
-            parents, limits = members(own), self.task.constraints
-            cells = math.prod(self.task.cardinalities[v] for v in (*parents, child))
-            allowed = limits.allowed[:, child] & (self._sizes <= MAX_FAMILY // cells)
-            allowed[parents] = False
-            candidates = (
-                np.flatnonzero(allowed).tolist() if len(parents) < limits.max_parents else []
-            )
-            step = max(_MAX_REQUEST // min(cells * int(self._sizes.max()), MAX_FAMILY), 1)
-            for start in range(0, len(candidates), step):
-                requests.append(Families(child, parents, [None, *candidates[start : start + step]]))
-                owners.append(owner)
+    def addition_gains(self, families: Sequence[tuple[int, int]]) -> list[Array]:
+        """For each family, the gain from adding each variable as a parent; -inf if not allowed.
+
+        At the time limit the remaining candidates go uncounted, as if they were not allowed.
+        """
+        requests = []
+        positions = []  # for each request, the position of its family in `families`
+        for position, (child, parents) in enumerate(families):
+            for request in self._addition_requests(child, members(parents)):
+                requests.append(request)
+                positions.append(position)
+
         gains = [np.full(self.size, -np.inf) for _ in families]
-        for owner, request, counts in zip(owners, requests, self._counted(requests)):
+        for position, request, counts in zip(positions, requests, self._count(requests)):
             scores = self.task.score.score(counts)
-            self._scores.setdefault(families[owner], float(scores[0]))
-            gains[owner][list(request.candidates[1:])] = scores[1:] - scores[0]  # type: ignore[index]
+            self._cache.setdefault(families[position], float(scores[0]))
+            candidates = list(request.candidates[1:])
+            gains[position][candidates] = scores[1:] - scores[0]  # type: ignore[index]
         return gains
 
-    def _counted(self, requests: Sequence[Families]) -> Iterable[Counts]:
-        """At the time limit the rest go uncounted, as if their candidates were not allowed."""
-        for start in range(0, len(requests), 32):
+    def _addition_requests(self, child: int, parents: list[int]) -> list[Families]:
+        """Requests to count a family with each parent that may be added to it.
+
+        Each request begins with the family as it is, from which the gains are measured.
+        """
+        constraints = self.task.constraints
+        if len(parents) >= constraints.max_parents:
+            return []
+        cells = math.prod(self.task.cardinalities[variable] for variable in (*parents, child))
+        allowed = constraints.allowed[:, child] & (self._cardinalities <= MAX_FAMILY // cells)
+        allowed[parents] = False
+        candidates = np.flatnonzero(allowed).tolist()
+
+        largest_table = min(cells * int(self._cardinalities.max()), MAX_FAMILY)
+        per_request = max(_MAX_REQUEST // largest_table, 1)
+        requests = []
+        for start in range(0, len(candidates), per_request):
+            batch = candidates[start : start + per_request]
+            requests.append(Families(child, parents, [None, *batch]))
+        return requests
+
+    def _count(self, requests: Sequence[Families]) -> Iterator[Counts]:
+        """The counts for each request, until the time limit passes."""
+        for start in range(0, len(requests), _REQUESTS_PER_BATCH):
             if self.task.monitor.expired:
                 return
-            yield from self.task.rows.families(requests[start : start + 32])
+            yield from self.task.rows.families(requests[start : start + _REQUESTS_PER_BATCH])
