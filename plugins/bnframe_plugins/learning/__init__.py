@@ -1,1 +1,10 @@
-"""Learners and scores."""
+"""The built-in learners and scores.
+
+- Tables for a known structure: `frequencies` for complete rows, and `em` and `gradient` for
+  incomplete ones. The last two share `climbing`.
+- Structure by search and score: `hill_climb` over graphs, `boss` over orders (with `grow_shrink`),
+  and `structural_em` for incomplete rows. They share `graph` and `scoring`, and the scores
+  themselves are in `scores`.
+- Structure by tests of independence: `pc`, whose tests are in `independence`.
+- Trees and classifiers: `trees`, with `branching`.
+"""

@@ -1,37 +1,50 @@
 """The PC algorithm, in the stable form of Colombo and Maathuis (2014).
 
-Each round tests against the neighbours that the round began with, and colliders are decided by
-the separating set of highest p-value (Ramsey's PC-Max, 2016), the surest first. What is left to
-choose is settled by name, so the order of the columns never matters.
+1. Find the skeleton. Join the pairs of variables that are dependent. Then remove each edge whose
+   ends are independent given one neighbour, then given two, and so on. Each round tests against
+   the neighbours that the round began with, which is what makes this form stable.
+2. Orient the colliders. Where a and b are not adjacent but share a neighbour c, the triple becomes
+   a -> c <- b if c is not in the set that separates a from b. The separating set is the one of
+   highest p-value (Ramsey's PC-Max, 2016), and the surest colliders are oriented first.
+3. Orient the edges that Meek's rules compel. The result is a pattern, which stands for a class of
+   equivalent graphs.
+4. Extend the pattern to one graph of that class.
+
+Within this module a variable is its rank by name. Ties are therefore settled by name, and the order
+of the columns never matters. The tests are in `independence`.
 
 PC assumes that no variable determines another. Given its copy, a variable is independent of
-everything, and would lose every link; so a copy is set aside, and then made its original's child.
+everything, and would lose every edge. So a copy is set aside, and then made its original's child.
 """
 
 from __future__ import annotations
 
 import heapq
 import itertools
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import numpy.typing as npt
-from scipy.special import chdtrc
 
-from bnframe.plugin import Array, Fit, Pattern, Task, option
+from bnframe.plugin import Constraints, Fit, Pattern, Task, option
+from bnframe_plugins.learning.independence import (
+    MOST_DEPENDENT,
+    TESTS_PER_BATCH,
+    IndependenceTests,
+    Pair,
+    TestResult,
+)
 from bnframe_plugins.learning.scoring import MAX_FAMILY
-from bnframe_plugins.learning.trees import information
 
-_BATCH = 256
-_HURRIED_LINKS = 3  # for each variable, of those that the time limit left untested
-_FEW_EXCEPTIONS = 10  # rows, too few for a test to find anything in
+_EDGES_PER_REPORT = 100
+_MAX_EDGES_IF_UNTESTED = 3  # for each variable, if the time limit cuts the tests short
+_MAX_GIVEN_FOR_COLLIDERS = 3  # variables in the separating set that decides a collider
 
-_Mask = npt.NDArray[np.bool_]
-_Pair = tuple[int, int]
-_Verdict = tuple[float, float, tuple[int, ...]]
-"""A test's p-value, its statistic negated, and the variables given: higher is more independent."""
+_BoolMatrix = npt.NDArray[np.bool_]
+
+# Each edge, with its lower variable first, and the test that came nearest to removing it.
+_Skeleton = dict[Pair, TestResult]
 
 
 @dataclass(frozen=True)
@@ -44,218 +57,228 @@ class PC:
     max_given: int = option(4, "The most variables that one test conditions on", low=0)
 
     def learn(self, task: Task) -> Fit:
-        # Within this module a variable is its rank by name.
-        order = sorted(range(len(task.names)), key=task.names.__getitem__)
-        grid, limits = np.ix_(order, order), task.constraints
-        allowed, required = limits.allowed[grid], limits.required[grid]
-        tests = _Tests(task, order, self.alpha)
-        kept = required | required.T
-        edges = self._dependent_pairs(tests, allowed | allowed.T, kept)
-        originals = _originals(tests.copies, allowed, kept) if limits.max_parents else {}
-        edges = {pair: edges[pair] for pair in edges if originals.keys().isdisjoint(pair)}
-        self._thin(edges, tests, kept)
-        pattern = Pattern(len(order), edges)
-        for a, b in edges:
-            if allowed[a, b] != allowed[b, a]:
-                pattern.orient(*((a, b) if allowed[a, b] else (b, a)))
-        for a, middle, b in _colliders(pattern, tests):
-            if pattern.parents[a].isdisjoint([middle]) and middle not in pattern.parents[b]:
-                pattern.orient(a, middle)
-                pattern.orient(b, middle)
-        pattern.propagate()
-        parents: list[list[int]] = [[] for _ in order]
-        for child, own in _extension(pattern, required):
-            own.sort(key=lambda p: (not required[p, child], edges[min(p, child), max(p, child)]))
-            chosen = [parent for parent in own if allowed[parent, child]][: limits.max_parents]
-            # The weakest parents give way where the table would be too large.
-            while len(chosen) > max(required[:, child].sum(), 1):
-                if tests.cells([*chosen, child]) <= MAX_FAMILY:
-                    break
-                chosen.pop()
-            parents[order[child]] = [order[parent] for parent in sorted(chosen)]
+        order = sorted(range(len(task.names)), key=lambda variable: task.names[variable])
+        constraints = _reorder(task.constraints, order)
+        tests = IndependenceTests(task, order, self.alpha)
+        may_join = constraints.allowed | constraints.allowed.T
+        must_join = constraints.required | constraints.required.T
+
+        skeleton = self._dependent_pairs(tests, may_join, must_join)
+        originals = _originals_of_copies(tests.copies, constraints, must_join)
+        for first, second in list(skeleton):
+            if first in originals or second in originals:
+                del skeleton[first, second]
+        self._remove_separated_edges(skeleton, tests, must_join)
+        pattern = _orient(skeleton, tests, constraints.allowed)
+
+        # From here on, `order` turns the ranks back into the task's numbers.
+        graph: list[list[int]] = [[] for _ in order]
+        for child, candidates in _extend_to_dag(pattern, constraints.required):
+            parents = _limit_parents(child, candidates, skeleton, tests, constraints)
+            graph[order[child]] = [order[parent] for parent in sorted(parents)]
         notes = []
         for copy, original in originals.items():
-            parents[order[copy]] = [order[original]]
-            names = task.names[order[copy]], task.names[order[original]]
-            notes.append("{} all but copies {}, so it is linked to that alone".format(*names))
-        return Fit(parents, notes=notes)
+            graph[order[copy]] = [order[original]]
+            copy_name = task.names[order[copy]]
+            original_name = task.names[order[original]]
+            notes.append(
+                f"{copy_name} all but copies {original_name}, so it is linked to that alone"
+            )
+        return Fit(graph, notes=notes)
 
-    def _dependent_pairs(self, tests: _Tests, allowed: _Mask, kept: _Mask) -> dict[_Pair, _Verdict]:
-        """The pairs that are dependent given nothing, of those that there is time to test."""
-        edges = {(int(a), int(b)): _DEPENDENT for a, b in np.argwhere(np.triu(kept))}
-        pairs = (pair for pair in itertools.combinations(range(len(allowed)), 2) if allowed[pair])
-        while batch := list(itertools.islice(pairs, _BATCH)):
-            if tests.task.monitor.expired:
+    def _dependent_pairs(
+        self, tests: IndependenceTests, may_join: _BoolMatrix, must_join: _BoolMatrix
+    ) -> _Skeleton:
+        """The required pairs, and those found to be dependent given nothing in the time allowed."""
+        skeleton: _Skeleton = {}
+        for first, second in np.argwhere(np.triu(must_join)).tolist():
+            skeleton[first, second] = MOST_DEPENDENT
+
+        all_pairs = itertools.combinations(range(len(may_join)), 2)
+        untested = (pair for pair in all_pairs if may_join[pair])
+        while True:
+            batch = list(itertools.islice(untested, TESTS_PER_BATCH))
+            if not batch or tests.task.monitor.expired:
                 break
-            tests.report(f"testing pairs: {len(edges):,} links")
-            for pair, verdict in zip(batch, tests.marginal(batch)):
-                if verdict[0] <= self.alpha or kept[pair]:
-                    edges[pair] = verdict
-        return dict(sorted(edges.items()))
+            _report(tests.task, f"testing pairs: {len(skeleton):,} links")
+            for pair, result in zip(batch, tests.marginal(batch)):
+                if result.p_value <= self.alpha or must_join[pair]:
+                    skeleton[pair] = result
+        return dict(sorted(skeleton.items()))
 
-    def _thin(self, edges: dict[_Pair, _Verdict], tests: _Tests, kept: _Mask) -> None:
-        """Remove the links that others explain away. Each keeps the test that came nearest."""
+    def _remove_separated_edges(
+        self, skeleton: _Skeleton, tests: IndependenceTests, must_join: _BoolMatrix
+    ) -> None:
+        """Remove each edge whose ends are independent given some of their neighbours."""
+        monitor = tests.task.monitor
         for size in range(1, self.max_given + 1):
-            near = Pattern(len(kept), edges).adjacent
-            for done, pair in enumerate(list(edges)):
-                if tests.task.monitor.expired:
+            adjacent = Pattern(len(must_join), skeleton).adjacent  # fixed for the whole round
+            for number, pair in enumerate(list(skeleton)):
+                if monitor.expired:
                     break
-                if not done % 100:
-                    tests.report(f"testing {len(edges):,} links, given {size}")
-                edges[pair] = max(edges[pair], tests.best(pair, near, [size]))
-                if edges[pair][0] > self.alpha and not kept[pair]:
-                    del edges[pair]
-            if tests.task.monitor.expired:
-                _keep_strongest(edges, kept)
+                if number % _EDGES_PER_REPORT == 0:
+                    _report(tests.task, f"testing {len(skeleton):,} links, given {size}")
+                result = tests.most_independent(pair, adjacent, [size])
+                skeleton[pair] = max(skeleton[pair], result)
+                if skeleton[pair].p_value > self.alpha and not must_join[pair]:
+                    del skeleton[pair]
+            if monitor.expired:
+                _keep_strongest_edges(skeleton, must_join)
                 return
 
 
-_DEPENDENT: _Verdict = (0.0, -math.inf, ())
-
-
-@dataclass
-class _Tests:
-    task: Task
-    order: Sequence[int]
-    alpha: float
-    copies: list[_Pair] = field(default_factory=list)
-    """The pairs, of those tested, in which each variable determines the other."""
-
-    def report(self, status: str) -> None:
-        self.task.monitor.report(Fit([()] * len(self.order)), status)
-
-    def cells(self, variables: Sequence[int]) -> int:
-        return math.prod(self.task.cardinalities[self.order[variable]] for variable in variables)
-
-    def marginal(self, pairs: Sequence[_Pair]) -> Iterator[_Verdict]:
-        """How independent each pair is, given nothing."""
-        tables = self.task.rows.counts([[self.order[v] for v in pair] for pair in pairs])
-        for pair, table in zip(pairs, tables):
-            if _is_determined(table) and _is_determined(table.T):
-                self.copies.append(pair)
-            yield (*_g_test(table[None]), ())
-
-    def best(self, pair: _Pair, near: Sequence[frozenset[int]], sizes: Sequence[int]) -> _Verdict:
-        """The most independent that the pair is, given so many neighbours of either."""
-        best, scopes = _DEPENDENT, self._scopes(pair, near, sizes)
-        while (batch := dict(itertools.islice(scopes, _BATCH))) and not self.task.monitor.expired:
-            for given, counts in zip(batch, self.task.rows.counts(list(batch.values()))):
-                table = counts.reshape(-1, *counts.shape[-2:])
-                verdict = (*_g_test(table), given)
-                if verdict > best and not self._is_void(table):
-                    best = verdict
-        return best
-
-    def _is_void(self, table: Array) -> bool:
-        """Whether what is given explains a link away only because it determines one of its ends.
-
-        That end is then independent of everything. The link is still its own if it tells the
-        other end all that the given variables could.
-        """
-        for end, other in ((1, 2), (2, 1)):
-            if _is_determined(table.sum(other)):
-                p_value, statistic = _g_test(table.transpose(end, 0, other))
-                # With many cells the test is weak, so the end must also carry most of the link.
-                own = 2 * information(table.sum(0)[None])
-                if p_value > self.alpha and own > -statistic:
-                    return True
-        return False
-
-    def _scopes(
-        self, pair: _Pair, near: Sequence[frozenset[int]], sizes: Sequence[int]
-    ) -> Iterator[tuple[tuple[int, ...], list[int]]]:
-        """Each set of variables to test the pair given, with the scope of its table."""
-        first, second = (near[end] - set(pair) for end in pair)
-        for size in sizes:
-            others = itertools.combinations(sorted(second), size)
-            for given in itertools.chain(
-                itertools.combinations(sorted(first), size),
-                (given for given in others if not first.issuperset(given)),
-            ):
-                if not given or self.cells([*given, *pair]) <= MAX_FAMILY:
-                    yield given, [self.order[variable] for variable in (*given, *pair)]
-                elif self.task.monitor.expired:
-                    return
-
-
-def _is_determined(table: Array) -> bool:
-    """Whether a table's row fixes its column, but for a few of the cases that could differ."""
-    exceptions = table.sum() - table.max(1).sum()
-    exceptions_by_chance = table.sum() - table.sum(0).max()
-    return bool(
-        exceptions_by_chance > 0 and exceptions <= min(exceptions_by_chance / 50, _FEW_EXCEPTIONS)
+def _reorder(constraints: Constraints, order: Sequence[int]) -> Constraints:
+    """The same constraints, with each variable numbered by its place in `order`."""
+    grid = np.ix_(order, order)
+    return Constraints(
+        constraints.allowed[grid], constraints.required[grid], constraints.max_parents
     )
 
 
-def _originals(copies: Sequence[_Pair], allowed: _Mask, kept: _Mask) -> dict[int, int]:
-    """The original of each variable that is set aside as a copy. One in a required arc is not."""
+def _report(task: Task, status: str) -> None:
+    """Show progress. No edge has a direction yet, so the best graph so far is the empty one."""
+    task.monitor.report(Fit([()] * len(task.names)), status)
+
+
+def _originals_of_copies(
+    copies: Sequence[Pair], constraints: Constraints, must_join: _BoolMatrix
+) -> dict[int, int]:
+    """The original of each variable that is set aside as a copy.
+
+    A variable stays if it is in a required arc, or is the original of another, or may not be its
+    original's child.
+    """
     originals: dict[int, int] = {}
-    for pair in copies:
-        for original, copy in (pair, pair[::-1]):
-            is_free = originals.keys().isdisjoint(pair) and copy not in originals.values()
-            if is_free and allowed[original, copy] and not kept[copy].any():
+    if constraints.max_parents == 0:
+        return originals
+    for first, second in copies:
+        if first in originals or second in originals:
+            continue
+        for original, copy in ((first, second), (second, first)):
+            must_stay = copy in originals.values() or must_join[copy].any()
+            if constraints.allowed[original, copy] and not must_stay:
                 originals[copy] = original
+                break
     return originals
 
 
-def _keep_strongest(edges: dict[_Pair, _Verdict], kept: _Mask) -> None:
-    """Links that were not all tested would be far too many for any table to hold."""
-    links: list[list[_Pair]] = [[] for _ in kept]
-    for pair in edges:
+def _keep_strongest_edges(skeleton: _Skeleton, must_join: _BoolMatrix) -> None:
+    """Leave each variable only its few most dependent edges, and the required ones.
+
+    If the time limit cuts the tests short, far more edges remain than any table could hold.
+    """
+    edges_by_variable: list[list[Pair]] = [[] for _ in must_join]
+    for pair in skeleton:
         for end in pair:
-            links[end].append(pair)
-    for own in links:
+            edges_by_variable[end].append(pair)
+    for edges in edges_by_variable:
+        remaining = [pair for pair in edges if pair in skeleton]
         strongest = heapq.nsmallest(
-            _HURRIED_LINKS, filter(edges.__contains__, own), key=edges.__getitem__
+            _MAX_EDGES_IF_UNTESTED, remaining, key=lambda pair: skeleton[pair]
         )
-        for pair in own:
-            if pair not in strongest and not kept[pair]:
-                edges.pop(pair, None)
+        for pair in remaining:
+            if pair not in strongest and not must_join[pair]:
+                del skeleton[pair]
 
 
-def _g_test(table: Array) -> tuple[float, float]:
-    """With degrees of freedom counted from the states that each stratum actually shows."""
-    rows, columns = (np.maximum(np.count_nonzero(table.sum(axis), 1) - 1, 0) for axis in (2, 1))
-    freedom = int(rows @ columns)
-    statistic = 2 * information(table)
-    return float(chdtrc(freedom, statistic)) if freedom else 1.0, -statistic
+def _orient(skeleton: _Skeleton, tests: IndependenceTests, allowed: _BoolMatrix) -> Pattern:
+    """Direct the edges that the constraints, then the colliders, then Meek's rules decide."""
+    pattern = Pattern(len(allowed), skeleton)
+    for first, second in skeleton:
+        if allowed[first, second] and not allowed[second, first]:
+            pattern.orient(first, second)
+        elif allowed[second, first] and not allowed[first, second]:
+            pattern.orient(second, first)
+
+    for first, middle, second in _colliders(pattern.adjacent, tests):
+        is_contradicted = middle in pattern.parents[first] or middle in pattern.parents[second]
+        if not is_contradicted:
+            pattern.orient(first, middle)
+            pattern.orient(second, middle)
+    pattern.propagate()
+    return pattern
 
 
-def _colliders(pattern: Pattern, tests: _Tests) -> list[tuple[int, int, int]]:
-    found, near = [], pattern.adjacent
-    apart = {
-        pair
-        for own in near
-        for pair in itertools.combinations(sorted(own), 2)
-        if pair[0] not in near[pair[1]]
-    }
-    for a, b in sorted(apart):
+def _colliders(
+    adjacent: Sequence[frozenset[int]], tests: IndependenceTests
+) -> list[tuple[int, int, int]]:
+    """The triples first -> middle <- second that the tests find, with the surest first."""
+    unshielded_pairs = set()  # These share a neighbour, but are not adjacent.
+    for neighbours in adjacent:
+        for first, second in itertools.combinations(sorted(neighbours), 2):
+            if first not in adjacent[second]:
+                unshielded_pairs.add((first, second))
+
+    found = []
+    sizes = range(_MAX_GIVEN_FOR_COLLIDERS + 1)
+    for first, second in sorted(unshielded_pairs):
         if tests.task.monitor.expired:
             break
-        verdict = tests.best((a, b), near, range(4))
-        found += [
-            (verdict, a, middle, b) for middle in near[a] & near[b] if middle not in verdict[2]
-        ]
-    return [triple[1:] for triple in sorted(found, reverse=True)]
+        separation = tests.most_independent((first, second), adjacent, sizes)
+        for middle in adjacent[first] & adjacent[second]:
+            if middle not in separation.given:
+                found.append((separation, (first, middle, second)))
+    found.sort(reverse=True)
+    return [triple for _, triple in found]
 
 
-def _extension(pattern: Pattern, required: _Mask) -> Iterator[tuple[int, list[int]]]:
+def _extend_to_dag(pattern: Pattern, required: _BoolMatrix) -> Iterator[tuple[int, list[int]]]:
     """Each variable with its parents, in a graph of the pattern's class (Dor and Tarsi, 1992).
 
-    Tests can contradict one another and leave no such graph; then the least is overruled.
+    The method finds a variable that can be a sink, directs all its edges into it, removes it, and
+    repeats. Tests can contradict one another and leave no such variable. Then the one that
+    overrules least is taken.
     """
-    left = set(range(len(pattern.parents)))
+    remaining = set(range(len(pattern.parents)))
+    costs = {}
+    for variable in remaining:
+        costs[variable] = _cost_as_sink(variable, pattern, required, remaining)
+    while remaining:
+        sink = min(remaining, key=costs.__getitem__)
+        remaining.remove(sink)
+        parents = sorted(pattern.adjacent[sink] & remaining)
+        for parent in parents:
+            costs[parent] = _cost_as_sink(parent, pattern, required, remaining)
+        yield sink, parents
 
-    def objections(v: int) -> tuple[int, int, int, int]:
-        near = pattern.adjacent[v] & left
-        children = [other for other in near if v in pattern.parents[other]]
-        colliders = sum(len(near - pattern.adjacent[u]) - 1 for u in pattern.undirected[v] & left)
-        return sum(bool(required[v, child]) for child in children), len(children), colliders, -v
 
-    costs = {variable: objections(variable) for variable in left}
-    while left:
-        sink = min(left, key=costs.__getitem__)
-        left.remove(sink)
-        neighbours = sorted(pattern.adjacent[sink] & left)
-        costs |= {variable: objections(variable) for variable in neighbours}
-        yield sink, neighbours
+def _cost_as_sink(
+    variable: int, pattern: Pattern, required: _BoolMatrix, remaining: set[int]
+) -> tuple[int, int, int, int]:
+    """What it would overrule to direct all of a variable's remaining edges into it.
+
+    In order of importance, these are the required arcs reversed, all arcs reversed, and the
+    colliders that the pattern lacks. The last number breaks ties in favour of the later name.
+    """
+    neighbours = pattern.adjacent[variable] & remaining
+    children = [neighbour for neighbour in neighbours if variable in pattern.parents[neighbour]]
+    required_children = [child for child in children if required[variable, child]]
+    added_colliders = 0
+    for neighbour in pattern.undirected[variable] & remaining:
+        not_adjacent = neighbours - pattern.adjacent[neighbour]
+        added_colliders += len(not_adjacent) - 1  # The set includes the neighbour itself.
+    return len(required_children), len(children), added_colliders, -variable
+
+
+def _limit_parents(
+    child: int,
+    candidates: Sequence[int],
+    skeleton: _Skeleton,
+    tests: IndependenceTests,
+    constraints: Constraints,
+) -> list[int]:
+    """As many of a child's candidate parents as the constraints and the size of a table allow.
+
+    Required parents come first, and then those on which the child depends most strongly.
+    """
+
+    def priority(parent: int) -> tuple[bool, TestResult]:
+        is_optional = not constraints.required[parent, child]
+        return is_optional, skeleton[min(parent, child), max(parent, child)]
+
+    allowed = [parent for parent in candidates if constraints.allowed[parent, child]]
+    parents = sorted(allowed, key=priority)[: constraints.max_parents]
+    fewest_parents = max(constraints.required[:, child].sum(), 1)
+    while len(parents) > fewest_parents and tests.cells([*parents, child]) > MAX_FAMILY:
+        parents.pop()
+    return parents

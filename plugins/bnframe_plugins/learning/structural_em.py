@@ -1,8 +1,22 @@
 """Structural EM (Friedman, Learning belief networks in the presence of missing values, 1997).
 
-Each round completes the rows by drawing from the current network, searches for a graph on the
-completed rows, and refits its tables by EM. A round stands only if it raises the score on the
-rows as observed.
+A search over structures needs complete rows, so each round does this:
+
+1. Complete the rows, by drawing their blank cells and hidden variables from the current network.
+2. Search for a graph on the completed rows, with `boss`.
+3. Fit that graph's tables by EM, and score it on the rows as observed.
+
+The network with the best score on the observed rows is kept, and the rounds end when they stop
+raising it. They reach only a local maximum, so they are run from several starts:
+
+- The given graph, or one with only the required arcs.
+- Chow and Liu's tree, if it scores higher than the result so far. Where most cells are blank,
+  completed rows mostly repeat the network that completed them, so that no arc ever raises the
+  score. The tree is found from the observed cells alone.
+- For each hidden variable that has no children yet, graphs in which it is the common cause of a
+  group of observed variables. Until its turn comes, the search gives it no arcs.
+
+A checkpoint holds the parents and tables of the best network so far.
 """
 
 from __future__ import annotations
@@ -14,23 +28,32 @@ from typing import Any
 import numpy as np
 
 from bnframe import TooLargeError
-from bnframe.plugin import Array, Counts, Fit, Model, Monitor, Task, option
+from bnframe.plugin import Array, Constraints, Counts, Fit, Model, Monitor, Task, option
 from bnframe_plugins.learning.boss import Boss
 from bnframe_plugins.learning.climbing import Ascent
 from bnframe_plugins.learning.em import ExpectationMaximisation
-from bnframe_plugins.learning.frequencies import Smoothed
+from bnframe_plugins.learning.frequencies import Smoothed, families_of
 from bnframe_plugins.learning.graph import Graph
-from bnframe_plugins.learning.trees import heaviest_forest, pair_information
+from bnframe_plugins.learning.trees import maximum_forest, pair_information
 
 _COMPLETED_ROWS = 20_000  # aimed for, so that the noise of drawing stays below that of the data
-_PATIENCE = 2  # rounds without a gain
-_MAX_PLACES = 12  # neighbourhoods in which a hidden variable is tried
+_MAX_DRAWS = 20  # completions of each row
+_SEARCH_RESTARTS = 20  # of `boss`, in each round
+_MIN_GAIN = 1e-5  # the share of the score that a round must add to count as a gain
+_PATIENCE = 2  # rounds in a row without a gain, after which a start is given up
+_MAX_NEIGHBOURHOODS = 12  # in which a hidden variable is tried
+
+# Graphs are compared after a rough fit by EM. Only the final one is fitted to convergence.
+_ROUGH_TOLERANCE = 2e-5
+_ROUGH_ITERATIONS = 60
 
 _Parents = Sequence[tuple[int, ...]]
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _ScoredModel:
+    """A network, and its score on the rows as observed."""
+
     score: float
     model: Model
 
@@ -45,153 +68,244 @@ class StructuralEM(Smoothed):
     starts: int = option(3, "Placings of a hidden variable that are followed to the end", low=1)
 
     def learn(self, task: Task) -> Fit:
-        run = _Run(self, task)
-        saved = task.monitor.restore() or {}
-        given = saved.get("parents") or task.parents or [()] * len(task.names)
-        tables = [np.array(table) for table in saved.get("tables", ())]
-        graph = tuple(map(tuple, given)) if saved else Graph(task.constraints, given).parents
-        unplaced = [h for h in task.hidden if not any(h in own for own in given)]
-        best = run.improve(run.fitted(graph, tables), unplaced)
-        # Where most cells are blank, completed rows mostly echo the network that completed them,
-        # and no arc ever pays. Trees are found from the cells that are there.
-        for forest in run.affordable(() if saved else _forests(task)):
-            if forest.score > best.score:
-                best = run.improve(forest, unplaced)
+        search = _Search(task, self.smoothing, self.rounds)
+        saved = task.monitor.restore()
+        if saved:
+            graph = tuple(tuple(parents) for parents in saved["parents"])
+            unplaced = _childless(task.hidden, graph)
+            start = search.fit_and_score(graph, [np.array(table) for table in saved["tables"]])
+        else:
+            given = task.parents or [()] * len(task.names)
+            unplaced = _childless(task.hidden, given)
+            start = search.fit_and_score(Graph(task.constraints, given).parents)
+        best = search.improve(start, unplaced)
+
+        if not saved:
+            for forest in search.fit_and_score_each(_chow_liu_forests(task)):
+                if forest.score > best.score:
+                    best = search.improve(forest, unplaced)
+
         while unplaced:
             hidden = unplaced.pop(0)
-            graphs = dict.fromkeys(
-                Graph(task.constraints, g).parents for g in _placings(best.model, hidden, task)
-            )
-            placed = sorted(run.affordable(graphs), key=lambda candidate: -candidate.score)
-            rivals = [run.improve(start, unplaced) for start in placed[: self.starts]]
-            best = max([best, *rivals], key=lambda candidate: candidate.score)
-        ascent = run.refined(
-            best.model.parents, best.model.tables, ExpectationMaximisation.tolerance, 2000
+            graphs = _within_constraints(_placements(best.model, hidden, task), task.constraints)
+            starts = sorted(search.fit_and_score_each(graphs), key=lambda scored: -scored.score)
+            for start in starts[: self.starts]:
+                candidate = search.improve(start, unplaced)
+                if candidate.score > best.score:
+                    best = candidate
+
+        ascent = search.run_em(
+            best.model.parents,
+            best.model.tables,
+            ExpectationMaximisation.tolerance,
+            ExpectationMaximisation.max_iterations,
         )
-        idle = [task.names[h] for h in task.hidden if not best.model.children[h]]
-        notes = [f"no place for {', '.join(idle)} improved the score"] if idle else []
-        return Fit(best.model.parents, ascent.tables, run.trace, ascent.converged, notes)
+        unused = [task.names[hidden] for hidden in _childless(task.hidden, best.model.parents)]
+        notes = [f"no place for {', '.join(unused)} improved the score"] if unused else []
+        return Fit(best.model.parents, ascent.tables, search.trace, ascent.converged, notes)
 
 
-class _Run:
-    def __init__(self, options: StructuralEM, task: Task) -> None:
+class _Search:
+    """Runs the rounds from any start. `trace` has each score that was the best so far."""
+
+    def __init__(self, task: Task, smoothing: float, rounds: int) -> None:
         self.trace: list[float] = []
-        self._options, self._monitor = options, task.monitor
-        self._task = replace(task, monitor=_Quiet(task.monitor))
+        self._smoothing = smoothing
+        self._rounds = rounds
+        self._monitor = task.monitor
+        self._task = replace(task, monitor=_SilentMonitor(task.monitor))
 
-    def improve(self, best: _Candidate, unplaced: Sequence[int]) -> _Candidate:
-        task, misses, current = self._task, 0, best
-        allowed = task.constraints.allowed.copy()
-        allowed[list(unplaced)] = allowed[:, list(unplaced)] = False
-        limits = replace(task.constraints, allowed=allowed | task.constraints.required)
-        draws = (
-            1 if task.rows.complete else max(1, min(20, round(_COMPLETED_ROWS / task.rows.size)))
-        )
-        for number in range(self._options.rounds):
-            if not self.trace or best.score > self.trace[-1]:
-                self.trace.append(best.score)
-                parents, tables = best.model.parents, best.model.tables
-                self._monitor.report(Fit(parents, tables), f"score {best.score:,.2f}")
-                self._monitor.save({"parents": parents, "tables": tables})
-            if misses == _PATIENCE or task.monitor.expired:
+    def improve(self, start: _ScoredModel, unplaced: Sequence[int]) -> _ScoredModel:
+        """The best network in the rounds from one start. The `unplaced` variables get no arcs."""
+        constraints = _forbid_arcs_of(unplaced, self._task.constraints)
+        best = current = start
+        rounds_without_gain = 0
+        for round_number in range(self._rounds):
+            self._record_if_best(best)
+            if rounds_without_gain == _PATIENCE or self._monitor.expired:
                 break
-            seed = task.seed * 1000 + number
-            rows = task.rows.completed(current.model, draws, seed)
-            search = replace(
-                task, rows=rows, parents=current.model.parents, constraints=limits, seed=seed
-            )
-            graph = _as_causes(Boss(restarts=20).learn(search).parents, task)
-            counts = rows.counts([(*own, child) for child, own in enumerate(graph)])
+            seed = self._task.seed * 1000 + round_number
+            graph, tables = self._learn_from_completed_rows(current.model, constraints, seed)
             try:
-                current = self.fitted(
-                    graph, Smoothed(max(self._options.smoothing, 0.1)).tables(task, counts)
-                )
+                current = self.fit_and_score(graph, tables)
             except TooLargeError:
                 break
-            misses = 0 if current.score > best.score + 1e-5 * abs(best.score) else misses + 1
-            best = max(best, current, key=lambda candidate: candidate.score)
+
+            if current.score > best.score + _MIN_GAIN * abs(best.score):
+                rounds_without_gain = 0
+            else:
+                rounds_without_gain += 1
+            if current.score > best.score:
+                best = current
         return best
 
-    def fitted(self, graph: _Parents, tables: Sequence[Array] | None = None) -> _Candidate:
+    def fit_and_score(self, graph: _Parents, tables: Sequence[Array] | None = None) -> _ScoredModel:
         """A graph with roughly fitted tables, and its score on the rows as observed."""
-        model = Model(self._task.names, graph, self.refined(graph, tables, 2e-5, 60).tables)
-        return _Candidate(self._task.score_of(model, self._task.rows.expected_counts(model)), model)
+        task = self._task
+        ascent = self.run_em(graph, tables, _ROUGH_TOLERANCE, _ROUGH_ITERATIONS)
+        model = Model(task.names, graph, ascent.tables)
+        return _ScoredModel(task.score_of(model, task.rows.expected_counts(model)), model)
 
-    def affordable(self, graphs: Iterable[_Parents]) -> Iterator[_Candidate]:
+    def fit_and_score_each(self, graphs: Iterable[_Parents]) -> Iterator[_ScoredModel]:
+        """Fit and score each graph, but skip those that are too large for inference."""
         for graph in graphs:
             try:
-                yield self.fitted(graph)
+                yield self.fit_and_score(graph)
             except TooLargeError:
                 continue
 
-    def refined(
-        self, graph: _Parents, tables: Sequence[Array] | None, tolerance: float, steps: int
+    def run_em(
+        self, graph: _Parents, tables: Sequence[Array] | None, tolerance: float, max_iterations: int
     ) -> Ascent:
+        """Fit a graph's tables by EM, from `tables` if they are given."""
         task = replace(self._task, parents=graph)
-        em = ExpectationMaximisation(self._options.smoothing, tolerance=tolerance)
-        ascent = Ascent(tables or em.initial(task, 0))
-        em.climb(task, ascent, lambda: len(ascent.trace) <= steps and not task.monitor.expired)
+        em = ExpectationMaximisation(self._smoothing, tolerance=tolerance)
+        ascent = Ascent(tables or em.initial(task, start=0))
+
+        def should_continue() -> bool:
+            return len(ascent.trace) <= max_iterations and not task.monitor.expired
+
+        em.climb(task, ascent, should_continue)
         return ascent
 
+    def _record_if_best(self, scored: _ScoredModel) -> None:
+        """Trace, report and save a network if it beats all earlier ones, from whichever start."""
+        if not self.trace or scored.score > self.trace[-1]:
+            self.trace.append(scored.score)
+            model = scored.model
+            self._monitor.report(Fit(model.parents, model.tables), f"score {scored.score:,.2f}")
+            self._monitor.save({"parents": model.parents, "tables": model.tables})
 
-def _forests(task: Task) -> list[_Parents]:
-    """Chow and Liu's tree over the observed variables, whole and with only the arcs that pay."""
-    observed = [variable for variable in range(len(task.names)) if variable not in task.hidden]
-    weights, _ = pair_information(task, observed, [])
-    tree = heaviest_forest(task, observed, weights)
-    whole = [tree.get(child, []) for child in range(len(task.names))]
+    def _learn_from_completed_rows(
+        self, model: Model, constraints: Constraints, seed: int
+    ) -> tuple[_Parents, list[Array]]:
+        """The graph found on rows that a model completes, and tables from which EM can start."""
+        task = self._task
+        rows = task.rows.completed(model, self._draws_per_row(), seed)
+        completed_task = replace(
+            task, rows=rows, parents=model.parents, constraints=constraints, seed=seed
+        )
+        found = Boss(restarts=_SEARCH_RESTARTS).learn(completed_task)
+        graph = _direct_arcs_out_of_hidden(found.parents, task)
+        # These tables are always smoothed, because EM could never move an entry away from 0.
+        estimator = Smoothed(max(self._smoothing, 0.1))
+        return graph, estimator.tables(task, rows.counts(families_of(graph)))
+
+    def _draws_per_row(self) -> int:
+        rows = self._task.rows
+        if rows.complete:
+            return 1
+        wanted = round(_COMPLETED_ROWS / rows.size)
+        return max(1, min(_MAX_DRAWS, wanted))
+
+
+def _childless(variables: Iterable[int], graph: Sequence[Sequence[int]]) -> list[int]:
+    """Those of the variables that are nobody's parent."""
+    all_parents: set[int] = set()
+    for parents in graph:
+        all_parents.update(parents)
+    return [variable for variable in variables if variable not in all_parents]
+
+
+def _forbid_arcs_of(variables: Sequence[int], constraints: Constraints) -> Constraints:
+    """The constraints, with every arc into or out of these variables forbidden unless required."""
+    allowed = constraints.allowed.copy()
+    allowed[list(variables), :] = False
+    allowed[:, list(variables)] = False
+    return replace(constraints, allowed=allowed | constraints.required)
+
+
+def _within_constraints(
+    graphs: Iterable[Sequence[Sequence[int]]], constraints: Constraints
+) -> list[_Parents]:
+    """The distinct graphs that remain when each of these is made to obey the constraints."""
+    distinct: list[_Parents] = []
+    for graph in graphs:
+        admitted = Graph(constraints, graph).parents
+        if admitted not in distinct:
+            distinct.append(admitted)
+    return distinct
+
+
+def _chow_liu_forests(task: Task) -> list[_Parents]:
+    """Chow and Liu's tree over the observed variables, first pruned and then whole.
+
+    The pruned tree has only the arcs that raise the score.
+    """
+    variables = range(len(task.names))
+    observed = [variable for variable in variables if variable not in task.hidden]
+    weights, _ = pair_information(task, observed, given=[])
+    tree = maximum_forest(task, observed, weights)
+    whole = [tree.get(child, []) for child in variables]
 
     pruned = list(whole)
-    arcs = [(parent, child) for child, [parent] in tree.items()]
+    arcs = [(parents[0], child) for child, parents in tree.items()]
     for (_, child), table in zip(arcs, task.rows.counts(arcs)):
-        alone = np.zeros_like(table)
-        alone[0] = table.sum(0)
-        counts = Counts(np.stack([table, alone]), np.array([len(table), 1.0]), task.rows.size)
-        with_arc, without = task.score.score(counts)
-        if with_arc <= without:
+        # Both families are scored on the same rows. Without its parent, the child has one
+        # configuration, and zeros pad its counts to the same shape.
+        table_without_arc = np.zeros_like(table)
+        table_without_arc[0] = table.sum(axis=0)
+        configurations = np.array([len(table), 1.0])
+        counts = Counts(np.stack([table, table_without_arc]), configurations, task.rows.size)
+        score_with_arc, score_without_arc = task.score.score(counts)
+        if score_with_arc <= score_without_arc:
             pruned[child] = []
-    return list(dict.fromkeys(Graph(task.constraints, each).parents for each in (pruned, whole)))
+    return _within_constraints([pruned, whole], task.constraints)
 
 
-def _as_causes(graph: Sequence[Sequence[int]], task: Task) -> _Parents:
+def _direct_arcs_out_of_hidden(graph: Sequence[Sequence[int]], task: Task) -> _Parents:
     """An equivalent graph in which arcs lead out of hidden variables wherever they can.
 
-    An arc whose ends have the same other parents can be reversed (Chickering, 1995).
+    An arc is covered if its ends have the same other parents, and reversing a covered arc gives an
+    equivalent graph (Chickering, 1995).
     """
-    parents = [set(own) for own in graph]
+    parent_sets = [set(parents) for parents in graph]
     for hidden in task.hidden:
-        for other in sorted(parents[hidden].difference(task.hidden)):
-            if (
-                parents[hidden] == parents[other] | {other}
-                and task.constraints.allowed[hidden, other]
-            ):
-                parents[hidden].remove(other)
-                parents[other].add(hidden)
-    return tuple(tuple(sorted(own)) for own in parents)
+        for observed in sorted(parent_sets[hidden].difference(task.hidden)):
+            is_covered = parent_sets[hidden] == parent_sets[observed] | {observed}
+            if is_covered and task.constraints.allowed[hidden, observed]:
+                parent_sets[hidden].remove(observed)
+                parent_sets[observed].add(hidden)
+    return tuple(tuple(sorted(parents)) for parents in parent_sets)
 
 
-def _placings(model: Model, hidden: int, task: Task) -> Iterator[_Parents]:
-    """Graphs in which the hidden variable is the common cause of all, or of one neighbourhood.
+def _placements(model: Model, hidden: int, task: Task) -> list[_Parents]:
+    """Graphs in which a hidden variable causes all observed variables, or one neighbourhood.
 
-    A hidden cause leaves its effects densely linked (Elidan, Lotner, Friedman and Koller, 2000).
+    A hidden cause leaves its effects densely linked (Elidan, Lotner, Friedman and Koller, 2000),
+    so the neighbourhoods with the most arcs for each member are tried.
     """
-    observed = {v for v in range(len(model)) if v not in task.hidden}
-    near = {v: {v, *model.parents[v], *model.children[v]} & observed for v in sorted(observed)}
+    observed = set(range(len(model))).difference(task.hidden)
+    neighbourhoods = []
+    for variable in sorted(observed):
+        neighbourhood = {variable, *model.parents[variable], *model.children[variable]} & observed
+        if len(neighbourhood) > 2:
+            neighbourhoods.append(neighbourhood)
 
-    def links(group: set[int]) -> int:
-        return sum(len(group.intersection(model.parents[member])) for member in group)
+    def arcs_per_member(group: set[int]) -> float:
+        arcs = sum(len(group.intersection(model.parents[member])) for member in group)
+        return arcs / len(group)
 
-    groups = sorted((g for g in near.values() if len(g) > 2), key=lambda g: -links(g) / len(g))
-    for group in [observed, *groups[:_MAX_PLACES]]:
-        yield [
-            (*(p for p in own if p not in group), hidden) if child in group else own
-            for child, own in enumerate(model.parents)
-        ]
+    neighbourhoods.sort(key=arcs_per_member, reverse=True)
+    groups = [observed, *neighbourhoods[:_MAX_NEIGHBOURHOODS]]
+    return [_with_common_cause(model.parents, group, hidden) for group in groups]
+
+
+def _with_common_cause(graph: _Parents, group: set[int], cause: int) -> _Parents:
+    """The graph with the arcs within a group replaced by an arc from `cause` to each member."""
+    changed = list(graph)
+    for member in group:
+        outside_parents = [parent for parent in graph[member] if parent not in group]
+        changed[member] = (*outside_parents, cause)
+    return changed
 
 
 @dataclass(frozen=True)
-class _Quiet:
-    """A monitor for the inner searches, whose graphs are not yet the best on the observed rows."""
+class _SilentMonitor:
+    """A monitor for the inner searches, which passes on the time limit and nothing else.
+
+    Their graphs are neither reported nor saved, since they may be worse on the observed rows.
+    """
 
     outer: Monitor
 

@@ -1,4 +1,18 @@
-"""Learners of trees: Chow and Liu's, and the naive and tree-augmented Bayes classifiers."""
+"""Learners of trees: Chow and Liu's, and the naive and tree-augmented Bayes classifiers.
+
+Chow and Liu (1968) find the tree of greatest likelihood:
+
+1. Weigh each pair of variables by its mutual information.
+2. Find the maximum spanning tree.
+3. Choose a root, and direct the edges away from it.
+
+If the constraints allow some arc in one direction only, steps 2 and 3 become the search for a
+maximum branching (see `branching`).
+
+Naive Bayes makes the class the only parent of every other variable, the features. Tree-augmented
+naive Bayes adds Chow and Liu's tree over the features, with each pair weighed by its conditional
+mutual information given the class.
+"""
 
 from __future__ import annotations
 
@@ -12,13 +26,17 @@ import numpy as np
 from bnframe.plugin import Array, Fit, Task, option
 from bnframe_plugins.learning.branching import maximum_branching
 from bnframe_plugins.learning.em import ExpectationMaximisation
-from bnframe_plugins.learning.frequencies import Frequencies, Smoothed
+from bnframe_plugins.learning.frequencies import Frequencies, Smoothed, families_of
 from bnframe_plugins.learning.scoring import MAX_FAMILY
 
-_BATCH = 2**25  # cells and rows that are counted between two looks at the clock
-_PER_PAIR = 10_000  # what a pair costs besides, in the same units
+# Pairs are counted in batches, and the time limit is checked between them. The work of counting a
+# pair is reckoned as the cells of its table, plus the rows, plus a fixed overhead.
+_WORK_PER_BATCH = 2**25
+_OVERHEAD_PER_PAIR = 10_000
+_MAX_LISTED = 6  # variables that a note names
 
-Weights = dict[tuple[int, int], float]
+_Pair = tuple[int, int]
+Weights = dict[_Pair, float]
 
 
 @dataclass(frozen=True)
@@ -28,14 +46,15 @@ class NaiveBayes:
     capabilities = frozenset({"structure", "classifier", "missing"})
 
     def learn(self, task: Task) -> Fit:
-        return Fit(_class_arcs(task))
+        return Fit(_naive_bayes_graph(task))
 
 
 @dataclass(frozen=True)
 class TreeAugmented(Smoothed):
     """Naive Bayes, plus a tree over the other variables (Friedman, Geiger and Goldszmidt, 1997).
 
-    A second parent spreads a class's rows thin, so each table is drawn towards naive Bayes's.
+    A second parent divides each class's rows among more cells, so the tables are noisier than
+    naive Bayes's. Each is therefore shrunk towards the naive Bayes table, which acts as its prior.
     """
 
     capabilities = frozenset({"structure", "classifier", "missing"})
@@ -44,15 +63,22 @@ class TreeAugmented(Smoothed):
 
     def learn(self, task: Task) -> Fit:
         assert task.class_variable is not None
-        features = [v for v in range(len(task.names)) if v != task.class_variable]
-        weights, notes = pair_information(task, features, [task.class_variable])
-        tree = heaviest_forest(task, features, weights)
-        naive = _class_arcs(task)
-        parents = [(*own, *tree.get(child, ())) for child, own in enumerate(naive)]
-        simpler = self.tables(task, task.rows.counts([(*own, v) for v, own in enumerate(naive)]))
-        prior = {v: self.shrinkage * simpler[v][..., None, :] for v in tree if self.smoothing}
+        features = list(range(len(task.names)))
+        features.remove(task.class_variable)
+        weights, notes = pair_information(task, features, given=[task.class_variable])
+        tree = maximum_forest(task, features, weights)
+        naive_graph = _naive_bayes_graph(task)
+        graph = [(*parents, *tree.get(child, ())) for child, parents in enumerate(naive_graph)]
+
+        naive_tables = self.tables(task, task.rows.counts(families_of(naive_graph)))
+        prior = {}
+        if self.smoothing:
+            for child in tree:
+                # The added axis is for the parent in the tree, whose states all get the same prior.
+                prior[child] = self.shrinkage * naive_tables[child][..., None, :]
+
         estimator = Frequencies if task.rows.complete else ExpectationMaximisation
-        fit = estimator(self.smoothing).learn(replace(task, parents=parents, prior=prior))
+        fit = estimator(self.smoothing).learn(replace(task, parents=graph, prior=prior))
         return replace(fit, notes=[*notes, *fit.notes])
 
 
@@ -64,24 +90,35 @@ class ChowLiu:
 
     def learn(self, task: Task) -> Fit:
         variables = range(len(task.names))
-        weights, notes = pair_information(task, variables, [])
-        tree = heaviest_forest(task, variables, weights)
+        weights, notes = pair_information(task, variables, given=[])
+        tree = maximum_forest(task, variables, weights)
         return Fit([tree.get(child, []) for child in variables], notes=notes)
 
 
+def _naive_bayes_graph(task: Task) -> list[list[int]]:
+    """Each variable's parents: the class, wherever the constraints allow that arc."""
+    assert task.class_variable is not None
+    graph: list[list[int]] = [[] for _ in task.names]
+    for child, parents in enumerate(graph):
+        if task.constraints.allowed[task.class_variable, child]:
+            parents.append(task.class_variable)
+    return graph
+
+
 def information(table: Array) -> float:
-    """The mutual information of the last two axes given the first, times the number of rows."""
-    rows = table.sum(2, keepdims=True)
-    columns = table.sum(1, keepdims=True)
-    expected = rows * columns / np.maximum(rows.sum(1, keepdims=True), 1e-300)
-    seen = table > 0
-    return max(float((table[seen] * np.log(table[seen] / expected[seen])).sum()), 0.0)
+    """The mutual information of the last two axes given the first, times the number of rows.
 
-
-def _class_arcs(task: Task) -> list[list[int]]:
-    target, allowed = task.class_variable, task.constraints.allowed
-    assert target is not None
-    return [[target] if allowed[target, child] else [] for child in range(len(task.names))]
+    `table` holds counts. The result is the sum of observed × log(observed / expected), where the
+    expected counts are those of independence within each index of the first axis.
+    """
+    row_totals = table.sum(axis=2, keepdims=True)
+    column_totals = table.sum(axis=1, keepdims=True)
+    totals = row_totals.sum(axis=1, keepdims=True)
+    expected = row_totals * column_totals / np.maximum(totals, 1e-300)
+    is_seen = table > 0
+    observed = table[is_seen]
+    total = float((observed * np.log(observed / expected[is_seen])).sum())
+    return max(total, 0.0)  # rounding can make it slightly negative
 
 
 def pair_information(
@@ -89,58 +126,90 @@ def pair_information(
 ) -> tuple[Weights, list[str]]:
     """The `information` of each pair that may be linked, and a note on those that are too large.
 
-    A pair is weighed on the rows that have both. At the time limit, the rest are left out.
+    A pair is weighed on the rows that have both. At the time limit, the rest are left out, except
+    that the ends of a required arc always have a weight.
     """
     if task.constraints.max_parents <= len(given):
         return {}, []
-    required = task.constraints.required | task.constraints.required.T
-    forced = np.argwhere(np.triu(required)).tolist()
-    weights = {(a, b): 0.0 for a, b in forced if a in variables and b in variables}
-    too_large: dict[str, None] = {}
 
-    def cells(pair: tuple[int, int]) -> int:
-        return math.prod(task.cardinalities[variable] for variable in (*given, *pair))
+    weights: Weights = {}
+    is_required = task.constraints.required | task.constraints.required.T
+    for first, second in np.argwhere(np.triu(is_required)).tolist():
+        if first in variables and second in variables:
+            weights[first, second] = 0.0
 
-    def batches() -> Iterator[list[tuple[int, int]]]:
-        batch, work = [], 0.0
-        for pair in itertools.combinations(variables, 2):
-            if cells(pair) > max(MAX_FAMILY, task.rows.size):  # more rows can fill a larger table
-                too_large[task.names[max(pair, key=task.cardinalities.__getitem__)]] = None
-                continue
-            batch.append(pair)
-            work += cells(pair) + min(task.rows.size, _BATCH // 64) + _PER_PAIR
-            if work >= _BATCH:
-                yield batch
-                batch, work = [], 0.0
-        yield batch
-
-    for batch in batches():
+    too_large: list[_Pair] = []
+    for batch in _batches_of_pairs(task, variables, given, too_large):
         if task.monitor.expired:
             break
-        for pair, table in zip(batch, task.rows.counts([(*given, *pair) for pair in batch])):
+        tables = task.rows.counts([(*given, *pair) for pair in batch])
+        for pair, table in zip(batch, tables):
             weights[pair] = information(table.reshape(-1, *table.shape[-2:]))
-    names = ", ".join(list(too_large)[:6]) + (", ..." if len(too_large) > 6 else "")
-    note = f"arcs that need a table of over {MAX_FAMILY:,} cells were not considered for {names}"
-    return weights, [note] if too_large else []
+    return weights, _too_large_notes(task, too_large)
 
 
-def heaviest_forest(task: Task, variables: Sequence[int], weights: Weights) -> dict[int, list[int]]:
-    """Each variable's parent in the heaviest forest over the pairs that have a weight."""
-    import networkx as nx
+def _batches_of_pairs(
+    task: Task, variables: Sequence[int], given: Sequence[int], too_large: list[_Pair]
+) -> Iterator[list[_Pair]]:
+    """The pairs to count, in batches. Those left out for their size are added to `too_large`."""
+    max_cells = max(MAX_FAMILY, task.rows.size)  # more rows can fill a larger table
+    work_for_rows = min(task.rows.size, _WORK_PER_BATCH // 64)
+    batch = []
+    work = 0.0
+    for pair in itertools.combinations(variables, 2):
+        cells = math.prod(task.cardinalities[variable] for variable in (*given, *pair))
+        if cells > max_cells:
+            too_large.append(pair)
+            continue
+        batch.append(pair)
+        work += cells + work_for_rows + _OVERHEAD_PER_PAIR
+        if work >= _WORK_PER_BATCH:
+            yield batch
+            batch = []
+            work = 0.0
+    yield batch
 
-    allowed, required = task.constraints.allowed, task.constraints.required
-    if all(allowed[a, b] and allowed[b, a] for a, b in weights):
-        graph: nx.Graph[int] = nx.Graph()
-        graph.add_nodes_from(variables)
-        graph.add_weighted_edges_from((a, b, weight) for (a, b), weight in weights.items())
-        forest = nx.maximum_spanning_tree(graph)
-        roots = [min(tree) for tree in nx.connected_components(forest)]
-        return {child: [parent] for root in roots for parent, child in nx.bfs_edges(forest, root)}
+
+def _too_large_notes(task: Task, pairs: Sequence[_Pair]) -> list[str]:
+    """A note that names the variable with more states in each pair, or no note if there is none."""
+    if not pairs:
+        return []
+    larger_ends = [max(pair, key=lambda variable: task.cardinalities[variable]) for pair in pairs]
+    names = [task.names[variable] for variable in dict.fromkeys(larger_ends)]
+    listed = ", ".join(names[:_MAX_LISTED])
+    if len(names) > _MAX_LISTED:
+        listed += ", ..."
+    return [f"arcs that need a table of over {MAX_FAMILY:,} cells were not considered for {listed}"]
+
+
+def maximum_forest(task: Task, variables: Sequence[int], weights: Weights) -> dict[int, list[int]]:
+    """The heaviest forest over the pairs that have a weight, within the task's constraints.
+
+    The result maps each variable that has a parent to a list of that one parent.
+    """
+    allowed = task.constraints.allowed
+    if all(allowed[first, second] and allowed[second, first] for first, second in weights):
+        return _maximum_spanning_forest(variables, weights)
 
     # Where directions matter, the spanning tree becomes a branching.
     matrix = np.full(allowed.shape, -np.inf)
-    for (a, b), weight in weights.items():
-        matrix[a, b] = matrix[b, a] = weight
-    bonus = sum(weights.values()) + 1
-    matrix = np.where(allowed, matrix + bonus * required, -np.inf)
+    for (first, second), weight in weights.items():
+        matrix[first, second] = matrix[second, first] = weight
+    bonus = sum(weights.values()) + 1  # makes a required arc outweigh all other arcs together
+    matrix = np.where(allowed, matrix + bonus * task.constraints.required, -np.inf)
     return {child: [parent] for child, parent in maximum_branching(matrix).items()}
+
+
+def _maximum_spanning_forest(variables: Sequence[int], weights: Weights) -> dict[int, list[int]]:
+    """The maximum spanning forest, with each tree directed away from its first variable."""
+    import networkx as nx
+
+    graph: nx.Graph[int] = nx.Graph()
+    graph.add_nodes_from(variables)
+    graph.add_weighted_edges_from((*pair, weight) for pair, weight in weights.items())
+    forest = nx.maximum_spanning_tree(graph)
+    parents = {}
+    for tree in nx.connected_components(forest):
+        for parent, child in nx.bfs_edges(forest, min(tree)):
+            parents[child] = [parent]
+    return parents

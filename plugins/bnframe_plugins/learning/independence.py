@@ -1,0 +1,173 @@
+"""The tests of conditional independence on which `pc` rests.
+
+The G-test asks whether two variables are independent given some others. Each configuration of the
+given variables is a stratum, with its own contingency table of the pair. The statistic is
+
+    G = 2 Σ observed × log(observed / expected),
+
+where the expected counts are those of independence within each stratum. If the pair is independent,
+G has about a chi-squared distribution, which gives the p-value.
+
+The test misleads where one variable determines another: given a variable that determines it, a
+variable is constant, and so independent of everything. This module detects those cases too.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from bnframe.plugin import Array, Task
+from bnframe_plugins.learning.scoring import MAX_FAMILY
+from bnframe_plugins.learning.trees import information
+
+TESTS_PER_BATCH = 256  # counted between two checks of the time limit
+_MAX_EXCEPTIONS = 10  # rows, too few for a test to find anything in
+
+Pair = tuple[int, int]
+
+
+class TestResult(NamedTuple):
+    """The result of one test. Of two results, the greater is the more independent.
+
+    The statistic is negated so that it breaks ties in that direction, as when p-values round to 0.
+    """
+
+    p_value: float
+    negated_statistic: float
+    given: tuple[int, ...]
+
+
+MOST_DEPENDENT = TestResult(0.0, -math.inf, ())
+
+
+class IndependenceTests:
+    """Tests pairs of variables on a task's rows, at the significance level `alpha`.
+
+    Variables are numbered by their place in `order`, which lists the task's numbers for them.
+
+    Attributes:
+        copies: The pairs, of those given to `marginal`, in which each determines the other.
+    """
+
+    def __init__(self, task: Task, order: Sequence[int], alpha: float) -> None:
+        self.task = task
+        self.order = order
+        self.alpha = alpha
+        self.copies: list[Pair] = []
+
+    def cells(self, variables: Sequence[int]) -> int:
+        """The size of the contingency table of these variables."""
+        return math.prod(self.task.cardinalities[self.order[variable]] for variable in variables)
+
+    def marginal(self, pairs: Sequence[Pair]) -> list[TestResult]:
+        """Test each pair given nothing, and record the pairs that are copies."""
+        results = []
+        for pair, table in zip(pairs, self._count(pairs)):
+            if _row_determines_column(table) and _row_determines_column(table.T):
+                self.copies.append(pair)
+            p_value, statistic = _g_test(table[None])
+            results.append(TestResult(p_value, -statistic, ()))
+        return results
+
+    def most_independent(
+        self, pair: Pair, adjacent: Sequence[frozenset[int]], sizes: Sequence[int]
+    ) -> TestResult:
+        """The most independent result for a pair, given neighbours of one end or of the other.
+
+        Every set of neighbours of each of these sizes is tried, until the time limit passes.
+        """
+        best = MOST_DEPENDENT
+        conditioning_sets = self._conditioning_sets(pair, adjacent, sizes)
+        while True:
+            batch = list(itertools.islice(conditioning_sets, TESTS_PER_BATCH))
+            if not batch or self.task.monitor.expired:
+                return best
+            for given, counts in zip(batch, self._count([given + pair for given in batch])):
+                table = counts.reshape(-1, *counts.shape[-2:])
+                p_value, statistic = _g_test(table)
+                result = TestResult(p_value, -statistic, given)
+                if result > best and not self._is_due_to_determinism(table):
+                    best = result
+
+    def _count(self, scopes: Sequence[Sequence[int]]) -> list[Array]:
+        """The contingency table of each list of variables."""
+        task_scopes = []
+        for scope in scopes:
+            task_scopes.append([self.order[variable] for variable in scope])
+        return self.task.rows.counts(task_scopes)
+
+    def _conditioning_sets(
+        self, pair: Pair, adjacent: Sequence[frozenset[int]], sizes: Sequence[int]
+    ) -> Iterator[tuple[int, ...]]:
+        """Each set of neighbours to test a pair given, unless its table would be too large."""
+        first_neighbours = adjacent[pair[0]] - set(pair)
+        second_neighbours = adjacent[pair[1]] - set(pair)
+        for size in sizes:
+            for given in _subsets_of_either(first_neighbours, second_neighbours, size):
+                if not given or self.cells(given + pair) <= MAX_FAMILY:
+                    yield given
+                elif self.task.monitor.expired:  # Skipping very many sets takes time too.
+                    return
+
+    def _is_due_to_determinism(self, table: Array) -> bool:
+        """Whether a pair looks independent only because the given variables determine one end.
+
+        That end is then independent of everything, so the test says nothing. The edge belongs to
+        that end if the end tells the other end all that the given variables could.
+
+        The axes of `table` are the stratum and the two ends.
+        """
+        for end_axis, other_axis in ((1, 2), (2, 1)):
+            if not _row_determines_column(table.sum(axis=other_axis)):
+                continue
+            # Test whether the given variables are independent of the other end, given this end.
+            p_value, remaining_statistic = _g_test(table.transpose(end_axis, 0, other_axis))
+            # With many cells that test is weak, so the end must also carry most of the dependence.
+            pair_statistic = 2 * information(table.sum(axis=0)[None])
+            if p_value > self.alpha and pair_statistic > remaining_statistic:
+                return True
+        return False
+
+
+def _subsets_of_either(
+    first: frozenset[int], second: frozenset[int], size: int
+) -> Iterator[tuple[int, ...]]:
+    """Each subset of this size of the first set or of the second, once."""
+    yield from itertools.combinations(sorted(first), size)
+    for subset in itertools.combinations(sorted(second), size):
+        if not first.issuperset(subset):
+            yield subset
+
+
+def _g_test(table: Array) -> tuple[float, float]:
+    """The p-value and the statistic, for counts whose axes are the stratum and the two variables.
+
+    The degrees of freedom are counted from the states that each stratum actually shows.
+    """
+    rows_seen = np.count_nonzero(table.sum(axis=2), axis=1)
+    columns_seen = np.count_nonzero(table.sum(axis=1), axis=1)
+    degrees_of_freedom = int(np.maximum(rows_seen - 1, 0) @ np.maximum(columns_seen - 1, 0))
+    statistic = 2 * information(table)
+    if degrees_of_freedom == 0:
+        return 1.0, statistic
+    return float(chdtrc(degrees_of_freedom, statistic)), statistic
+
+
+def _row_determines_column(table: Array) -> bool:
+    """Whether, in a table of counts, the row fixes the column with only a few exceptions.
+
+    The exceptions are the cases outside their row's most frequent column. They must be few in
+    number, and at most a fiftieth of what they would be if the row were ignored. A column variable
+    that is constant does not count as determined.
+    """
+    exceptions = table.sum() - table.max(axis=1).sum()
+    exceptions_ignoring_row = table.sum() - table.sum(axis=0).max()
+    if exceptions_ignoring_row <= 0:
+        return False
+    return bool(exceptions <= min(exceptions_ignoring_row / 50, _MAX_EXCEPTIONS))
