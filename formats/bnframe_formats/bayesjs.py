@@ -13,6 +13,8 @@ from bnframe_formats.shared.adapting import Capabilities, adapt
 from bnframe_formats.shared.draft import Draft
 from bnframe_formats.shared.naming import ANY_NAME, ANY_TEXT
 
+_NODE_KEYS = {"id", "states", "parents", "cpt", "position", "description"}
+
 
 class Reader:
     """bayesjs JSON."""
@@ -20,13 +22,11 @@ class Reader:
     extensions = (".json",)
 
     def recognizes(self, source: Source) -> bool:
-        head = source.head
-        return head.lstrip()[:1] in "[{" and all(k in head for k in ('"cpt"', '"id"', '"states"'))
+        starts_like_json = source.head.lstrip()[:1] in "[{"
+        return starts_like_json and all(key in source.head for key in ('"cpt"', '"id"', '"states"'))
 
     def read(self, source: Source) -> Network:
-        content = source.json()
-        if not (isinstance(content, dict) and isinstance(content.get("nodes"), list)):
-            content = {"nodes": list(content.values()) if isinstance(content, dict) else content}
+        content = _in_editor_layout(source.json())
         draft = Draft(source)
         about = json.expect(content.get("network", {}), dict, '"network"')
         draft.network.name = json.expect(about.get("name", ""), str, "the network's name")
@@ -37,32 +37,46 @@ class Reader:
             raise FormatError("networks made of linked subnetworks are not supported")
         positions = json.expect(content.get("positions", {}), dict, '"positions"')
         for entry in json.expect(content["nodes"], list, "the list of nodes"):
-            name = json.expect(json.expect(entry, dict, "each node").get("id"), str, "a node's id")
-            node = draft.add_variable(
-                name, json.expect_texts(entry.get("states"), f"the states of {name}")
-            )
-            node.description = str(entry.get("description") or "")
-            if place := positions.get(name) or entry.get("position"):
-                place = json.expect(place, dict, f"the position of {name}")
-                node.position = numbers.parse_point(f"{place.get('x')} {place.get('y')}")
-            parents = json.expect_texts(entry.get("parents", []), f"the parents of {name}")
-            rows = list(_rows(entry.get("cpt"), name, node.states, parents))
-            draft.add_table(name, parents, numbers.keyed_table(rows))
-            for key in sorted(entry.keys() - {"id", "states", "parents", "cpt", "position"}):
-                if key != "description":
-                    draft.report_dropped("key", name, key)
+            _read_node(json.expect(entry, dict, "each node"), positions, draft)
         return draft.build()
 
 
-def _rows(
+def _in_editor_layout(content: Any) -> dict[str, Any]:
+    """The editor lists the nodes under "nodes". Other files are a list or an object of nodes."""
+    if not isinstance(content, dict):
+        return {"nodes": content}
+    if isinstance(content.get("nodes"), list):
+        return content
+    return {"nodes": list(content.values())}
+
+
+def _read_node(entry: dict[str, Any], positions: dict[str, Any], draft: Draft) -> None:
+    name = json.expect(entry.get("id"), str, "a node's id")
+    states = json.expect_texts(entry.get("states"), f"the states of {name}")
+    node = draft.add_variable(name, states)
+    node.description = str(entry.get("description") or "")
+    position = positions.get(name) or entry.get("position")
+    if position:
+        position = json.expect(position, dict, f"the position of {name}")
+        node.position = numbers.parse_point(f"{position.get('x')} {position.get('y')}")
+
+    parents = json.expect_texts(entry.get("parents", []), f"the parents of {name}")
+    rows = list(_read_rows(entry.get("cpt"), name, states, parents))
+    draft.add_table(name, parents, numbers.keyed_table(rows))
+    for key in sorted(entry.keys() - _NODE_KEYS):
+        draft.report_dropped("key", name, key)
+
+
+def _read_rows(
     table: Any, name: str, states: Sequence[str], parents: list[str]
 ) -> Iterator[tuple[list[str], list[Any]]]:
+    """The key and the numbers of each row."""
     what = f"the table of {name}"
-    rows = [{"when": {}, "then": table}] if isinstance(table, dict) else table
-    for row in json.expect(rows, list, what):
-        when = json.expect_text_map(
-            json.expect(row, dict, f"each row of {what}").get("when"), '"when"'
-        )
+    if isinstance(table, dict):  # a root has only its one distribution
+        table = [{"when": {}, "then": table}]
+    for entry in json.expect(table, list, what):
+        row = json.expect(entry, dict, f"each row of {what}")
+        when = json.expect_text_map(row.get("when"), '"when"')
         then = json.expect(row.get("then"), dict, f'"then" in {what}')
         if when.keys() != set(parents) or then.keys() != set(states):
             raise FormatError(f"each row of {what} must name exactly its parents and its states")
@@ -70,7 +84,11 @@ def _rows(
 
 
 _CAPABILITIES = Capabilities(
-    ANY_NAME, ANY_NAME, ("description", "position"), ANY_TEXT, network_name=ANY_NAME
+    names=ANY_NAME,
+    states=ANY_NAME,
+    fields=("description", "position"),
+    text_pattern=ANY_TEXT,
+    network_name=ANY_NAME,
 )
 
 
@@ -82,20 +100,39 @@ class Writer:
     def write(self, export: Export) -> str:
         network = adapt(export, _CAPABILITIES)
         about = {"name": network.name, "description": network.description}
-        nodes = ",\n    ".join(json.inline(_node(v, network.parents(v), t)) for v, t in network)
-        positions = {v.name: dict(zip("xy", v.position)) for v, _ in network if v.position}
-        return (
-            f'{{\n  "version": 2,\n  "network": {json.inline(about)},\n'
-            f'  "nodes": [\n    {nodes}\n  ],\n  "positions": {json.inline(positions)}\n}}\n'
-        )
+        node_texts, positions = [], {}
+        for variable, table in network:
+            node_texts.append(json.inline(_node_entry(variable, network.parents(variable), table)))
+            if variable.position:
+                x, y = variable.position
+                positions[variable.name] = {"x": x, "y": y}
+        lines = [
+            "{",
+            '  "version": 2,',
+            f'  "network": {json.inline(about)},',
+            '  "nodes": [',
+            ",\n".join(f"    {text}" for text in node_texts),
+            "  ],",
+            f'  "positions": {json.inline(positions)}',
+            "}",
+        ]
+        return "\n".join(lines) + "\n"
 
 
-def _node(variable: Variable, parents: list[Variable], table: Array) -> dict[str, Any]:
+def _node_entry(variable: Variable, parents: list[Variable], table: Array) -> dict[str, Any]:
     keys = itertools.product(*(parent.states for parent in parents))
-    rows = [
-        {"when": dict(zip(variable.parents, key)), "then": dict(zip(variable.states, row))}
-        for key, row in zip(keys, table.reshape(-1, len(variable.states)).tolist())
-    ]
-    node = {"id": variable.name, "states": variable.states, "parents": variable.parents}
-    described = {"description": variable.description} if variable.description else {}
-    return {**node, **described, "cpt": rows if parents else rows[0]["then"]}
+    rows = []
+    for key, row in zip(keys, table.reshape(-1, len(variable.states)).tolist()):
+        when = dict(zip(variable.parents, key))
+        then = dict(zip(variable.states, row))
+        rows.append({"when": when, "then": then})
+
+    entry: dict[str, Any] = {
+        "id": variable.name,
+        "states": variable.states,
+        "parents": variable.parents,
+    }
+    if variable.description:
+        entry["description"] = variable.description
+    entry["cpt"] = rows if parents else rows[0]["then"]
+    return entry

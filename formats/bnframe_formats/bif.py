@@ -1,10 +1,16 @@
-"""The Bayesian Interchange Format: 0.1, JavaBayes' 0.15, and bnlearn's, pgmpy's and aGrUM's."""
+"""The Bayesian Interchange Format: 0.1, JavaBayes' 0.15, and bnlearn's, pgmpy's and aGrUM's.
+
+    variable Alarm { type discrete [ 2 ] { yes, no }; }
+    probability ( Alarm | Burglary ) { (yes) 0.9, 0.1; (no) 0.2, 0.8; }
+
+A table may have keyed rows, as here, a `default` row, or one `table` list in which the child
+changes slowest.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
-import math
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,7 +18,7 @@ from functools import partial
 from typing import Any
 
 from bnframe import BnframeWarning, FormatError, Network, Variable
-from bnframe.plugin import Export, Source
+from bnframe.plugin import Array, Export, Source, TableRule
 from bnframe_formats.shared import numbers
 from bnframe_formats.shared.adapting import (
     RESERVED_PROPERTY_KEYS,
@@ -34,8 +40,28 @@ from bnframe_formats.shared.locations import (
 from bnframe_formats.shared.naming import LINE, PORTABLE_NAME, PORTABLE_STATE, NameRules
 
 _SYNTAX = Syntax(C_COMMENTS, unescape=None)
-_ITEM = re.compile(r'"([^"\n]*)"|([^\s,"]+)')
+_FIRST_BLOCK = re.compile(
+    r"""
+    ^ [ \t]*
+    ( network \b [^\n<=;]{0,200} | variable \s [^\n<=;]{1,200}? )
+    \s{0,99} \{
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
 _KEYWORD = re.compile(r"[A-Za-z]*")
+_QUOTED_OR_BARE_ITEM = re.compile(r'"([^"\n]*)"|([^\s,"]+)')
+_DISCRETE_TYPE = re.compile(
+    r"""
+    (?: ^ | \n ) [ \t]* type \s+ discrete \s*
+    (?: \[ \s* (?P<count> \d{1,9} ) \s* \] )? $
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_UNSUPPORTED_TYPE = re.compile(r"(?i)type\s+(continuous|decision|utility)")
+_NEXT_PROPERTY = re.compile(r"(?i)\n[ \t]*property\b")
+_NOISY_MAX_PROPERTY = re.compile(r'(?i)"?function\W+max"?')
+# The end of one row's key, its numbers, and the next row's key on another line.
+_ROWS_RUN_TOGETHER = re.compile(r"\)[^()]*\d\s*\n\s*\(")
 
 
 class Reader:
@@ -44,13 +70,12 @@ class Reader:
     extensions = (".bif",)
 
     def recognizes(self, source: Source) -> bool:
-        pattern = r"^[ \t]*(network\b[^\n<=;]{0,200}|variable\s[^\n<=;]{1,200}?)\s{0,99}\{"
-        return re.search(pattern, source.head, re.M) is not None
+        return _FIRST_BLOCK.search(source.head) is not None
 
     def read(self, source: Source) -> Network:
         document = _SYNTAX.parse(source.text)
         draft = Draft(source, document.line)
-        headers = [_keyword(block.header) for block in document.root.blocks]
+        headers = [_split_keyword(block.header) for block in document.root.blocks]
         declared = [name for keyword, name in headers if keyword == "variable"]
         header_parser = HeaderParser(_SYNTAX, declared, commas=True)
         for block, (keyword, name) in zip(document.root.blocks, headers):
@@ -69,15 +94,21 @@ class Reader:
         return draft.build()
 
 
-def _keyword(statement: str) -> tuple[str, str]:
-    end = match.end() if (match := _KEYWORD.match(statement)) else 0
+def _split_keyword(statement: str) -> tuple[str, str]:
+    """A statement's leading letters in lower case, and the rest of it."""
+    match = _KEYWORD.match(statement)
+    end = match.end() if match else 0
     return statement[:end].lower(), statement[end:].strip()
 
 
-def _items(text: str, expected: int) -> list[str]:
-    """Commas are white space, unless only they give the right count, as in `very low, high`."""
+def _split_names(text: str, expected: int) -> list[str]:
+    """The names in a list that should have `expected` of them.
+
+    Commas count as white space, unless splitting at commas alone is what gives the expected
+    count, as in `very low, high`.
+    """
     if '"' in text:
-        return [quoted or bare for quoted, bare in _ITEM.findall(text)]
+        return [quoted or bare for quoted, bare in _QUOTED_OR_BARE_ITEM.findall(text)]
     items = text.replace(",", " ").split()
     if len(items) != expected and text.count(",") == expected - 1 and text.strip():
         return [item.strip() for item in text.split(",")]
@@ -85,148 +116,180 @@ def _items(text: str, expected: int) -> list[str]:
 
 
 def _read_property(statement: str, start: int, node: Node) -> None:
-    """Take in a property, or several where semicolons were left out."""
-    keyword, rest = _keyword(statement)
+    """Read a property, or several where semicolons were left out."""
+    keyword, rest = _split_keyword(statement)
     if keyword != "property":
         raise LocatedError(f"expected a property, not {excerpt(statement)}", start)
-    for text in re.split(r"(?i)\n[ \t]*property\b", rest):
+    for text in _NEXT_PROPERTY.split(rest):
         text = text.strip()
-        node.read_property(text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text)
+        is_one_string = re.fullmatch(r'"[^"]*"', text)
+        node.read_property(text[1:-1] if is_one_string else text)
 
 
 def _read_properties(block: Block, braced: list[Block], node: Node) -> None:
-    """`braced` are the inner blocks that are only properties with braces in their text."""
+    """Read the properties in a block.
+
+    A property with braces in its text is parsed as an inner block. `braced` lists those.
+    """
     for statement, start in zip(block.statements, block.statement_starts):
         _read_property(statement, start, node)
     for inner in braced:
-        _read_property(f"{inner.header}{{{';'.join(inner.statements)}}}", inner.start, node)
-
-
-def _malformed_type(block: Block) -> int:
-    """Where the type of a variable probably is: the first thing in it that is no property."""
-    parts = [
-        *zip(block.statement_starts, block.statements),
-        *((b.start, b.header) for b in block.blocks),
-    ]
-    starts = [start for start, text in parts if _keyword(text)[0] != "property"]
-    return min(starts, default=block.start)
+        statement = inner.header + "{" + ";".join(inner.statements) + "}"
+        _read_property(statement, inner.start, node)
 
 
 def _read_variable(block: Block, name: str, draft: Draft) -> None:
     for statement, start in zip(block.statements, block.statement_starts):
-        if match := re.match(r"(?i)type\s+(continuous|decision|utility)", statement):
+        unsupported_type = _UNSUPPORTED_TYPE.match(statement)
+        if unsupported_type:
             with draft.errors_at(start):
-                raise unsupported_node(name, match[1])
-    for inner in block.blocks:
-        if match := re.search(
-            r"(?i)(?:^|\n)[ \t]*type\s+discrete\s*(?:\[\s*(\d{1,9})\s*\])?$", inner.header
-        ):
-            break
-    else:
-        problem = f"{name} has no 'type discrete [ n ] {{ states }}'"
-        raise LocatedError(problem, _malformed_type(block))
-    declared = int(match[1] or 0)
-    states = _items(" ".join(inner.statements), declared)
-    if match[1] and declared != len(states):
+                raise unsupported_node(name, unsupported_type[1])
+
+    type_block, type_match = _find_type(block, name)
+    declared = int(type_match["count"] or 0)
+    states = _split_names(" ".join(type_block.statements), declared)
+    if type_match["count"] and declared != len(states):
         message = f"{name} declares {declared} states and lists {len(states)}; the list was used"
         warnings.warn(message, BnframeWarning, stacklevel=2)
     node = draft.add_variable(name, states, block.start)
-    node.states_location = inner.start + match.end()
-    if match.start():  # a property without its semicolon came before the type
-        block.statements.append(inner.header[: match.start()])
-        block.statement_starts.append(inner.start)
-    _read_properties(block, [other for other in block.blocks if other is not inner], node)
+    node.states_location = type_block.start + type_match.end()
+
+    if type_match.start() > 0:  # a property without its semicolon came before the type
+        block.statements.append(type_block.header[: type_match.start()])
+        block.statement_starts.append(type_block.start)
+    other_blocks = [inner for inner in block.blocks if inner is not type_block]
+    _read_properties(block, other_blocks, node)
+
+
+def _find_type(block: Block, name: str) -> tuple[Block, re.Match[str]]:
+    """The inner block that lists a variable's states, and where its header gives the type."""
+    for inner in block.blocks:
+        match = _DISCRETE_TYPE.search(inner.header)
+        if match:
+            return inner, match
+
+    # The type is probably misspelt, so point at the first thing that is not a property.
+    parts = list(zip(block.statements, block.statement_starts))
+    parts += [(inner.header, inner.start) for inner in block.blocks]
+    starts = [start for text, start in parts if _split_keyword(text)[0] != "property"]
+    problem = f"{name} has no 'type discrete [ n ] {{ states }}'"
+    raise LocatedError(problem, min(starts, default=block.start))
 
 
 def _read_probability(block: Block, header_parser: HeaderParser, draft: Draft) -> None:
     child, *parents = header_parser.parse(block.header)
-    rows: list[str] = []
-    row_starts: list[int] = []
-    whole: dict[str, LocatedTable] = {}
     if block.blocks:
         problem = f"unexpected '{{' in the table of {child}; is a '}}' missing?"
         raise LocatedError(problem, block.blocks[0].start)
+    draft.add_table(child, parents, _read_table(block, child, parents, draft), block.start)
+
+
+def _read_table(block: Block, child: str, parents: list[str], draft: Draft) -> TableRule:
+    rows: list[str] = []
+    row_starts: list[int] = []
+    whole_tables: dict[str, LocatedTable] = {}
     for text, start in zip(block.statements, block.statement_starts):
         if text[0] == "(":
             rows.append(text)
             row_starts.append(start)
             continue
-        keyword, rest = _keyword(text)
+        keyword, rest = _split_keyword(text)
         statement = Statement.ending_in(rest, text, start)
-        if keyword in whole:
+        if keyword in whole_tables:
             raise LocatedError(f"{child} has two '{keyword}' entries", start)
         if keyword == "table":
-            whole[keyword] = FlatTable(statement, "child-first")
+            whole_tables[keyword] = FlatTable(statement, "child-first")
         elif keyword == "default":
-            whole[keyword] = LocatedTable(statement, numbers.repeated_row(rest))
+            whole_tables[keyword] = LocatedTable(statement, numbers.repeated_row(rest))
         elif keyword != "property":
             raise LocatedError(f"unexpected {excerpt(text)} in the table of {child}", start)
-        elif parents and re.fullmatch(r'(?i)"?function\W+max"?', rest):
-            return draft.add_table(child, parents, _incomplete_noisy_max, block.start)
+        elif parents and _NOISY_MAX_PROPERTY.fullmatch(rest):
+            return _refuse_noisy_max
         else:
             draft.report_dropped("table property", child, excerpt(rest))
-    # As in JavaBayes, a table comes first, the default fills what is unset, and rows override.
-    rule = whole.get("table") or whole.get("default")
-    if rows or not rule:
-        rule = _Rows(block.start, rows, row_starts, len(parents), rule)
-    return draft.add_table(child, parents, rule, block.start)
+
+    # As in JavaBayes, `table` wins over `default`, and keyed rows win over both.
+    whole_table = whole_tables.get("table") or whole_tables.get("default")
+    if whole_table and not rows:
+        return whole_table
+    return _RowTable(block.start, rows, row_starts, len(parents), whole_table)
 
 
-class _Rows(KeyedTable):
-    """Keyed rows, read all at once if they are plain, whole and in one of the two usual orders."""
+class _RowTable(KeyedTable):
+    """Keyed rows. They are read all at once if possible, which is much faster than one by one."""
 
     def __init__(
         self,
         start: int,
         rows: list[str],
         starts: list[int],
-        parents: int,
-        rest: LocatedTable | None,
+        parent_count: int,
+        default: LocatedTable | None,
     ) -> None:
-        super().__init__(start, partial(_keyed_rows, rows, starts, parents), starts, rest)
+        super().__init__(start, partial(_split_rows, rows, starts, parent_count), starts, default)
         self._texts = rows
 
     def __call__(self, child: Variable, parents: Sequence[Variable]) -> Any:
         # After a bad number, reading row by row finds the row that holds it.
         with contextlib.suppress(numbers.EntryError):
-            if (table := _regular_rows(self._texts, child, parents)) is not None:
+            table = _read_rows_at_once(self._texts, child, parents)
+            if table is not None:
                 return table
         return super().__call__(child, parents)
 
 
-def _regular_rows(rows: list[str], child: Variable, parents: Sequence[Variable]) -> Any:
-    """The table, or None if the rows must be read one by one."""
-    shape = [len(parent.states) for parent in parents]
-    width = len(child.states)
+def _read_rows_at_once(rows: list[str], child: Variable, parents: Sequence[Variable]) -> Any:
+    """The table, or None if the rows must be read one by one.
+
+    This works if every row is there, each state is one word, and the keys come in one of the two
+    usual orders. The words of all the rows then form a grid, whose columns are slices:
+
+        ( yes low  ) 0.1 0.9
+        ( yes high ) 0.2 0.8
+    """
     words = " ".join(rows).replace(",", " ").replace("(", "( ").replace(")", " ) ").split()
-    keyed = len(parents) + 2
-    stride = len(parents) + 2 + width
-    if len(rows) == math.prod(shape) and len(words) == len(rows) * stride:
-        keys = list(zip(*(words[place::stride] for place in range(keyed))))
-        axes = [("(",), *(parent.states for parent in parents), (")",)]
-        for step in (-1, 1):
-            if keys == [key[::step] for key in itertools.product(*axes[::step])]:
-                for place in range(keyed):
-                    del words[:: stride - place]
-                return numbers.flat_table(words, "child-last" if step == 1 else "parents-reversed")(
-                    child, parents
-                )
+    key_length = len(parents) + 2  # with the parentheses
+    row_length = key_length + len(child.states)
+    if len(rows) != numbers.row_count(parents) or len(words) != len(rows) * row_length:
+        return None
+
+    key_columns = [words[column::row_length] for column in range(key_length)]
+    order = _order_of_keys(list(zip(*key_columns)), parents)
+    if order is None:
+        return None
+    # Delete the first column until only numbers are left. Each time, the rows get shorter.
+    for deleted in range(key_length):
+        del words[:: row_length - deleted]
+    return numbers.flat_table(words, order)(child, parents)
+
+
+def _order_of_keys(
+    keys: list[tuple[str, ...]], parents: Sequence[Variable]
+) -> numbers.Order | None:
+    """The order of rows with these keys, which include their parentheses, if it is a usual one."""
+    choices = [("(",), *(parent.states for parent in parents), (")",)]
+    first_parent_fastest = [key[::-1] for key in itertools.product(*reversed(choices))]
+    if keys == first_parent_fastest:
+        return "parents-reversed"
+    if keys == list(itertools.product(*choices)):
+        return "child-last"
     return None
 
 
-def _keyed_rows(
-    rows: list[str], starts: list[int], parents: int
+def _split_rows(
+    rows: list[str], starts: list[int], parent_count: int
 ) -> Iterator[tuple[list[str], list[str]]]:
+    """The key and the numbers of each row."""
     for row, start in zip(rows, starts):
-        key, closed, values = row.rpartition(")")
-        if not closed:
+        key, closing_parenthesis, values = row.rpartition(")")
+        if not closing_parenthesis:
             raise LocatedError(f"a ')' is missing in the row {excerpt(row)}", start)
-        if "\n" in key and re.search(r"\)[^()]*\d\s*\n\s*\(", key):
+        if "\n" in key and _ROWS_RUN_TOGETHER.search(key):
             raise LocatedError(f"a ';' is missing after the row {excerpt(row)}", start)
-        yield _items(key[1:], parents), values.replace(",", " ").split()
+        yield _split_names(key[1:], parent_count), values.replace(",", " ").split()
 
 
-def _incomplete_noisy_max(child: Variable, parents: Sequence[Variable]) -> float:
+def _refuse_noisy_max(child: Variable, parents: Sequence[Variable]) -> float:
     raise FormatError(
         f"{child.name} is a noisy-max node ('property function max') that lists only some rows, "
         "and BIF does not define how to complete them"
@@ -234,17 +297,18 @@ def _incomplete_noisy_max(child: Variable, parents: Sequence[Variable]) -> float
 
 
 _QUOTABLE = rf'(?![^"]*"){LINE}'  # BIF strings have no escapes
-_BARE = re.compile(r'(?:[^\s,;(){}|"/]|/(?![/*]))+')
+# A name that needs no quotes. A slash is allowed unless it starts a comment.
+_BARE_NAME = re.compile(r'(?:[^\s,;(){}|"/]|/(?![/*]))+')
 _FULL = Capabilities(
-    NameRules(_QUOTABLE),
-    NameRules(_QUOTABLE),
-    ("label", "description", "position", "properties"),
-    _QUOTABLE,
-    NameRules(rf"(?!.*=){_QUOTABLE}", RESERVED_PROPERTY_KEYS),
-    NameRules(_QUOTABLE),
+    names=NameRules(_QUOTABLE),
+    states=NameRules(_QUOTABLE),
+    fields=("label", "description", "position", "properties"),
+    text_pattern=_QUOTABLE,
+    property_keys=NameRules(rf"(?!.*=){_QUOTABLE}", RESERVED_PROPERTY_KEYS),
+    network_name=NameRules(_QUOTABLE),
 )
 # pgmpy and bnlearn search the whole text for keywords, so no free text is safe with them.
-_PORTABLE = Capabilities(PORTABLE_NAME, PORTABLE_STATE, network_name=PORTABLE_NAME)
+_PORTABLE = Capabilities(names=PORTABLE_NAME, states=PORTABLE_STATE, network_name=PORTABLE_NAME)
 
 
 class Writer:
@@ -254,35 +318,52 @@ class Writer:
 
     def write(self, export: Export) -> str:
         network = adapt(export, _PORTABLE if export.portable else _FULL)
-        lines = [f"network {_name(network.name or 'unknown')} {{", *_properties(network), "}"]
-        states = {v.name: [_name(state) for state in v.states] for v, _ in network}
-        for variable, _ in network:
-            listed = ", ".join(states[variable.name])
-            lines += [
-                f"variable {_name(variable.name)} {{",
-                f"  type discrete [ {len(variable.states)} ] {{ {listed} }};",
-                *_properties(variable),
-                "}",
-            ]
+        name = _quote_if_needed(network.name or "unknown")
+        lines = [f"network {name} {{", *_property_lines(network), "}"]
+        written_states = {}
+        for variable in network.variables.values():
+            written_states[variable.name] = [_quote_if_needed(state) for state in variable.states]
+            lines += _variable_lines(variable, written_states[variable.name])
         for variable, table in network:
-            given = f" | {', '.join(map(_name, variable.parents))}" if variable.parents else ""
-            lines.append(f"probability ( {_name(variable.name)}{given} ) {{")
-            keys = itertools.product(*(states[parent] for parent in variable.parents))
-            for key, row in zip(keys, numbers.row_texts(table, ", ")):
-                lines.append(f"  ({', '.join(key)}) {row};" if key else f"  table {row};")
-            lines.append("}")
+            parent_states = [written_states[parent] for parent in variable.parents]
+            lines += _probability_lines(variable, table, parent_states)
         return "\n".join(lines) + "\n"
 
 
-def _name(name: str) -> str:
-    return name if _BARE.fullmatch(name) else f'"{name}"'
+def _variable_lines(variable: Variable, states: list[str]) -> list[str]:
+    return [
+        f"variable {_quote_if_needed(variable.name)} {{",
+        f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};",
+        *_property_lines(variable),
+        "}",
+    ]
 
 
-def _properties(holder: AdaptedNetwork | Variable) -> list[str]:
-    lines = []
-    for note in property_texts(holder):
-        key, _, value = note.partition(" = ")
-        # pyAgrum refuses a property that is all one string, as JavaBayes writes its own.
-        is_free = key in holder.properties and value and re.fullmatch(r"[A-Za-z]\w*", key, re.A)
-        lines.append(f'  property {key} = "{value}";' if is_free else f'  property "{note}";')
+def _probability_lines(
+    variable: Variable, table: Array, parent_states: list[list[str]]
+) -> list[str]:
+    family = _quote_if_needed(variable.name)
+    if variable.parents:
+        family += " | " + ", ".join(map(_quote_if_needed, variable.parents))
+    lines = [f"probability ( {family} ) {{"]
+    for key, row in zip(itertools.product(*parent_states), numbers.row_texts(table, ", ")):
+        lines.append(f"  ({', '.join(key)}) {row};" if key else f"  table {row};")
+    lines.append("}")
     return lines
+
+
+def _property_lines(owner: AdaptedNetwork | Variable) -> list[str]:
+    lines = []
+    for text in property_texts(owner):
+        key, _, value = text.partition(" = ")
+        # JavaBayes writes a property as one string, which pyAgrum refuses. So the user's own
+        # properties have only their values quoted, where the key can stand without quotes.
+        if key in owner.properties and value and re.fullmatch(r"[A-Za-z]\w*", key, re.ASCII):
+            lines.append(f'  property {key} = "{value}";')
+        else:
+            lines.append(f'  property "{text}";')
+    return lines
+
+
+def _quote_if_needed(name: str) -> str:
+    return name if _BARE_NAME.fullmatch(name) else f'"{name}"'

@@ -14,10 +14,13 @@ class Writer:
         report_losses(export, kept=("label", "position"))
         lines = [f"digraph {_quoted(network.name or 'network')} {{"]
         for name, variable in network.items():
-            # Graphviz reads &lt; in a label as <, and its y points up.
-            attributes = "label=" + _quoted((variable.label or name).replace("&", "&amp;"))
+            # Graphviz would read an entity such as &lt; in a label as its character.
+            label = (variable.label or name).replace("&", "&amp;")
+            attributes = f"label={_quoted(label)}"
             if variable.position:
-                attributes += f', pos="{variable.position[0]},{0 - variable.position[1]}"'
+                # Graphviz's y axis points up. Subtracting from zero avoids writing -0.0.
+                x, y = variable.position
+                attributes += f', pos="{x},{0 - y}"'
             lines.append(f"  {_quoted(name)} [{attributes}];")
         lines += [f"  {_quoted(parent)} -> {_quoted(child)};" for parent, child in network.arcs]
         return "\n".join(lines) + "\n}\n"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from bnframe import FormatError, Network, Variable
 from bnframe.plugin import Export, Source
@@ -20,6 +21,8 @@ from bnframe_formats.shared.naming import (
 
 # Only the network has properties, so each variable's stash is one of those.
 _STASH_PREFIX = f"{stash.KEY}:"
+_KEYS = {"type", "GumJsonVersion", "nodes", "parents", "cpt", "properties"}
+_MODELS_BY_TYPE = {"ID": "influence diagrams", "MRF": "Markov networks"}
 
 
 class Reader:
@@ -32,12 +35,7 @@ class Reader:
 
     def read(self, source: Source) -> Network:
         content = json.expect(source.json(), dict, "the file")
-        for kind in ("decision", "utility"):
-            for descriptor in json.expect_texts(content.get(kind, []), f'"{kind}"'):
-                raise unsupported_node(parse_descriptor(descriptor)[0], kind)
-        if (kind := str(content.get("type"))) != "BN":
-            what = {"ID": "influence diagrams", "MRF": "Markov networks"}.get(kind, "such models")
-            raise FormatError(f"the model has type {kind:.20}, not BN; {what} are not supported")
+        _refuse_other_models(content)
         draft = Draft(source)
         properties = json.expect_text_map(content.get("properties", {}), '"properties"')
         for descriptor in json.expect_texts(content.get("nodes"), '"nodes"'):
@@ -49,30 +47,41 @@ class Reader:
                 node.add_property(stash.KEY, properties.pop(_STASH_PREFIX + name))
         draft.network.name = properties.pop("name", "")
         draft.network.properties = properties
-        parents = json.expect(content.get("parents"), dict, '"parents"')
+
+        parents_by_name = json.expect(content.get("parents"), dict, '"parents"')
         for name, table in json.expect(content.get("cpt"), dict, '"cpt"').items():
-            rule = numbers.flat_table(
-                json.expect(table, list, f"the table of {name}"), "parents-reversed"
-            )
-            draft.add_table(
-                name, json.expect_texts(parents.get(name, []), f"the parents of {name}"), rule
-            )
-        for key in sorted(content.keys() - {"type", "GumJsonVersion", "nodes", "parents", "cpt"}):
-            if key != "properties":
-                draft.report_dropped("key", None, key)
+            entries = json.expect(table, list, f"the table of {name}")
+            parents = json.expect_texts(parents_by_name.get(name, []), f"the parents of {name}")
+            draft.add_table(name, parents, numbers.flat_table(entries, "parents-reversed"))
+        for key in sorted(content.keys() - _KEYS):
+            draft.report_dropped("key", None, key)
         return draft.build()
 
 
+def _refuse_other_models(content: dict[str, Any]) -> None:
+    for kind in ("decision", "utility"):
+        descriptors = json.expect_texts(content.get(kind, []), f'"{kind}"')
+        if descriptors:
+            name, _, _ = parse_descriptor(descriptors[0])
+            raise unsupported_node(name, kind)
+    model_type = str(content.get("type"))
+    if model_type != "BN":
+        models = _MODELS_BY_TYPE.get(model_type, "such models")
+        raise FormatError(
+            f"the model has type {model_type:.20}, not BN; {models} are not supported"
+        )
+
+
+# Names cannot hold the brackets and bars that have a meaning in a descriptor.
 _FULL = Capabilities(
-    NameRules(rf"(?!.*[\[\]{{}}|]){LINE}"),
-    NameRules(rf"(?!.*[{{}}|]){LINE}"),
-    ("properties",),
+    names=NameRules(rf"(?!.*[\[\]{{}}|]){LINE}"),
+    states=NameRules(rf"(?!.*[{{}}|]){LINE}"),
+    fields=("properties",),
     network_name=ANY_NAME,
 )
-# pyAgrum sorts states that are all numbers, and would leave the table as it was.
-_PORTABLE = replace(
-    _FULL, names=PORTABLE_NAME, states=replace(PORTABLE_STATE, numbers_must_ascend=True)
-)
+# pyAgrum sorts states that are all numbers, but does not reorder the table to match.
+_PORTABLE_STATE = replace(PORTABLE_STATE, numbers_must_ascend=True)
+_PORTABLE = replace(_FULL, names=PORTABLE_NAME, states=_PORTABLE_STATE)
 
 
 class Writer:
@@ -82,24 +91,28 @@ class Writer:
 
     def write(self, export: Export) -> str:
         network = adapt(export, _PORTABLE if export.portable else _FULL)
-        properties = network.properties | ({"name": network.name} if network.name else {})
-        for variable, _ in network:
+        properties = dict(network.properties)
+        if network.name:
+            properties["name"] = network.name
+        descriptors, parents, tables = [], {}, []
+        for variable, table in network:
+            descriptors.append(_descriptor(variable))
+            parents[variable.name] = variable.parents
+            entries = ", ".join(numbers.row_texts(table, ", ", "parents-reversed"))
+            tables.append(f"{json.inline(variable.name)}: [{entries}]")
             if stash.KEY in variable.properties:
                 properties[_STASH_PREFIX + variable.name] = variable.properties[stash.KEY]
-        tables = (
-            f"{json.inline(v.name)}: [{', '.join(numbers.row_texts(t, ', ', 'parents-reversed'))}]"
-            for v, t in network
-        )
         fields = {
             "type": '"BN"',
             "GumJsonVersion": '"1.0"',
-            "nodes": json.inline([_descriptor(variable) for variable, _ in network]),
-            "parents": json.inline({v.name: v.parents for v, _ in network}),
+            "nodes": json.inline(descriptors),
+            "parents": json.inline(parents),
             "cpt": "{\n    " + ",\n    ".join(tables) + "\n  }",
             "properties": json.inline(properties),
         }
-        return "{\n" + ",\n".join(f'  "{key}": {text}' for key, text in fields.items()) + "\n}\n"
+        body = ",\n".join(f'  "{key}": {text}' for key, text in fields.items())
+        return "{\n" + body + "\n}\n"
 
 
 def _descriptor(variable: Variable) -> str:
-    return f"{variable.name}{{{'|'.join(variable.states)}}}"
+    return variable.name + "{" + "|".join(variable.states) + "}"

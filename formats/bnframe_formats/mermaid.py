@@ -6,6 +6,15 @@ from bnframe import Loss
 from bnframe.plugin import Export
 from bnframe_formats.shared.diagrams import report_losses
 
+_PUNCTUATION = re.compile(
+    r"""
+    [^\w ]              # anything but a letter, a digit, an underscore or a space
+    | (?<![^\W_]) _     # an underscore at the start of a word, which Markdown reads as emphasis
+    | _ (?![^\W_])      # or at the end of one
+    """,
+    re.VERBOSE,
+)
+
 
 class Writer:
     """A Mermaid flowchart: the graph, with labels."""
@@ -19,11 +28,13 @@ class Writer:
             export.losses.append(Loss("dropped", "name"))
         # Numbered ids leave no name that could be taken for a keyword such as `end`.
         ids = {name: f"n{position}" for position, name in enumerate(network)}
-        lines = [f'  {ids[name]}["{_escaped(v.label or name)}"]' for name, v in network.items()]
+        lines = ["flowchart TD"]
+        for name, variable in network.items():
+            lines.append(f'  {ids[name]}["{_escape(variable.label or name)}"]')
         lines += [f"  {ids[parent]} --> {ids[child]}" for parent, child in network.arcs]
-        return "\n".join(["flowchart TD", *lines]) + "\n"
+        return "\n".join(lines) + "\n"
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     """Mermaid reads labels as Markdown and HTML, so punctuation goes as entity codes."""
-    return re.sub(r"[^\w ]|(?<![^\W_])_|_(?![^\W_])", lambda match: f"#{ord(match[0])};", text)
+    return _PUNCTUATION.sub(lambda match: f"#{ord(match[0])};", text)

@@ -32,22 +32,23 @@ class Reader:
         if list(xml.children(root, "staticproperty")):
             draft.report_dropped("display settings")
         # Every file lists its variables under one root. More roots are groups that someone made.
-        if len(list(_descendants(root, "hierarchy", "root"))) > 1:
+        if len(list(_grandchildren(root, "hierarchy", "root"))) > 1:
             draft.report_dropped("hierarchy")
 
-        for element in _descendants(root, "network", "variables"):
+        for element in _grandchildren(root, "network", "variables"):
             for variable in xml.children(element):
                 with draft.errors_at(xml.line(variable)):
                     _read_variable(variable, draft)
-        arcs = _arcs(root, draft)
-        for element in _descendants(root, "network", "conditionaldistributionset"):
+        arcs = _read_arcs(root, draft)
+        for element in _grandchildren(root, "network", "conditionaldistributionset"):
             for distribution in xml.children(element):
                 with draft.errors_at(xml.line(distribution)):
                     _read_distribution(distribution, arcs, draft)
         return draft.build()
 
 
-def _descendants(element: xml.Element, outer: str, inner: str) -> Iterator[xml.Element]:
+def _grandchildren(element: xml.Element, outer: str, inner: str) -> Iterator[xml.Element]:
+    """The elements with the tag `inner`, in the children with the tag `outer`."""
     for child in xml.children(element, outer):
         yield from xml.children(child, inner)
 
@@ -58,11 +59,9 @@ def _read_variable(element: xml.Element, draft: Draft) -> None:
     if kind not in ("", "discreteprobabilistic"):
         raise unsupported_node(name, kind.removesuffix("probabilistic"))
     states = list(xml.children(element, "state"))
-    node = draft.add_variable(
-        name, [xml.attribute(each, "name") for each in states], xml.line(element)
-    )
-    label = xml.child_text(element, "description")
-    node.label = "" if label == name else label
+    state_names = [xml.attribute(state, "name") for state in states]
+    node = draft.add_variable(name, state_names, xml.line(element))
+    node.set_label(xml.child_text(element, "description"))
     _read_position(element, node)
     if any(xml.child_text(state, "description") for state in states):
         draft.report_dropped("state descriptions", name)
@@ -77,21 +76,22 @@ def _read_variable(element: xml.Element, draft: Draft) -> None:
 
 def _read_position(element: xml.Element, node: Node) -> None:
     """Version 0.6 gives a node's corner and its size. Version 0.5 gives no size."""
-    corner = numbers.parse_point(
-        f"{xml.attribute(element, 'xpos')} {xml.attribute(element, 'ypos')}"
-    )
-    size = numbers.parse_point(
-        f"{xml.attribute(element, 'width')} {xml.attribute(element, 'height')}"
-    )
-    width, height = size or (0, 0)
+    corner = _read_pair(element, "xpos", "ypos")
     if corner:
-        node.position = corner[0] + width // 2, corner[1] + height // 2
+        left, top = corner
+        width, height = _read_pair(element, "width", "height") or (0, 0)
+        node.position = left + width // 2, top + height // 2
 
 
-def _arcs(root: xml.Element, draft: Draft) -> dict[str, set[str]]:
+def _read_pair(element: xml.Element, first: str, second: str) -> tuple[float, float] | None:
+    """The values of two attributes, if both are numbers."""
+    return numbers.parse_point(f"{xml.attribute(element, first)} {xml.attribute(element, second)}")
+
+
+def _read_arcs(root: xml.Element, draft: Draft) -> dict[str, set[str]]:
     """Each variable's parents according to <structure>, whose order means nothing."""
     parents: dict[str, set[str]] = {name: set() for name in draft.nodes}
-    for structure in _descendants(root, "network", "structure"):
+    for structure in _grandchildren(root, "network", "structure"):
         for edge in xml.children(structure, "edge"):
             child = xml.attribute(edge, "child")
             if child not in parents:
@@ -106,17 +106,20 @@ def _read_distribution(element: xml.Element, arcs: dict[str, set[str]], draft: D
     if len(owners) != 1:
         raise FormatError("a <conditionalDistribution> needs one <owner>")
     [name] = owners
-    listed = _by_index(list(_descendants(element, "parents", "parent")), f"the parents of {name}")
-    parents = [xml.attribute(parent, "name") for parent in listed]
-    if unlisted := sorted(arcs.get(name, set()) - set(parents)):
-        raise FormatError(f"{name} has an <edge> from {unlisted[0]}, which its <parents> leave out")
-    cells = list(_descendants(element, "cpt", "dependentparentindex"))
-    draft.add_table(
-        name, parents, _table(_by_index(cells, f"the table of {name}")), xml.line(element)
-    )
+    parent_elements = list(_grandchildren(element, "parents", "parent"))
+    parent_elements = _sort_by_index(parent_elements, f"the parents of {name}")
+    parents = [xml.attribute(parent, "name") for parent in parent_elements]
+    unlisted = arcs.get(name, set()) - set(parents)
+    if unlisted:
+        raise FormatError(
+            f"{name} has an <edge> from {min(unlisted)}, which its <parents> leave out"
+        )
+    cells = list(_grandchildren(element, "cpt", "dependentparentindex"))
+    cells = _sort_by_index(cells, f"the table of {name}")
+    draft.add_table(name, parents, _read_table(cells), xml.line(element))
 
 
-def _by_index(elements: list[xml.Element], where: str) -> list[xml.Element]:
+def _sort_by_index(elements: list[xml.Element], what: str) -> list[xml.Element]:
     """The elements in the order of their `index`, which must count up from 0."""
     unseen = {str(index) for index in range(len(elements))}
     for element in elements:
@@ -125,19 +128,18 @@ def _by_index(elements: list[xml.Element], where: str) -> list[xml.Element]:
             problem = (
                 f"the index {index!r} is given twice or is not one of 0 to {len(elements) - 1}"
             )
-            raise FormatError(f"{problem}, in {where}", xml.line(element))
+            raise FormatError(f"{problem}, in {what}", xml.line(element))
         unseen.remove(index)
     return sorted(elements, key=lambda element: int(xml.attribute(element, "index")))
 
 
-def _table(cells: list[xml.Element]) -> TableRule:
+def _read_table(cells: list[xml.Element]) -> TableRule:
     """The child changes fastest, then the first parent, so the last parent is the slowest."""
 
     def rule(child: Variable, parents: Sequence[Variable]) -> Any:
+        entries = [xml.text(cell) for cell in cells]
         try:
-            return numbers.flat_table(list(map(xml.text, cells)), "parents-reversed")(
-                child, parents
-            )
+            return numbers.flat_table(entries, "parents-reversed")(child, parents)
         except numbers.EntryError as error:
             raise FormatError(str(error), xml.line(cells[error.index])) from None
 

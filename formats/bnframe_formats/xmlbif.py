@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from lxml import etree
 
@@ -31,15 +32,7 @@ class Reader:
         return re.search(r"<(\w{1,20}:)?bif[\s>]", source.head) is not None
 
     def read(self, source: Source) -> Network:
-        if re.search(r"<(\w{1,20}:)?xmlbif[\s>]", source.head):
-            raise FormatError(
-                'this is UnBBayes\' own XML, not XMLBIF; read it with `load(format="unbbayes")`'
-            )
-        if re.search(r"<\w{1,20}:bif[\s>]", source.head):
-            raise FormatError(
-                "this is UnBBayes' XML from before version 0.5, which is not supported; "
-                "open it in UnBBayes and save it again, as .xml or .net"
-            )
+        _refuse_unbbayes(source)
         root = xml.parse(source, "bif")
         version = xml.attribute(root, "version", "0.3")
         networks = list(xml.children(root, "network"))
@@ -55,12 +48,31 @@ class Reader:
                 if xml.tag(element) == "variable":
                     _read_variable(element, draft)
                 elif xml.tag(element) in ("definition", "probability"):
-                    declared = xml.attribute(root, "version")
-                    old = declared == "0.2" or (not declared and xml.tag(element) == "probability")
-                    _read_table(element, draft, "child-first" if old else "child-last")
+                    _read_table(element, draft, _table_order(root, element))
                 elif xml.tag(element) not in ("name", "property"):
                     draft.report_dropped("element", None, xml.tag(element))
         return draft.build()
+
+
+def _refuse_unbbayes(source: Source) -> None:
+    """UnBBayes has two schemas of its own that call themselves XMLBIF and BIF."""
+    if re.search(r"<(\w{1,20}:)?xmlbif[\s>]", source.head):
+        raise FormatError(
+            'this is UnBBayes\' own XML, not XMLBIF; read it with `load(format="unbbayes")`'
+        )
+    if re.search(r"<\w{1,20}:bif[\s>]", source.head):
+        raise FormatError(
+            "this is UnBBayes' XML from before version 0.5, which is not supported; "
+            "open it in UnBBayes and save it again, as .xml or .net"
+        )
+
+
+def _table_order(root: xml.Element, definition: xml.Element) -> numbers.Order:
+    """Version 0.2 lists the child slowest. It may give no version, but it says <PROBABILITY>."""
+    version = xml.attribute(root, "version")
+    if version == "0.2" or (not version and xml.tag(definition) == "probability"):
+        return "child-first"
+    return "child-last"
 
 
 def _read_properties(element: xml.Element, node: Node) -> None:
@@ -80,7 +92,8 @@ def _read_variable(element: xml.Element, draft: Draft) -> None:
     descriptor = node.properties.get("fast", "")
     if descriptor.startswith((f"{name}[", f"{name}+[", f"{name}{{")):
         del node.properties["fast"]
-        if edges := parse_descriptor(descriptor)[2]:
+        _, _, edges = parse_descriptor(descriptor)
+        if edges:
             draft.set_edges(node, edges)
     for child in xml.children(element):
         if xml.tag(child) not in ("name", "type", "outcome", "value", "property"):
@@ -99,11 +112,15 @@ def _read_table(element: xml.Element, draft: Draft, order: numbers.Order) -> Non
     draft.add_table(name, parents, table, xml.line(element))
 
 
-_FIELDS = ("label", "description", "position", "properties")
-_TEXT = rf'(?!".*"$){LINE}'
-_KEYS = NameRules(rf"(?!.*=){LINE}", RESERVED_PROPERTY_KEYS)
-_FULL = Capabilities(NameRules(LINE), NameRules(LINE), _FIELDS, _TEXT, _KEYS, NameRules(LINE))
-_PORTABLE = Capabilities(PORTABLE_NAME, PORTABLE_STATE, _FIELDS, _TEXT, _KEYS, PORTABLE_NAME)
+_FULL = Capabilities(
+    names=NameRules(LINE),
+    states=NameRules(LINE),
+    fields=("label", "description", "position", "properties"),
+    text_pattern=rf'(?!".*"$){LINE}',  # the reader strips quotes from around a value
+    property_keys=NameRules(rf"(?!.*=){LINE}", RESERVED_PROPERTY_KEYS),
+    network_name=NameRules(LINE),
+)
+_PORTABLE = replace(_FULL, names=PORTABLE_NAME, states=PORTABLE_STATE, network_name=PORTABLE_NAME)
 
 
 class Writer:
@@ -116,15 +133,15 @@ class Writer:
         root = etree.Element("BIF", VERSION="0.3")
         body = xml.add(root, "NETWORK")
         xml.add(body, "NAME", network.name or "unknown")
-        for note in property_texts(network):
-            xml.add(body, "PROPERTY", note)
-        for variable, _ in network:
+        for text in property_texts(network):
+            xml.add(body, "PROPERTY", text)
+        for variable in network.variables.values():
             element = xml.add(body, "VARIABLE", TYPE="nature")
             xml.add(element, "NAME", variable.name)
             for state in variable.states:
                 xml.add(element, "OUTCOME", state)
-            for note in property_texts(variable):
-                xml.add(element, "PROPERTY", note)
+            for text in property_texts(variable):
+                xml.add(element, "PROPERTY", text)
         for variable, table in network:
             element = xml.add(body, "DEFINITION")
             xml.add(element, "FOR", variable.name)

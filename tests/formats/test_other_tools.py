@@ -33,36 +33,34 @@ STATES = {
 AWKWARD = bf.Network(
     [
         replace(
-            v,
-            name=NAMES[n],
-            states=STATES[n],
-            parents=[NAMES[p] for p in v.parents],
+            variable,
+            name=NAMES[name],
+            states=STATES[name],
+            parents=[NAMES[parent] for parent in variable.parents],
             label="A (label); 5%",
             position=(1, 2),
         )
-        for n, v in PLAIN.items()
+        for name, variable in PLAIN.items()
     ],
     {NAMES[name]: PLAIN.table(name) for name in PLAIN},
     name="my net",
 )
-BOTH = pytest.mark.parametrize("network", [PLAIN, AWKWARD], ids=["plain", "awkward"])
+PLAIN_AND_AWKWARD = pytest.mark.parametrize("network", [PLAIN, AWKWARD], ids=["plain", "awkward"])
 
 
-def written(network, path):
+def save_portable(network, path):
     """Write a portable file, and return the network under the names that the file gives it."""
     losses = quietly(bf.save, network, path, portable=True)
-    new = {
-        (loss.what, loss.variable, loss.old): loss.new for loss in losses if loss.kind == "renamed"
-    }
-    names = {name: new.get(("name", name, name), name) for name in network}
-    variables = [
-        bf.Variable(
-            names[n],
-            [new.get(("states", n, s), s) for s in v.states],
-            [names[p] for p in v.parents],
-        )
-        for n, v in network.items()
-    ]
+    renames = {}
+    for loss in losses:
+        if loss.kind == "renamed":
+            renames[loss.what, loss.variable, loss.old] = loss.new
+    names = {name: renames.get(("name", name, name), name) for name in network}
+    variables = []
+    for name, variable in network.items():
+        states = [renames.get(("states", name, state), state) for state in variable.states]
+        parents = [names[parent] for parent in variable.parents]
+        variables.append(bf.Variable(names[name], states, parents))
     return bf.Network(variables, {names[name]: network.table(name) for name in network})
 
 
@@ -70,12 +68,12 @@ def assert_same(first, second, tolerance=1e-6):
     assert bf.diff(first, second, tolerance=tolerance).differences == []
 
 
-@BOTH
+@PLAIN_AND_AWKWARD
 @pytest.mark.parametrize("path", ["n.bif", "n.bifxml", "n.net", "n.jgum"])
 def test_pyagrum_reads_portable_files(network, path):
     peers = pytest.importorskip("bnframe_peers")
     pyagrum = pytest.importorskip("pyagrum")
-    expected = written(network, path)
+    expected = save_portable(network, path)
     assert_same(peers.from_pyagrum(pyagrum.loadBN(path)), expected)
 
 
@@ -102,20 +100,19 @@ def test_pyagrums_parent_order_is_suspected_and_can_be_written(path):
         quietly(bf.load, path, options={"order": "agrum"}),
     ):
         found = [list(posterior.values()) for posterior in quietly(bf.query, network).values()]
-        assert np.concatenate(found) == pytest.approx(
-            [p for own in bf.query(PLAIN).values() for p in own.values()], abs=1e-5
-        )
+        expected = [list(posterior.values()) for posterior in bf.query(PLAIN).values()]
+        assert np.concatenate(found) == pytest.approx(np.concatenate(expected), abs=1e-5)
 
 
 PGMPY = {"n.bif": "BIF", "n.xml": "XMLBIF", "n.net": "NET", "n.xdsl": "XDSL"}
 
 
-@BOTH
+@PLAIN_AND_AWKWARD
 @pytest.mark.parametrize("path", PGMPY)
 def test_pgmpy_reads_portable_files(network, path):
     peers = pytest.importorskip("bnframe_peers")
     readwrite = pytest.importorskip("pgmpy.readwrite")
-    expected = written(network, path)
+    expected = save_portable(network, path)
     assert_same(
         peers.from_pgmpy(getattr(readwrite, f"{PGMPY[path]}Reader")(path).get_model()), expected
     )
@@ -130,17 +127,18 @@ def test_pgmpy_files_are_read(path):
 
 
 def run_r(script):
-    if not (rscript := shutil.which(os.environ.get("RSCRIPT", "Rscript"))):
+    rscript = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
+    if not rscript:
         pytest.skip("R is not installed")
     return subprocess.check_output(
         [rscript, "-e", f"suppressMessages(library(bnlearn)); {script}"], text=True
     )
 
 
-@BOTH
+@PLAIN_AND_AWKWARD
 @pytest.mark.parametrize("format", ["bif", "net", "dsc"])
 def test_files_go_to_bnlearn_and_back(network, format):
-    expected = written(network, f"n.{format}")
+    expected = save_portable(network, f"n.{format}")
     run_r(
         f"n <- read.{format}('n.{format}'); "
         "write.bif('r.bif', n); write.net('r.net', n); write.dsc('r.dsc', n)"
@@ -162,11 +160,11 @@ def test_bnlearns_own_coronary_data_comes_with_its_names(format):
     assert in_the_order_of_r == pytest.approx(list(map(float, printed.split())), abs=1e-6)
 
 
-@BOTH
+@PLAIN_AND_AWKWARD
 def test_files_go_to_weka_and_back(network):
     if not (Path("/usr/share/java/weka.jar").exists() and shutil.which("java")):
         pytest.skip("Debian's weka is not installed")
-    expected = written(network, "n.xml")
+    expected = save_portable(network, "n.xml")
     Path("Echo.java").write_text(
         "public class Echo { public static void main(String[] a) throws Exception {"
         "System.out.print("

@@ -52,22 +52,22 @@ VERSION_1 = ROOT / "tests/fixtures/version1.json"
 def awkward_networks(draw):
     network = draw(networks(most=4))
     names = dict(zip(network, draw(st.lists(TEXTS, min_size=4, max_size=4, unique=True))))
-    variables = [
-        bf.Variable(
+    variables = []
+    for name, variable in network.items():
+        count = len(variable.states)
+        awkward = bf.Variable(
             names[name],
-            draw(st.lists(TEXTS, min_size=len(v.states), max_size=len(v.states), unique=True)),
-            [names[parent] for parent in v.parents],
+            draw(st.lists(TEXTS, min_size=count, max_size=count, unique=True)),
+            [names[parent] for parent in variable.parents],
             label=draw(st.just("") | TEXTS),
             description=draw(st.just("") | TEXTS),
             position=draw(st.sampled_from([None, (10, 20), (-3.5, 0)])),
-            edges=draw(st.sampled_from([None, [-np.inf, *range(1, len(v.states)), 9.5]])),
+            edges=draw(st.sampled_from([None, [-np.inf, *range(1, count), 9.5]])),
             properties=draw(st.dictionaries(TEXTS, TEXTS, max_size=1)),
         )
-        for name, v in network.items()
-    ]
-    return bf.Network(
-        variables, {names[n]: network.table(n) for n in network}, name=draw(st.just("") | TEXTS)
-    )
+        variables.append(awkward)
+    tables = {names[name]: network.table(name) for name in network}
+    return bf.Network(variables, tables, name=draw(st.just("") | TEXTS))
 
 
 @pytest.mark.parametrize("portable", [False, True])
@@ -99,9 +99,8 @@ def test_damaged_files_give_a_bnframe_error_or_a_valid_network(format, data):
             [b"", b"{", b"}", b"(", b'"', b"<", b"-1", b"1e999", b";", b"\xff", b"[]", b"null"]
         )
     )
-    Path("damaged").write_bytes(
-        content[:start] + patch + content[start + data.draw(st.sampled_from([0, 1, 9, 10**6])) :]
-    )
+    end = start + data.draw(st.sampled_from([0, 1, 9, 10**6]))
+    Path("damaged").write_bytes(content[:start] + patch + content[end:])
     try:
         network = quietly(bf.load, "damaged", format=format)
     except bf.BnframeError as error:
@@ -110,7 +109,7 @@ def test_damaged_files_give_a_bnframe_error_or_a_valid_network(format, data):
         assert all(np.allclose(network.table(name).sum(-1), 1, atol=0.021) for name in network)
 
 
-SAVINGS = {
+WAYS_TO_SAVE = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.replace("UTF-8", "UTF-16").encode("utf-16"),
     "Windows-1252": lambda text: text.replace("UTF-8", "windows-1252").encode("cp1252"),
@@ -121,12 +120,12 @@ SAVINGS = {
 }
 
 
-@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("saving", WAYS_TO_SAVE)
 @pytest.mark.parametrize("format", FORMATS)
 def test_the_way_a_file_was_saved_makes_no_difference(format, saving, burglary):
     network = burglary.add("Größe", ["klein", "groß"], [0.25, 0.75])
     quietly(bf.save, network, "clean", format=format)
-    Path("saved").write_bytes(SAVINGS[saving](Path("clean").read_text("utf-8")))
+    Path("saved").write_bytes(WAYS_TO_SAVE[saving](Path("clean").read_text("utf-8")))
     assert quietly(bf.load, "saved") == quietly(bf.load, "clean")
 
 
@@ -137,10 +136,10 @@ def test_keywords_may_be_in_upper_case(format, burglary):
         r"\b(belief|network|variable|type|discrete|probability|table|net|node|states|"
         r"potential|data|bnet|kind|parents|probs)\b"
     )
-    Path("loud").write_text(
+    Path("upper").write_text(
         re.sub(keywords, lambda match: match[0].upper(), Path("clean").read_text())
     )
-    assert not bf.diff(bf.load("loud"), burglary)
+    assert not bf.diff(bf.load("upper"), burglary)
 
 
 def test_a_version_1_file_opens_whole():
@@ -169,7 +168,8 @@ def test_the_json_follows_its_schema():
         resources.files("bnframe_formats").joinpath("network.schema.json").read_text()
     )
     bf.save(bf.load(VERSION_1), "copy.json")
-    jsonschema.validate(content := json.loads(Path("copy.json").read_text("utf-8")), schema)
+    content = json.loads(Path("copy.json").read_text("utf-8"))
+    jsonschema.validate(content, schema)
     assert content == json.loads(VERSION_1.read_text("utf-8"))
 
 

@@ -10,7 +10,14 @@ from bnframe.plugin import suggestion
 from bnframe_formats.netica.syntax import SYNTAX, keyword
 from bnframe_formats.shared.blocks import Block, Fields, excerpt
 
-_HEADER = re.compile(r"(?i)(?:define\s+)?(?:node|param)\s+([^\s()]+)\s*(?:\(([^()]*)\))?")
+_HEADER = re.compile(
+    r"""
+    (?: define \s+ )? (?: node | param ) \s+
+    (?P<name> [^\s()]+ ) \s*
+    (?: \( (?P<classes> [^()]* ) \) )?
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _TABLE_KEYS = {"probs", "functable"}
 
 
@@ -36,24 +43,31 @@ class Classes:
         self._defined[declaration.name] = declaration
 
     def resolve(self, block: Block) -> Declaration:
-        """A node's own fields win, then those of its first class, then those of the next."""
+        """Read a node or a class, and add what it inherits.
+
+        Its own fields win, then those of its first class, then those of the next.
+        """
         match = _HEADER.fullmatch(block.header)
         if not match:
             raise FormatError(f"expected 'node Name', not {excerpt(block.header)}")
-        declaration = Declaration(match[1], block.fields(), list(block.blocks))
-        for name in SYNTAX.words(match[2] or ""):
-            if name not in self._defined:
-                hint = f"; {suggestion(name, self._defined)}" if self._defined else ""
-                raise FormatError(f"{match[1]} has the class {name!r}, not defined above it{hint}")
-            _inherit(declaration, self._defined[name])
+        name = match["name"]
+        declaration = Declaration(name, block.fields(), list(block.blocks))
+        for class_name in SYNTAX.words(match["classes"] or ""):
+            if class_name not in self._defined:
+                message = f"{name} has the class {class_name!r}, not defined above it"
+                if self._defined:
+                    message += f"; {suggestion(class_name, self._defined)}"
+                raise FormatError(message)
+            _inherit(declaration, self._defined[class_name])
         return declaration
 
 
-def _inherit(heir: Declaration, ancestor: Declaration) -> None:
-    # The two kinds of table fill one role, so either hides both.
-    hidden = _TABLE_KEYS if _TABLE_KEYS & heir.fields.keys() else set()
-    for key, statement in ancestor.fields.items():
-        if key not in hidden:
-            heir.fields.setdefault(key, statement)
-    own_kinds = {keyword(block) for block in heir.blocks}
-    heir.blocks += [block for block in ancestor.blocks if keyword(block) not in own_kinds]
+def _inherit(declaration: Declaration, base: Declaration) -> None:
+    """Add the fields and the kinds of inner block that `base` has and `declaration` lacks."""
+    # `probs` and `functable` both give the table, so a node with either inherits neither.
+    has_table = not _TABLE_KEYS.isdisjoint(declaration.fields)
+    for key, statement in base.fields.items():
+        if not (has_table and key in _TABLE_KEYS):
+            declaration.fields.setdefault(key, statement)
+    present = {keyword(block) for block in declaration.blocks}
+    declaration.blocks += [block for block in base.blocks if keyword(block) not in present]

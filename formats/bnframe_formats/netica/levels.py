@@ -1,4 +1,4 @@
-"""Between the `levels` of a continuous node and the `edges` of a variable.
+"""Converts between the `levels` of a continuous node and the `edges` of a variable.
 
 Edges rise strictly. Levels may fall instead, and two equal levels make an interval of one point.
 In both, an interval includes its smaller end.

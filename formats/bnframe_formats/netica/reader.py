@@ -9,15 +9,15 @@ from bnframe.plugin import Source, interval_names
 from bnframe_formats.netica.classes import Classes, Declaration
 from bnframe_formats.netica.levels import are_falling, to_edges
 from bnframe_formats.netica.syntax import EXTENSIONS, SYNTAX, keyword
-from bnframe_formats.netica.tables import Tables
+from bnframe_formats.netica.tables import TableReader
 from bnframe_formats.shared import numbers
 from bnframe_formats.shared.blocks import Block, Fields, excerpt
 from bnframe_formats.shared.draft import Draft, Node, unsupported_node
 
-_READ = {"kind", "discrete", "chance", "states", "numstates", "levels", "parents", "probs"}
-_READ |= {"functable", "title", "comment"}
-# Netica recomputes these, so nothing that a person put in the file goes with them.
-_CACHED = {"belief", "whenchanged", "autoupdate", "autocompile", "elimorder"}
+_KNOWN_KEYS = {"kind", "discrete", "chance", "states", "numstates", "levels", "parents", "probs"}
+_KNOWN_KEYS |= {"functable", "title", "comment"}
+# Netica recomputes these, so leaving them out is no loss.
+_CACHED_KEYS = {"belief", "whenchanged", "autoupdate", "autocompile", "elimorder"}
 
 
 class Reader:
@@ -31,7 +31,7 @@ class Reader:
     def read(self, source: Source) -> Network:
         document = SYNTAX.parse(source.text)
         draft = Draft(source, document.line)
-        classes, tables = Classes(), Tables(draft)
+        classes, tables = Classes(), TableReader(draft)
         outer_classes = [block for block in document.root.blocks if _is_node_class(block)]
         others = [block for block in document.root.blocks if not _is_node_class(block)]
         if [keyword(block) for block in others] != ["bnet"]:
@@ -41,15 +41,7 @@ class Reader:
             _read_network(net, draft)
         for block in outer_classes + net.blocks:
             with draft.errors_at(block.start):
-                if _is_node_class(block):
-                    classes.define(block)
-                elif keyword(block) in ("node", "param"):
-                    _read_node(classes.resolve(block), tables, draft)
-                elif keyword(block) == "visual":
-                    if block.statements:
-                        draft.report_dropped("display settings")
-                elif keyword(block) != "user":
-                    draft.report_dropped(keyword(block), None, excerpt(block.header))
+                _read_block(block, classes, tables, draft)
         network = draft.build()
         tables.warn_of_unfinished()
         return network
@@ -59,19 +51,34 @@ def _is_node_class(block: Block) -> bool:
     return re.match(r"(?i)define\s+(node|param)\b", block.header) is not None
 
 
+def _read_block(block: Block, classes: Classes, tables: TableReader, draft: Draft) -> None:
+    kind = keyword(block)
+    if _is_node_class(block):
+        classes.define(block)
+    elif kind in ("node", "param"):
+        _read_node(classes.resolve(block), tables, draft)
+    elif kind == "visual":
+        if block.statements:
+            draft.report_dropped("display settings")
+    elif kind != "user":  # the network's properties, which `_read_network` reads
+        draft.report_dropped(kind, None, excerpt(block.header))
+
+
 def _read_network(net: Block, draft: Draft) -> None:
     fields = net.fields()
     draft.network.name = net.header[len("bnet") :].strip()
     _read_annotations(fields, net.blocks, draft.network, draft, None)
-    if (title := SYNTAX.text(fields["title"].value)) not in ("", draft.network.name):
+    title = SYNTAX.text(fields["title"].value)
+    if title and title != draft.network.name:
         draft.network.add_property("title", title)
 
 
 def _read_annotations(
     fields: Fields, blocks: list[Block], node: Node, draft: Draft, name: str | None
 ) -> None:
+    """Read the description, properties and position. `name` is None for the network itself."""
     node.description = SYNTAX.text(fields["comment"].value)
-    for key in sorted(fields.keys() - _READ - _CACHED):
+    for key in sorted(fields.keys() - _KNOWN_KEYS - _CACHED_KEYS):
         draft.report_dropped("saved evidence" if key == "evidence" else key, name)
     for inner in blocks:
         if keyword(inner) == "user":
@@ -83,47 +90,49 @@ def _read_annotations(
             draft.report_dropped(keyword(inner), name)
 
 
-def _read_node(declaration: Declaration, tables: Tables, draft: Draft) -> None:
+def _read_node(declaration: Declaration, tables: TableReader, draft: Draft) -> None:
     name, fields = declaration.name, declaration.fields
     kind = fields["kind"].value.lower() or "nature"
     if kind in ("constant", "assume"):
-        return draft.report_dropped("constant or caption", name)
+        draft.report_dropped("constant or caption", name)
+        return
     if kind == "disconnected":
         raise FormatError(
             f"{name} is a DISCONNECTED placeholder with no distribution; the network is incomplete"
         )
     if kind != "nature":
         raise unsupported_node(name, kind)
-    if re.search(r"[1-9]", fields["delays"].value):
+    if re.search(r"[1-9]", fields["delays"].value):  # a link with a time delay
         raise unsupported_node(name, "temporal")
 
     levels = fields["levels"].parse_floats(f"the levels of {name}")
-    intervals = fields["discrete"].value.lower() == "false"
-    if intervals and not levels and "states" not in fields:
+    is_continuous = fields["discrete"].value.lower() == "false"
+    if is_continuous and not levels and "states" not in fields:
         raise unsupported_node(name, "continuous")
-    node = draft.add_variable(name, _states(fields, levels, intervals), fields.start)
+    node = draft.add_variable(name, _read_states(fields, levels, is_continuous), fields.start)
     node.states_location = fields["states"].start
-    if intervals and levels:
+    # The levels of a continuous node are the edges of its intervals. Those of a discrete node
+    # are the numbers that its states stand for.
+    if is_continuous and levels:
         _read_intervals(node, levels, tables, draft)
     elif levels and node.states != [numbers.number_text(level) for level in levels]:
         draft.report_dropped("state values", name)
-    title = SYNTAX.text(fields["title"].value)
-    node.label = "" if title == name else title
+    node.set_label(SYNTAX.text(fields["title"].value))
     _read_annotations(fields, declaration.blocks, node, draft, name)
 
-    rule = tables.rule(name, fields, [] if intervals else levels)
-    return draft.add_table(
-        name, SYNTAX.words(fields["parents"].value), rule, fields["parents"].start
-    )
+    state_values = [] if is_continuous else levels
+    rule = tables.read(name, fields, state_values)
+    parents = fields["parents"]
+    draft.add_table(name, SYNTAX.words(parents.value), rule, parents.start)
 
 
-def _read_intervals(node: Node, levels: list[float], tables: Tables, draft: Draft) -> None:
+def _read_intervals(node: Node, levels: list[float], tables: TableReader, draft: Draft) -> None:
     """A variable's intervals rise, so the states of a node with falling levels are reversed."""
     if are_falling(levels):
         draft.set_edges(node, to_edges(levels[::-1]))
         if node.edges:
             node.states = node.states[::-1]
-            tables.reversed.add(node.name)
+            tables.reversed_variables.add(node.name)
             draft.report_changed(
                 "order of states", node.name, "reversed, so that the intervals rise"
             )
@@ -131,24 +140,27 @@ def _read_intervals(node: Node, levels: list[float], tables: Tables, draft: Draf
         draft.set_edges(node, to_edges(levels))
 
 
-def _states(fields: Fields, levels: list[float], intervals: bool) -> list[str]:
-    if states := SYNTAX.words(fields["states"].value):
+def _read_states(fields: Fields, levels: list[float], is_continuous: bool) -> list[str]:
+    """The states' names or, failing those, their titles, their levels or their indices."""
+    states = SYNTAX.words(fields["states"].value)
+    if states:
         return states
-    if titles := _titles(
-        fields["statetitles"].value, len(levels) - 1 if intervals else len(levels)
-    ):
+    expected_count = len(levels) - 1 if is_continuous else len(levels)
+    titles = _read_titles(fields["statetitles"].value, expected_count)
+    if titles:
         return titles
+    if levels and is_continuous:
+        return interval_names(levels)
     if levels:
-        return interval_names(levels) if intervals else [numbers.number_text(x) for x in levels]
+        return [numbers.number_text(level) for level in levels]
+    count_text = fields["numstates"].value[:6] or "0"  # more digits could exhaust the memory
     with fields["numstates"].locate_errors():
-        count = numbers.parse_whole_number(
-            fields["numstates"].value[:6] or "0", "a number of states"
-        )
+        count = numbers.parse_whole_number(count_text, "a number of states")
     return [str(state) for state in range(count)]
 
 
-def _titles(listed: str, expected: int) -> list[str]:
-    """The titles of the states, if each has one of its own."""
+def _read_titles(listed: str, expected: int) -> list[str]:
+    """The titles of the states, or an empty list unless each has a title of its own."""
     titles = SYNTAX.words(listed)
     # A state without a title has an empty string in the list, or nothing beside its comma.
     has_gaps = len(titles) < expected <= listed.count(",") + 1

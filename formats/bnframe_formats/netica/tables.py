@@ -1,8 +1,12 @@
-"""A Netica node's table: `probs`, `functable`, or none at all."""
+"""Reads the table of a Netica node.
+
+`probs` lists probabilities, and `functable` gives a deterministic node's state for each row.
+An entry of either may be a marker for "impossible" or "undefined", and a node may have no
+table at all. As in Netica, rows that are marked or missing become uniform.
+"""
 
 from __future__ import annotations
 
-import math
 import re
 import warnings
 from collections.abc import Sequence
@@ -21,55 +25,57 @@ from bnframe_formats.shared.locations import FlatTable, Statement
 
 _IMPOSSIBLE = "@imposs"  # the parents' states cannot occur together
 _UNDEFINED = frozenset({"*", "@undef"})  # nobody has entered a value
-_MARKS = _UNDEFINED | {_IMPOSSIBLE}
-_MOST_NAMED = 20  # nodes, in one warning
+_MARKERS = _UNDEFINED | {_IMPOSSIBLE}
+_MAX_NAMES = 20  # in one warning
 
 
-class Tables:
+class TableReader:
     """Makes the rule for each table of one file.
 
-    `reversed` names the variables whose states the reader has put in the opposite order. A
-    variable must be in it before its own rule is made, but a parent may be added later.
+    `reversed_variables` names those whose states the reader has put in the opposite order. A
+    variable must be in it before its own table is read, but a parent may be added later.
     """
 
     def __init__(self, draft: Draft) -> None:
-        self.reversed: set[str] = set()
+        self.reversed_variables: set[str] = set()
         self._draft = draft
         self._unfinished: list[str] = []
 
-    def rule(self, name: str, fields: Fields, values: list[float]) -> TableRule:
+    def read(self, name: str, fields: Fields, values: list[float]) -> TableRule:
         """The rule for a node. `values` are the numbers that a discrete node's states stand for."""
         key = "probs" if "probs" in fields else "functable"
         statement = fields[key]
-        entries = numbers.split(statement.value)
-        if key == "functable":
+        if key == "probs":
+            entries = numbers.split(statement.value)
+        else:
             entries = SYNTAX.words(statement.value)
 
         is_empty = all(entry in _UNDEFINED for entry in entries)
-        if is_empty or not _UNDEFINED.isdisjoint(entries):
+        has_undefined = not _UNDEFINED.isdisjoint(entries)
+        if is_empty or has_undefined:
             if SYNTAX.text(fields["equation"].value).strip():
                 lack = "no table, only" if is_empty else "an unfinished table and"
                 raise FormatError(f"{name} has {lack} an equation; use Equation to Table in Netica")
             self._unfinished.append(name)
             self._draft.report_expanded("missing table" if is_empty else "undefined rows", name)
         if is_empty:
-            return _uniform
+            return _uniform_table
         if _IMPOSSIBLE in entries:
             self._draft.report_expanded("impossible rows to uniform ones", name)
 
         if key == "probs":
-            rule = _probabilities(entries)
+            rule = _probability_table(entries)
         else:
             self._draft.report_expanded("function table", name)
-            rule = _function_table(entries, values, name in self.reversed)
-        return _ReorderedTable(statement, rule, self.reversed)
+            rule = _function_table(entries, values, name in self.reversed_variables)
+        return _ReorderedTable(statement, rule, self.reversed_variables)
 
     def warn_of_unfinished(self) -> None:
         if not self._unfinished:
             return
-        names = ", ".join(self._unfinished[:_MOST_NAMED])
-        if len(self._unfinished) > _MOST_NAMED:
-            names += f" and {len(self._unfinished) - _MOST_NAMED} more"
+        names = ", ".join(self._unfinished[:_MAX_NAMES])
+        if len(self._unfinished) > _MAX_NAMES:
+            names += f" and {len(self._unfinished) - _MAX_NAMES} more"
         message = (
             f"the file has no table, or only part of one, for {names}; "
             "the missing rows are taken to be uniform, as in Netica"
@@ -78,7 +84,7 @@ class Tables:
 
 
 class _ReorderedTable(FlatTable):
-    """A table that is read in the file's order of states, and then turned to the variables'."""
+    """A table that is read in the file's order of states, and then flipped where needed."""
 
     def __init__(self, statement: Statement, rule: TableRule, reversed_names: set[str]) -> None:
         super().__init__(statement, rule=rule)
@@ -86,45 +92,44 @@ class _ReorderedTable(FlatTable):
 
     def __call__(self, child: Variable, parents: Sequence[Variable]) -> Any:
         family = (*parents, child)
-        table = np.reshape(super().__call__(child, parents), [len(v.states) for v in family])
+        as_written = super().__call__(child, parents)
+        table = np.reshape(as_written, numbers.table_shape(child, parents))
         axes = [axis for axis, variable in enumerate(family) if variable.name in self._reversed]
         return np.flip(table, tuple(axes))
 
     def row_start(self, child: Variable, parents: Sequence[Variable], key: Sequence[int]) -> int:
-        written = [
-            len(parent.states) - 1 - state if parent.name in self._reversed else state
-            for parent, state in zip(parents, key)
-        ]
-        return super().row_start(child, parents, written)
+        written_key = list(key)
+        for axis, parent in enumerate(parents):
+            if parent.name in self._reversed:
+                written_key[axis] = len(parent.states) - 1 - key[axis]
+        return super().row_start(child, parents, written_key)
 
 
-def _uniform(child: Variable, parents: Sequence[Variable]) -> Array:
-    shape = [len(variable.states) for variable in (*parents, child)]
-    return np.full(shape, 1 / len(child.states))
+def _uniform_table(child: Variable, parents: Sequence[Variable]) -> Array:
+    return np.full(numbers.table_shape(child, parents), 1 / len(child.states))
 
 
-def _probabilities(entries: list[str]) -> TableRule:
+def _probability_table(entries: list[str]) -> TableRule:
     def rule(child: Variable, parents: Sequence[Variable]) -> Any:
-        rows = math.prod(len(parent.states) for parent in parents)
+        rows = numbers.row_count(parents)
         width = len(child.states)
         if width == 2 and len(entries) == rows:
             # Netica of the 1990s left out the second of two probabilities.
-            filled = _without_marks(entries, 1, child)
+            filled = _replace_markers(entries, 1, child)
             first = numbers.parse_floats(filled, f"the table of {child.name}")
             return np.column_stack([first, np.round(1 - first, 15)])
         if len(entries) == rows * width:
-            return numbers.flat_table(_without_marks(entries, width, child))(child, parents)
-        # The rows cannot be told apart, and the error should be about the count.
-        return numbers.flat_table(["0" if each in _MARKS else each for each in entries])(
-            child, parents
-        )
+            return numbers.flat_table(_replace_markers(entries, width, child))(child, parents)
+        # The count is wrong. Replace the markers, so that the error is about the count.
+        without_markers = ["0" if entry in _MARKERS else entry for entry in entries]
+        return numbers.flat_table(without_markers)(child, parents)
 
     return rule
 
 
-def _without_marks(entries: list[str], width: int, child: Variable) -> Sequence[str | float]:
-    """Make a row of marks uniform. Among numbers, an impossible state has probability zero."""
-    if _MARKS.isdisjoint(entries):
+def _replace_markers(entries: list[str], width: int, child: Variable) -> Sequence[str | float]:
+    """Make a row of markers uniform. Among numbers, an impossible state has probability zero."""
+    if _MARKERS.isdisjoint(entries):
         return entries
     filled: list[str | float] = []
     for start in range(0, len(entries), width):
@@ -148,7 +153,8 @@ def _function_table(results: list[str], values: list[float], is_reversed: bool) 
                 except (QueryError, UnknownNameError) as error:
                     raise numbers.EntryError(str(error), index) from None
         table = numbers.one_hot(child, parents, [states[result] for result in results])
-        table[[result in _MARKS for result in results]] = 1 / len(child.states)
+        is_marked = [result in _MARKERS for result in results]
+        table[is_marked] = 1 / len(child.states)
         return table
 
     return rule
@@ -159,7 +165,7 @@ def _written_state(result: str, child: Variable, values: list[float], is_reverse
 
     A result is a state's name, `#` and its index, its value, or a number in its interval.
     """
-    if result in _MARKS:
+    if result in _MARKERS:
         return 0  # any will do, since the row is replaced
     if re.fullmatch(r"#[0-9]{1,9}", result) and int(result[1:]) < len(child.states):
         return int(result[1:])

@@ -15,12 +15,12 @@ from bnframe_formats.shared.naming import IDENTIFIER, LINES, NameRules
 
 _ID = NameRules(IDENTIFIER, max_length=30)
 _CAPABILITIES = Capabilities(
-    _ID,
-    _ID,
-    ("label", "description", "position", "edges", "properties"),
-    LINES,
-    _ID,
-    _ID,
+    names=_ID,
+    states=_ID,
+    fields=("label", "description", "position", "edges", "properties"),
+    text_pattern=LINES,
+    property_keys=_ID,
+    network_name=_ID,
     parents_first=True,
     whole_positions=True,
 )
@@ -34,37 +34,39 @@ class Writer:
     def write(self, export: Export) -> str:
         network = adapt(export, _CAPABILITIES)
         lines = ["// ~->[DNET-1]->~", "", f"bnet {network.name or 'unknown'} {{"]
-        lines += [*_annotations(network), "visual V1 {", "\t};"]
+        lines += [*_annotation_lines(network), "visual V1 {", "\t};"]
         for variable, table in network:
-            body = "\n\t".join(_node(variable, table))
+            body = "\n\t".join(_node_lines(variable, table))
             lines += ["", f"node {variable.name} {{\n\t{body}\n\t}};"]
         return "\n".join(lines) + "\n};\n"
 
 
-def _node(variable: Variable, table: Array) -> Iterator[str]:
+def _node_lines(variable: Variable, table: Array) -> Iterator[str]:
     yield "kind = NATURE;"
     yield f"discrete = {'FALSE' if variable.edges else 'TRUE'};"
-    yield f"states = {_list(variable.states)};"
+    yield f"states = {_list_text(variable.states)};"
     if variable.edges:
         texts = map(numbers.number_text, levels.from_edges(variable.edges))
-        yield f"levels = {_list(texts).replace('inf', 'INFINITY')};"
-    yield f"parents = {_list(variable.parents)};"
+        yield f"levels = {_list_text(texts).replace('inf', 'INFINITY')};"
+    yield f"parents = {_list_text(variable.parents)};"
     yield "probs =\n\t\t" + ",\n\t\t".join(numbers.nested_rows(table, ", ")) + ";"
     if variable.label:
         yield f"title = {quoted(variable.label)};"
-    yield from _annotations(variable)
+    yield from _annotation_lines(variable)
     if variable.position:
-        yield f"visual V1 {{center = {_list(str(int(x)) for x in variable.position)};}};"
+        x, y = variable.position
+        yield f"visual V1 {{center = ({int(x)}, {int(y)});}};"
 
 
-def _annotations(holder: AdaptedNetwork | Variable) -> Iterator[str]:
-    if holder.description:
-        yield f"comment = {quoted(holder.description)};"
-    if holder.properties:
+def _annotation_lines(owner: AdaptedNetwork | Variable) -> Iterator[str]:
+    if owner.description:
+        yield f"comment = {quoted(owner.description)};"
+    if owner.properties:
         yield "user U1 {"
-        yield from (f"\t{key} = {quoted(value)};" for key, value in holder.properties.items())
+        for key, value in owner.properties.items():
+            yield f"\t{key} = {quoted(value)};"
         yield "\t};"
 
 
-def _list(items: Iterable[str]) -> str:
+def _list_text(items: Iterable[str]) -> str:
     return f"({', '.join(items)})"
