@@ -1,7 +1,9 @@
 """All that a plugin needs beyond `bnframe` itself. docs/plugin-reference.md describes each name."""
 
+from bnframe.core.canonical import TableRule
 from bnframe.core.equivalence import Pattern
 from bnframe.core.errors import suggestion
+from bnframe.core.gates import NoisyMax
 from bnframe.core.limits import MAX_STATES, check_memory, check_table_size, magnitude
 from bnframe.core.model import Model
 from bnframe.core.queries import (
@@ -16,7 +18,7 @@ from bnframe.core.queries import (
     Preparation,
     Query,
 )
-from bnframe.core.tables import Array, TableRule, thresholds
+from bnframe.core.tables import Array, thresholds
 from bnframe.core.variables import interval_names
 from bnframe.drawing.graphviz import layout
 from bnframe.hooks.documents import Export, Source
@@ -51,6 +53,7 @@ __all__ = [
     "Learner",
     "Model",
     "Monitor",
+    "NoisyMax",
     "Pattern",
     "Preparation",
     "Query",

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from bnframe.core.errors import missing_extra, muted, warn
-from bnframe.core.values import StateNames, is_null, loose, text_of
+from bnframe.core.values import StateNames, is_null, normalize_spelling, text_of
 from bnframe.learning.workflow import learn
 from bnframe.querying.engine import prepare
 
@@ -54,7 +54,7 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
         while self._class in table.column_names:
             self._class += "_"
         states = [str(label).strip() for label in self.classes_]
-        if len({loose(state) for state in states} - {""}) < len(states):
+        if len({normalize_spelling(state) for state in states} - {""}) < len(states):
             states = [f"c{number}" for number in range(len(states))]
         types = getattr(X, "dtypes", ())
         categories = [name for name, kind in zip(table.column_names, types) if _is_category(kind)]
@@ -90,8 +90,8 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
 
     def predict(self, X: Any) -> Any:  # noqa: N803
         """Each row's likeliest class."""
-        likeliest = self.predict_proba(X).argmax(1)
-        return self.classes_[likeliest]
+        most_probable_states = self.predict_proba(X).argmax(1)
+        return self.classes_[most_probable_states]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -92,7 +92,7 @@ def python_surface():
     from bnframe.comparison.networks import Diff, Difference
     from bnframe.diagnosis import impact, information, sensitivity, separation
     from bnframe.drawing.picture import Picture
-    from bnframe.inference.findings import Findings
+    from bnframe.inference.findings import FindingKeywords as Findings
     from bnframe.learning.evaluation import Evaluation
     from bnframe.learning.results import Learnt
 

@@ -171,9 +171,9 @@ class FindingFlags:
 
     def read(self, network: Network) -> Any:
         """The findings, as keyword arguments."""
-        from bnframe.files.cases import KINDS, read_case
+        from bnframe.files.cases import FINDING_KEYWORDS, read_case
 
-        findings: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
+        findings: dict[str, dict[str, Any]] = {kind: {} for kind in FINDING_KEYWORDS}
 
         def add(kind: str, name: str, value: Any) -> None:
             if findings[kind].setdefault(name, value) != value:

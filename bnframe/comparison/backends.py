@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from bnframe.core import progress
 from bnframe.core.answers import Answer
 from bnframe.core.errors import BnframeError, DeclinedError, muted
-from bnframe.core.network import Network
+from bnframe.core.network import Network, compact_model
 from bnframe.core.queries import Preparation, Query
 from bnframe.hooks.options import Settings, options_of
 from bnframe.hooks.registry import registry
-from bnframe.inference.choice import AUTO, Candidate
-from bnframe.inference.findings import Findings
+from bnframe.inference.backends import AUTO, estimate_cost
+from bnframe.inference.findings import FindingKeywords
 from bnframe.querying.engine import engine_for
 
 
@@ -35,11 +35,11 @@ class Trial:
 
 
 def compare(
-    network: Network, targets: Sequence[str], findings: Findings, settings: Settings
+    network: Network, targets: Sequence[str], findings: FindingKeywords, settings: Settings
 ) -> list[Trial]:
     """Each option goes to the backends that have it."""
     usable = list(registry().usable("backend"))
-    settings.configure(entry.part for entry in usable)
+    settings.configure(entry.role_and_class for entry in usable)
     own = {entry.name: options_of(entry.component) for entry in usable}
     trials = []
     with muted():
@@ -95,10 +95,10 @@ def costs(network: Network, settings: Settings) -> list[Estimate]:
     """Ask every backend, and run none."""
     usable = list(registry().usable("backend"))
     estimates = []
-    request = Preparation(network.model, 1, 0, Query(range(len(network))), *settings.core)
-    for entry, backend in zip(usable, settings.configure(entry.part for entry in usable)):
+    request = Preparation(compact_model(network), 1, 0, Query(range(len(network))), *settings.core)
+    for entry, backend in zip(usable, settings.configure(entry.role_and_class for entry in usable)):
         try:
-            cost = Candidate(entry, backend).cost(request)
+            cost = estimate_cost(entry, backend, request)
         except BnframeError as refusal:
             estimates.append(Estimate(entry.name, reason=str(refusal)))
         else:

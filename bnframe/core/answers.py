@@ -14,10 +14,18 @@ from bnframe.core.queries import Beliefs
 
 @dataclass(slots=True, eq=False, repr=False)
 class Answer(Mapping[str, dict[str, float]]):
-    """A mapping from each target to its posterior: `answer["Burglary"]["yes"]`.
+    """A mapping from each target to its posterior, which maps each state to its probability.
 
-    `log_evidence` is the natural logarithm of the probability of `evidence` and `likelihood`.
-    `joint`, when asked for, maps each combination of the targets' states to its probability.
+    Attributes:
+        log_evidence: The natural logarithm of the probability of `evidence` and `likelihood`.
+        backend: The name of the backend that answered.
+        exact: Whether that backend is exact.
+        joint: If it was asked for, the probability of each combination of the targets' states.
+
+    Example:
+        >>> answer = bf.query(bf.load("examples/burglary.bif"), "Burglary")
+        >>> round(answer["Burglary"]["yes"], 3), answer.exact
+        (0.001, True)
     """
 
     _network: Network
@@ -52,21 +60,40 @@ class Answer(Mapping[str, dict[str, float]]):
         return self._beliefs.warnings
 
     def to_arrow(self) -> Any:
-        """A table of `variable`, `state`, `probability` and, from a sampler, `standard_error`."""
+        """The posteriors as an Arrow table, with a row for each state of each target.
+
+        Returns:
+            The columns `variable`, `state`, `probability` and, from a sampler, `standard_error`.
+
+        Example:
+            >>> bf.query(bf.load("examples/burglary.bif"), "Alarm").to_arrow().column_names
+            ['variable', 'state', 'probability']
+        """
         import pyarrow
 
         errors = self.standard_errors
-        return pyarrow.Table.from_pylist(
-            [
-                {"variable": name, "state": state, "probability": probability}
-                | ({"standard_error": errors[name][state]} if errors else {})
-                for name, posterior in self.items()
-                for state, probability in posterior.items()
-            ]
-        )
+        rows = []
+        for name, posterior in self.items():
+            for state, probability in posterior.items():
+                row = {"variable": name, "state": state, "probability": probability}
+                if errors:
+                    row["standard_error"] = errors[name][state]
+                rows.append(row)
+        return pyarrow.Table.from_pylist(rows)
 
     def to_pandas(self) -> Any:
-        """The table of `to_arrow` as a pandas data frame."""
+        """The posteriors as a pandas data frame.
+
+        Returns:
+            The rows and columns of `to_arrow`.
+
+        Raises:
+            ImportError: pandas is not installed.
+
+        Example:
+            >>> bf.query(bf.load("examples/burglary.bif"), "Alarm").to_pandas().shape
+            (2, 3)
+        """
         return self.to_arrow().to_pandas()
 
     def __getitem__(self, name: str) -> dict[str, float]:
@@ -85,10 +112,10 @@ class Answer(Mapping[str, dict[str, float]]):
         return len(self._targets)
 
     def __repr__(self) -> str:
-        shown = (
-            f"{name}: " + " ".join(f"{state}={p:.4g}" for state, p in posterior.items())
-            for name, posterior in self.items()
-        )
+        shown = []
+        for name, posterior in self.items():
+            beliefs = [f"{state}={probability:.4g}" for state, probability in posterior.items()]
+            shown.append(f"{name}: {' '.join(beliefs)}")
         return f"<Answer from {self.backend}: {listing(shown)}>"
 
     def _repr_html_(self) -> str | None:
@@ -97,7 +124,13 @@ class Answer(Mapping[str, dict[str, float]]):
 
 @dataclass(frozen=True)
 class Explanation:
-    """States that may have held, their log-probability with the findings, and their posterior."""
+    """One of the likeliest joint states, as `Engine.mpe` returns them.
+
+    Attributes:
+        assignment: A state for each target.
+        log_joint: The natural logarithm of the probability of those states with the findings.
+        probability: Their probability given the findings.
+    """
 
     assignment: dict[str, str]
     log_joint: float

@@ -1,4 +1,8 @@
-"""Every error and warning that bnframe raises on purpose."""
+"""Every error and warning that bnframe raises on purpose.
+
+A message that speaks of an argument gives its Python keyword in backticks, as in `max_memory` or
+`backend="importance"`. The command line prints the flag in its place.
+"""
 
 from __future__ import annotations
 
@@ -92,7 +96,8 @@ def warn(message: str, category: type[BnframeWarning] = BnframeWarning) -> None:
     """Issue a warning that points at the first line outside bnframe."""
     import inspect
 
-    if (messages := _collected.get()) is not None:
+    messages = _collected.get()
+    if messages is not None:
         messages.append(message)
         return
     level, frame = 1, inspect.currentframe()
@@ -151,13 +156,27 @@ def counted(number: float, noun: str) -> str:
 
 
 def suggestion(name: Any, valid: Iterable[str]) -> str:
-    """Say what would be accepted in place of a mistyped name."""
+    """Say what would be accepted in place of a mistyped name.
+
+    Args:
+        name: What the user typed.
+        valid: The names that exist.
+
+    Returns:
+        The end of a message: the nearest name or, if none is near, a list of them.
+
+    Example:
+        >>> from bnframe.plugin import suggestion
+        >>> suggestion("alrm", ["Alarm", "Burglary"])
+        "did you mean 'Alarm'?"
+    """
     import difflib
 
     names = list(valid)
-    folded = {candidate.casefold(): candidate for candidate in names}
-    if near := difflib.get_close_matches(str(name).casefold(), folded, n=1):
-        return f"did you mean {folded[near[0]]!r}?"
+    by_lower_case = {candidate.casefold(): candidate for candidate in names}
+    nearest = difflib.get_close_matches(str(name).casefold(), by_lower_case, n=1)
+    if nearest:
+        return f"did you mean {by_lower_case[nearest[0]]!r}?"
     return f"choose from {listing(names, 12)}" if names else "there are none"
 
 

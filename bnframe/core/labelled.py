@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnframe.core.errors import BnframeError, NetworkError, listing, warn
-from bnframe.core.values import StateNames, loose, text_of
+from bnframe.core.values import StateNames, normalize_spelling, text_of
 from bnframe.core.variables import Variable
 
 _VALUE_COUNTS_NAMES = ("count", "proportion")  # what `value_counts` calls its result
@@ -284,10 +284,10 @@ def _match_levels(levels: Sequence[_Level], family: Sequence[Variable]) -> dict[
     A variable gets the level that is named after it. Failing that, it gets the first free level
     whose labels are all its states, or else the first free level.
     """
-    level_names = [loose(str(level.name)) for level in levels]
+    level_names = [normalize_spelling(str(level.name)) for level in levels]
     chosen: dict[str, int] = {}
     for variable in family:
-        name = loose(variable.name)
+        name = normalize_spelling(variable.name)
         if level_names.count(name) == 1:
             chosen[variable.name] = level_names.index(name)
 

@@ -10,6 +10,7 @@ MAX_WORKBOOK_BYTES = 2**31  # unpacked
 MAX_CELLS = 2**26  # in all the tables of one network
 MAX_PARENTS = 60  # numpy arrays have at most 64 axes
 MAX_STATES = 2**15 - 1  # a state's code fits in two bytes
+MAX_ACCUMULATORS = 20_000  # causes of the gates that one exact question turns into chains
 MAX_DRAWN = 3000  # variables
 MAX_HIDDEN_STATES = 100
 MAX_SAMPLES = 10**11  # rows
@@ -20,7 +21,22 @@ _UNITS = "BKMGTP"
 
 
 def check_table_size(name: str, shape: tuple[int, ...], already: int = 0) -> None:
-    """Refuse a table that would take a network past MAX_CELLS, before it is allocated."""
+    """Refuse a table that would take a network past the limits, before it is allocated.
+
+    Args:
+        name: The variable, for the message.
+        shape: The table's shape, (*parents, variable).
+        already: The number of cells in the network's other tables.
+
+    Raises:
+        TooLargeError: There are too many cells or too many parents.
+
+    Example:
+        >>> from bnframe.plugin import check_table_size
+        >>> check_table_size("Y", (2,) * 31)
+        Traceback (most recent call last):
+        bnframe.core.errors.TooLargeError: the table of Y needs 2,147,483,648 (2^31) cells ...
+    """
     cells, parents = math.prod(shape), len(shape) - 1
     if cells + already > MAX_CELLS:
         raise TooLargeError(
@@ -32,7 +48,19 @@ def check_table_size(name: str, shape: tuple[int, ...], already: int = 0) -> Non
 
 
 def magnitude(count: int) -> str:
-    """A count of any size, in a few characters."""
+    """Write a count of any size in a few characters, for a message.
+
+    Args:
+        count: The count.
+
+    Returns:
+        Its digits if they are few, and otherwise a power of 2.
+
+    Example:
+        >>> from bnframe.plugin import magnitude
+        >>> magnitude(4096), magnitude(2**100)
+        ('4,096', '2^100')
+    """
     if count < 10**9:
         return f"{count:,}"
     if count < 10**15:
@@ -44,7 +72,7 @@ def parse_bytes(size: int | str) -> int:
     """Read an amount of memory such as 4GiB, 500M or 1000000. Units are powers of 1024."""
     match = re.fullmatch(r"(\d+\.?\d*(?:E\d{1,2})?) *([KMGTP]?)I?B?", str(size).strip().upper())
     if not match or float(match[1]) == 0:
-        raise OptionError(f"max_memory must be a size such as 512MiB or 8GiB, not {size!r}")
+        raise OptionError(f"`max_memory` must be a size such as 512MiB or 8GiB, not {size!r}")
     return int(float(match[1]) * 1024 ** _UNITS.index(match[2] or "B"))
 
 
@@ -57,9 +85,26 @@ def format_bytes(size: int) -> str:
 
 
 def check_memory(what: str, needed: int, budget: int, remedy: str = "") -> None:
-    """Refuse work that needs more than the budget."""
+    """Refuse work that needs more memory than the budget.
+
+    Args:
+        what: The work, as the subject of the message.
+        needed: The bytes that it needs.
+        budget: The bytes that the user allows.
+        remedy: What the user could do other than raise the budget.
+
+    Raises:
+        TooLargeError: More is needed than the budget.
+
+    Example:
+        >>> from bnframe.plugin import check_memory
+        >>> check_memory("the joint table", needed=2**30, budget=2**20)
+        Traceback (most recent call last):
+        bnframe.core.errors.TooLargeError: the joint table needs 1 GiB and the budget is 1 MiB...
+    """
     if needed > budget:
+        alternative = f", or {remedy}" if remedy else ""
         raise TooLargeError(
             f"{what} needs {format_bytes(needed)} and the budget is {format_bytes(budget)}; "
-            f"raise --max-memory{f', or {remedy}' if remedy else ''}"
+            f"raise `max_memory`{alternative}"
         )

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from bnframe.core import notebook
-from bnframe.core.errors import (
-    NetworkError,
-    OptionError,
-    counted,
-    listing,
-    suggestion,
-    unknown,
-    warn,
-)
-from bnframe.core.limits import check_table_size
-from bnframe.core.model import Model, topological_order
-from bnframe.core.tables import Array, Table, TableLike, carried_over, checked_table, labelled_table
+from bnframe.core import distributions, notebook
+from bnframe.core.distributions import Distribution
+from bnframe.core.errors import NetworkError, OptionError, counted, listing, unknown, warn
+from bnframe.core.gates import NoisyMax, normalised
+from bnframe.core.graphs import by_name, parent_indices, parent_positions
+from bnframe.core.model import Model, model_of
+from bnframe.core.relabelling import relabel_gate, relabel_table
+from bnframe.core.tables import Array, Table, labelled_table
+from bnframe.core.validation import TableLike, checked_distribution
 from bnframe.core.variables import Variable, frozen_properties
 
 if TYPE_CHECKING:
@@ -28,12 +23,26 @@ if TYPE_CHECKING:
 
 
 class Network(Mapping[str, Variable]):
-    """A mapping from names to variables, each with a conditional probability table.
+    """A mapping from names to variables, each with a distribution given its parents.
 
-    A table is an array of shape (*parents, variable), a list of rows with the last parent
-    changing fastest, a dict from parent states to rows, a labelled series or data frame, or a
-    rule such as `noisy_or`. Wherever numbers have labels, they are matched by them.
-    `normalize` scales rows that are far from summing to 1 instead of refusing them.
+    Args:
+        variables: The variables, in any order.
+        tables: Each variable's distribution, by name: an array of shape (*parents, variable), a
+            list of rows with the last parent changing fastest, a dict from parent states to
+            rows, a labelled series or data frame, or a rule such as `noisy_or`. Wherever
+            numbers have labels, they are matched by them.
+        name: The network's name.
+        description: Free text about the network.
+        properties: Free keys and values about the network.
+        normalize: Scale rows that are far from summing to 1, instead of refusing them.
+
+    Raises:
+        NetworkError: A parent is unknown, the arcs form a cycle, or a table does not fit.
+        TooLargeError: The tables are past the limits of docs/limits.md.
+
+    Example:
+        >>> bf.Network([bf.Variable("Rain", ["yes", "no"])], {"Rain": [0.2, 0.8]}, name="sky")
+        <Network 'sky': 1 variable, 0 arcs>
     """
 
     def __init__(
@@ -50,18 +59,19 @@ class Network(Mapping[str, Variable]):
         self._description = str(description)
         self._properties = frozen_properties(properties)
         self._variables = by_name(variables)
+        self._positions = {name: position for position, name in enumerate(self._variables)}
         self._parents = parent_indices(self._variables)
-        self._tables: dict[str, Array] = {}
-        tables, cells = tables or {}, 0
-        for extra in tables.keys() - self._variables.keys():
-            raise NetworkError(f"there is a table for {extra!r} but no such variable", extra)
+        self._distributions: dict[str, Distribution] = {}
+        self._expanded_gates: dict[str, Array] = {}
+        self._cells = 0
+        tables = tables or {}
+        for owner in tables:
+            if owner not in self._variables:
+                raise NetworkError(f"there is a table for {owner!r} but no such variable", owner)
         for child in self._variables.values():
             if child.name not in tables:
                 raise NetworkError(f"{child.name} has no table", child.name)
-            parents = [self._variables[parent] for parent in child.parents]
-            check_table_size(child.name, tuple(len(v.states) for v in (*parents, child)), cells)
-            self._tables[child.name] = checked_table(tables[child.name], child, parents, normalize)
-            cells += self._tables[child.name].size
+            self._set_distribution(child, tables[child.name], normalize)
 
     @property
     def name(self) -> str:
@@ -83,25 +93,85 @@ class Network(Mapping[str, Variable]):
         """Every (parent, child) pair."""
         return [(parent, child.name) for child in self.values() for parent in child.parents]
 
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        """The kinds of distribution in use: `dense` for a table, `noisy-max` for a gate."""
+        return frozenset(map(distributions.kind_of, self._distributions.values()))
+
     @property
     def parameters(self) -> int:
-        """The number of free parameters: each row has one fewer than it has entries."""
-        return sum(table.size - table.size // table.shape[-1] for table in self._tables.values())
+        """The number of free parameters in what the distributions store."""
+        return sum(map(distributions.free_parameters, self._distributions.values()))
 
     @cached_property
     def model(self) -> Model:
-        """The network in integers, with rows scaled to sum to exactly 1, as plugins see it."""
-        tables = tuple(table / table.sum(-1, keepdims=True) for table in self._tables.values())
-        for table in tables:
-            table.flags.writeable = False
-        return Model(tuple(self), self._parents, tables)
+        """The network in integers, with full tables whose rows sum to exactly 1.
+
+        It raises TooLargeError if the full tables of the gates are past the limits.
+        """
+        return Model(tuple(self), self._parents, tuple(map(normalised, full_tables(self))))
+
+    def distribution(self, name: str) -> Table | NoisyMax:
+        """A variable's distribution as the network holds it. Its `kind` says what it is.
+
+        Args:
+            name: The variable.
+
+        Returns:
+            What `table` returns for the kind `dense`, and a gate for `noisy-max`.
+
+        Raises:
+            UnknownNameError: There is no such variable.
+
+        Example:
+            >>> bf.load("examples/burglary.bif").distribution("Alarm").kind
+            'dense'
+        """
+        family, held = self._family(name), self._distributions[name]
+        if isinstance(held, NoisyMax):
+            return dataclasses.replace(held, family=family)
+        return labelled_table(held, family, checked=True)
 
     def table(self, name: str) -> Array:
-        """A variable's table, with the numbers as given: read-only, of shape (*parents, name)."""
-        return self._labelled_table(name)
+        """A variable's full table, with the numbers as they were given.
+
+        Args:
+            name: The variable.
+
+        Returns:
+            A read-only array of shape (*parents, variable). A gate is expanded.
+
+        Raises:
+            UnknownNameError: There is no such variable.
+            TooLargeError: The variable is a gate whose full table is past the limits.
+
+        Example:
+            >>> bf.load("examples/burglary.bif").table("JohnCalls").tolist()
+            [[0.9, 0.1], [0.05, 0.95]]
+        """
+        family, held = self._family(name), self._distributions[name]
+        if isinstance(held, NoisyMax):
+            if name not in self._expanded_gates:
+                self._expanded_gates[name] = distributions.full_table(name, held)
+            held = self._expanded_gates[name]
+        return labelled_table(held, family, checked=True)
 
     def markov_blanket(self, name: str) -> list[str]:
-        """Its parents, children and children's parents: given them, nothing else counts."""
+        """The variables that make one independent of all others.
+
+        Args:
+            name: The variable.
+
+        Returns:
+            Its parents, its children and their other parents, in the network's order.
+
+        Raises:
+            UnknownNameError: There is no such variable.
+
+        Example:
+            >>> bf.load("examples/burglary.bif").markov_blanket("Burglary")
+            ['Earthquake', 'Alarm']
+        """
         blanket = set(self[name].parents)
         for child in self.values():
             if name in child.parents:
@@ -117,9 +187,37 @@ class Network(Mapping[str, Variable]):
         parents: Sequence[str] = (),
         **details: Any,
     ) -> Network:
-        """A network with one more variable. `details` are further fields of `Variable`."""
+        """Make a network with one more variable.
+
+        Args:
+            name: The variable's name.
+            states: Its states.
+            table: Its distribution, written in any of the ways that `Network` takes.
+            parents: Its parents, which must be in the network already.
+            details: Further fields of `Variable`, such as `label`.
+
+        Returns:
+            A new network. This one is unchanged.
+
+        Raises:
+            NetworkError: The name is taken, a parent is unknown, or the table does not fit.
+
+        Example:
+            >>> network = bf.Network().add("Rain", ["yes", "no"], [0.2, 0.8])
+            >>> network.add("Wet", ["yes", "no"], [[0.9, 0.1], [0.1, 0.9]], parents=["Rain"])
+            <Network: 2 variables, 1 arc>
+        """
         variable = Variable(name, states, parents, **details)
-        return self.replace(variables=[*self.values(), variable], tables={name: table})
+        if name in self or name in variable.parents:  # the full check words these errors
+            parent_indices(by_name([*self.values(), variable]))
+        # The other variables are not checked again, so that adding thousands stays quick.
+        larger = Network(name=self.name, description=self.description, properties=self.properties)
+        larger._variables = self._variables | {name: variable}
+        larger._positions = self._positions | {name: len(self)}
+        larger._parents = (*self._parents, parent_positions(variable, self._positions))
+        larger._distributions, larger._cells = dict(self._distributions), self._cells
+        larger._set_distribution(variable, table, normalize=False)
+        return larger
 
     def replace(
         self,
@@ -130,31 +228,36 @@ class Network(Mapping[str, Variable]):
         description: str | None = None,
         properties: Mapping[str, str] | None = None,
     ) -> Network:
-        """A network with other parts.
+        """Make a network with other parts.
 
         Args:
             variables: All the variables of the new network. One that is left out is dropped,
                 with a warning.
-            tables: New tables for some variables. Any other keeps its own, whose numbers
+            tables: New distributions for some variables. Any other keeps its own, whose numbers
                 follow their parents and states by name if those have been reordered.
             name: The network's new name.
             description: Its new description.
             properties: Its new properties.
 
+        Returns:
+            A new network. This one is unchanged.
+
         Raises:
             NetworkError: A variable's parents or states have changed so that its old table no
                 longer fits, and it was given no new one.
+
+        Example:
+            >>> network = bf.load("examples/burglary.bif")
+            >>> network.replace(tables={"Burglary": [0.1, 0.9]}).table("Burglary").tolist()
+            [0.1, 0.9]
         """
         edited = by_name(self.values() if variables is None else variables)
-        dropped = [old for old in self if old not in edited]
-        places = zip(self, edited)
-        renamed = len(edited) == len(self) and all(a == b or b not in self for a, b in places)
-        if dropped and not renamed:
-            warn(f"replace dropped {listing(dropped)}; to keep a variable, list it too")
+        _warn_of_dropped_variables(self, edited)
+        parent_indices(edited)  # so that every parent can be looked up below
         new_tables = dict(tables or {})
         for variable in edited.values():
             if variable.name in self and variable.name not in new_tables:
-                new_tables[variable.name] = partial(self._kept_table, edited)
+                new_tables[variable.name] = _kept_distribution(self, variable, edited)
         return Network(
             edited.values(),
             new_tables,
@@ -164,12 +267,25 @@ class Network(Mapping[str, Variable]):
         )
 
     def to_networkx(self) -> networkx.DiGraph[str]:
-        """The graph, with each node's `states` and `table` as attributes."""
+        """The graph, for use with networkx.
+
+        Returns:
+            A graph whose nodes have `states` and their full `table` as attributes. A gate whose
+            full table would be past the limits has no `table`.
+
+        Example:
+            >>> list(bf.load("examples/burglary.bif").to_networkx().successors("Alarm"))
+            ['JohnCalls', 'MaryCalls']
+        """
         import networkx
 
         graph: networkx.DiGraph[str] = networkx.DiGraph(name=self.name)
-        for name, variable in self.items():
-            graph.add_node(name, states=variable.states, table=self._tables[name])
+        cells = 0
+        for name, held in self._distributions.items():
+            graph.add_node(name, states=self[name].states)
+            if not isinstance(held, NoisyMax) or distributions.table_fits(held, cells):
+                graph.nodes[name]["table"] = distributions.full_table(name, held)
+                cells += distributions.table_size(held)
         graph.add_edges_from(self.arcs)
         return graph
 
@@ -190,17 +306,16 @@ class Network(Mapping[str, Variable]):
 
     def __eq__(self, other: object) -> bool:
         """Equal in every name, order, number and annotation. `diff` compares by meaning."""
-        return (
-            isinstance(other, Network)
-            and self._parts() == other._parts()
-            and all(np.array_equal(self._tables[name], other._tables[name]) for name in self)
-        )
+        if not isinstance(other, Network) or self._parts() != other._parts():
+            return False
+        pairs = zip(self._distributions.values(), other._distributions.values())
+        return all(distributions.same_numbers(mine, theirs) for mine, theirs in pairs)
 
     def __hash__(self) -> int:
         return hash(tuple(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (*self._parts(), self._tables)
+        return _unpickled, (*self._parts(), self._distributions)
 
     def __repr__(self) -> str:
         size = f"{counted(len(self), 'variable')}, {counted(len(self.arcs), 'arc')}"
@@ -209,27 +324,39 @@ class Network(Mapping[str, Variable]):
     def _repr_svg_(self) -> str | None:
         return notebook.render(self)
 
-    def _labelled_table(self, name: str) -> Table:
-        family = [self[member] for member in (*self[name].parents, name)]
-        return labelled_table(self._tables[name], family, checked=True)
+    def _family(self, name: str) -> tuple[Variable, ...]:
+        child = self[name]
+        return (*[self._variables[parent] for parent in child.parents], child)
 
-    def _kept_table(
-        self, edited: Mapping[str, Variable], child: Variable, parents: Sequence[Variable]
-    ) -> Table:
-        """The table of a variable that `replace` was given no new one for."""
-        table = self._labelled_table(child.name)
-        if table.family == (*parents, child):
-            return table
-        moved = carried_over(table, child, parents)
-        old_parents = self[child.name].parents
-        for old, new in zip(old_parents, child.parents):
-            # If the old parent is gone and the new one is new, it has only been renamed.
-            if new not in old_parents and (old in edited or new in self):
-                warn(f"{child.name} keeps its table, with {new} in the place of {old}")
-        return moved
+    def _set_distribution(self, child: Variable, given: TableLike, normalize: bool) -> None:
+        parents = [self._variables[parent] for parent in child.parents]
+        checked = checked_distribution(given, child, parents, self._cells, normalize)
+        self._distributions[child.name] = checked
+        self._cells += distributions.stored_numbers(checked).size
+
+    @cached_property
+    def _compact_model(self) -> Model:
+        scaled = [distributions.with_exact_sums(held) for held in self._distributions.values()]
+        return model_of(tuple(self), self._parents, scaled)
 
     def _parts(self) -> tuple[Any, ...]:
         return list(self.values()), self.name, self.description, dict(self.properties)
+
+
+def compact_model(network: Network) -> Model:
+    """The network in integers, like `network.model`, but with each gate kept as a gate."""
+    return network._compact_model
+
+
+def full_tables(network: Network) -> list[Array]:
+    """Every variable's full table. If together they are too large, none is allocated."""
+    distributions.check_full_tables_fit(network._distributions)
+    return [distributions.full_table(name, held) for name, held in network._distributions.items()]
+
+
+def positions_of(network: Network) -> Mapping[str, int]:
+    """The position of each variable, by which a model knows it."""
+    return network._positions
 
 
 def check_is_network(network: object) -> None:
@@ -238,38 +365,29 @@ def check_is_network(network: object) -> None:
         raise OptionError(f"expected a Network, such as load() returns, not {network!r:.60}")
 
 
-def by_name(variables: Iterable[Variable]) -> dict[str, Variable]:
-    """Index variables by their names, which must differ."""
-    named: dict[str, Variable] = {}
-    for variable in variables:
-        if variable.name in named:
-            raise NetworkError(f"the variable {variable.name} is declared twice", variable.name)
-        named[variable.name] = variable
-    return named
+def _warn_of_dropped_variables(network: Network, edited: Mapping[str, Variable]) -> None:
+    dropped = [name for name in network if name not in edited]
+    keep_their_places = all(old == new or new not in network for old, new in zip(network, edited))
+    only_renamed = len(edited) == len(network) and keep_their_places
+    if dropped and not only_renamed:
+        warn(f"replace dropped {listing(dropped)}; to keep a variable, list it too")
 
 
-def parent_indices(variables: Mapping[str, Variable]) -> tuple[tuple[int, ...], ...]:
-    """Each variable's parents by position. They must exist and form no cycle."""
-    index = {name: position for position, name in enumerate(variables)}
-    for child in variables.values():
-        for parent in child.parents:
-            if parent not in index:
-                raise NetworkError(
-                    f"{child.name} has the unknown parent {parent!r}; {suggestion(parent, index)}",
-                    child.name,
-                )
-    parents = tuple(tuple(index[p] for p in child.parents) for child in variables.values())
-    if unsorted := set(range(len(parents))).difference(topological_order(parents)):
-        # Every unsorted variable has an unsorted parent, so walking upwards must close a cycle.
-        walk, variable = dict[int, int](), min(unsorted)
-        while variable not in walk:
-            walk[variable] = len(walk)
-            variable = next(parent for parent in parents[variable] if parent in unsorted)
-        names = list(index)
-        cycle = [names[v] for v in (variable, *reversed(list(walk)[walk[variable] :]))]
-        shown = cycle if len(cycle) <= 12 else [*cycle[:10], "...", cycle[-1]]
-        raise NetworkError(f"the arcs form a cycle: {' -> '.join(shown)}", cycle[0])
-    return parents
+def _kept_distribution(
+    network: Network, child: Variable, edited: Mapping[str, Variable]
+) -> Table | NoisyMax:
+    """The old distribution of a variable, arranged for its family among the edited variables."""
+    kept = network.distribution(child.name)
+    family = (*[edited[parent] for parent in child.parents], child)
+    if kept.family == family:
+        return kept
+    kept = relabel_gate(kept, family) if isinstance(kept, NoisyMax) else relabel_table(kept, family)
+    old_parents = network[child.name].parents
+    for old, new in zip(old_parents, child.parents):
+        # If the old parent is gone and the new one is new, it has only been renamed.
+        if new not in old_parents and (old in edited or new in network):
+            warn(f"{child.name} keeps its table, with {new} in the place of {old}")
+    return kept
 
 
 def _unpickled(
@@ -277,6 +395,6 @@ def _unpickled(
     name: str,
     description: str,
     properties: dict[str, str],
-    tables: dict[str, Array],
+    tables: dict[str, Distribution],
 ) -> Network:
     return Network(variables, tables, name=name, description=description, properties=properties)

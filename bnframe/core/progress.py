@@ -9,7 +9,8 @@ _listener: ContextVar[Callable[[str], None] | None] = ContextVar("_listener", de
 
 def report(status: str) -> None:
     """Replace the status line, if there is one."""
-    if show := _listener.get():
+    show = _listener.get()
+    if show is not None:
         show(status)
 
 

@@ -109,6 +109,8 @@ class BatchBeliefs:
 class ExpectedCounts:
     """Family posteriors summed over the possible rows, shaped like the tables.
 
+    A gate's counts are shaped like its `rows`: how often each cause produced each effect.
+
     `impossible` is the weight of the other rows, which add nothing to the log-likelihood.
     """
 
@@ -128,7 +130,8 @@ class ExpectedCounts:
 class Derivatives:
     """The derivative of `log_evidence` by each entry of a table, with all other entries held.
 
-    `tables` covers the query's variables and their ancestors; no other table can matter.
+    `tables` covers the query's variables and their ancestors; no other table can matter. A gate's
+    derivatives are by the entries of its `rows`.
     """
 
     tables: Mapping[int, Array]

@@ -5,7 +5,7 @@ either case. Rows of data and the findings of a query both go through this modul
 accept the same spellings.
 
 - `text_of` writes any Python value as text.
-- `loose` reduces a text to a form that all its spellings share.
+- `normalize_spelling` reduces a text to a form that all its spellings share.
 - `StateNames` finds the state that a text stands for.
 - `MissingCells` says which texts stand for no value at all.
 """
@@ -119,7 +119,7 @@ def is_ambiguous(text: str) -> bool:
     return re.fullmatch(AMBIGUOUS_NUMBER, text.strip()) is not None
 
 
-def loose(text: str) -> str:
+def normalize_spelling(text: str) -> str:
     """The form shared by the spellings that one value gets from different programs and people.
 
     They differ in outer or no-break spaces, letter case, the decimal mark, the `.0` after a whole
@@ -158,7 +158,7 @@ def truth_of(state: str) -> bool | None:
 
 def exact_number(text: str) -> Decimal | None:
     """The number that a text spells, with every digit, or None."""
-    text = loose(text)
+    text = normalize_spelling(text)
     return Decimal(text) if re.fullmatch(NUMBER, text) else None
 
 
@@ -192,7 +192,7 @@ class MissingCells:
             text = text_of(mark).strip()
             marks.add(text)
             if exact_number(text) is not None:
-                marks.add(loose(text))  # so that a mark of "-9.0" also covers "-9"
+                marks.add(normalize_spelling(text))  # so that a mark of "-9.0" also covers "-9"
         return cls(frozenset(marks), unknown_is_missing)
 
     def is_blank(self, text: str) -> bool:
@@ -238,11 +238,11 @@ class StateNames:
         return self._by_name.get(text.strip())
 
     def loosely(self, text: str) -> int | None:
-        """The state of this name in any of the spellings that `loose` allows."""
+        """The state of this name in any of the spellings that `normalize_spelling` allows."""
         position = self.exactly(text)
         if position is not None:
             return position
-        return self._by_loose_name.get(loose(text))
+        return self._by_loose_name.get(normalize_spelling(text))
 
     def by_number(self, text: str) -> int | None:
         """The state that spells the same number, as `1` does for `01`."""
@@ -253,7 +253,7 @@ class StateNames:
 
     @cached_property
     def _by_loose_name(self) -> dict[Hashable, int | None]:
-        positions = _unique_positions(self._states, loose)
+        positions = _unique_positions(self._states, normalize_spelling)
         # `text_of` writes a boolean as "true" or "false", which must also find "yes" and "no".
         for true, false in _TRUE_AND_FALSE:
             if positions.keys() == {true, false}:

@@ -15,7 +15,7 @@ from typing import Any
 
 from bnframe.core.errors import NetworkError, QueryError, UnknownNameError, suggestion, warn
 from bnframe.core.limits import MAX_STATES
-from bnframe.core.values import StateNames, loose, text_of
+from bnframe.core.values import StateNames, normalize_spelling, text_of
 
 _NO_PROPERTIES: Mapping[str, str] = MappingProxyType({})
 _state_names = lru_cache(maxsize=1024)(StateNames)
@@ -25,10 +25,26 @@ _state_names = lru_cache(maxsize=1024)(StateNames)
 class Variable:
     """One node of a network.
 
-    `position` is the centre of the node in a drawing, with y growing downwards. `edges` makes
-    the states intervals: state i is [edges[i], edges[i + 1]), and the last one is closed.
+    Args:
+        name: Any text that is not empty.
+        states: The names of its states.
+        parents: The names of its parents, in the order of its table's axes.
+        label: A longer name to show in pictures.
+        description: Free text about the variable.
+        position: The centre of the node in a drawing, with y growing downwards.
+        edges: Numbers that make the states intervals: state i is [edges[i], edges[i + 1]), and
+            the last one is closed.
+        properties: Free keys and values.
+
+    Raises:
+        NetworkError: A name is empty or repeated, or the position or the edges do not fit.
+
+    Example:
+        >>> bf.Variable("Wet", ["yes", "no"], parents=["Rain"]).parents
+        ('Rain',)
     """
 
+    # Pickles hold these fields by position and checkpoints hash their `repr`, so none may be added.
     name: str
     states: Sequence[str]
     parents: Sequence[str] = ()
@@ -41,32 +57,47 @@ class Variable:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise NetworkError(f"a variable's name must be text and not empty, not {self.name!r}")
-        settle = object.__setattr__
-        settle(self, "states", self._distinct("state", self.states))
-        settle(self, "parents", self._distinct("parent", self.parents))
-        settle(self, "properties", frozen_properties(self.properties))
+        set_field = object.__setattr__  # the way to change a frozen dataclass
+        set_field(self, "states", self._distinct("state", self.states))
+        set_field(self, "parents", self._distinct("parent", self.parents))
+        set_field(self, "properties", frozen_properties(self.properties))
         if not 0 < len(self.states) <= MAX_STATES:
             raise self._error(f"has {len(self.states):,} states; it needs 1 to {MAX_STATES:,}")
         if self.position is not None:
             position = self._numbers("position", self.position, 2)
             if not all(map(math.isfinite, position)):
                 raise self._error(f"has the position {position}, which is not finite")
-            settle(self, "position", position)
+            set_field(self, "position", position)
         if self.edges is not None:
             edges = self._numbers("edges", self.edges, len(self.states) + 1)
             if not all(low < high for low, high in itertools.pairwise(edges)):
                 raise self._error("has interval edges that do not increase")
-            settle(self, "edges", edges)
+            set_field(self, "edges", edges)
 
     def index(self, value: object) -> int:
-        """The position of the state that a value names, or of the interval holding this number.
+        """Find the state that a value stands for.
 
-        Where only one state fits, the value may differ from its name in outer spaces or letter
-        case, and may be a boolean, a number, a date or a duration in place of its text.
+        Args:
+            value: A state's name or, if the states are intervals, a number. Where only one state
+                fits, the value may differ from its name in outer spaces or letter case, and may
+                be a boolean, a number, a date or a duration in place of its text.
+
+        Returns:
+            The position of that state.
+
+        Raises:
+            UnknownNameError: The value names no state.
+            QueryError: The number is outside all the intervals.
+
+        Example:
+            >>> age = bf.Variable("Age", ["child", "adult"], edges=[0, 18, 120])
+            >>> age.index("Child"), age.index(40)
+            (0, 1)
         """
         if str(value) in self.states:
             return self.states.index(str(value))
-        if self.edges is not None and (number := _as_number(value)) is not None:
+        number = None if self.edges is None else _as_number(value)
+        if self.edges is not None and number is not None:
             if not self.edges[0] <= number <= self.edges[-1]:
                 span = f"{self.edges[0]:g} to {self.edges[-1]:g}"
                 raise QueryError(f"{value} is outside the range of {self.name}, {span}")
@@ -76,7 +107,8 @@ class Variable:
         position = names.loosely(text)
         if position is None:
             position = names.by_number(text)
-            if position is not None and isinstance(value, str):  # which may be a code of its own
+            # Text such as "01" may be a code of its own, and not the number 1.
+            if position is not None and isinstance(value, str):
                 warn(f"{text!r} was taken for the state {self.states[position]!r} of {self.name}")
         if position is None:
             raise UnknownNameError(
@@ -93,7 +125,8 @@ class Variable:
             raise self._error(f"needs a list of {what}s, not the text {names!r}")
         texts = tuple(map(str, names))
         if len(set(texts)) < len(texts):
-            raise self._error(f"lists the {what} {Counter(texts).most_common(1)[0][0]!r} twice")
+            [(repeated, _)] = Counter(texts).most_common(1)
+            raise self._error(f"lists the {what} {repeated!r} twice")
         if isinstance(names, set | frozenset) and len(texts) > 1:
             warn(f"{self.name} has its {what}s in a set, which has no order; it got {texts}")
         if "" in texts:
@@ -118,7 +151,7 @@ def _as_number(value: object) -> float | None:
     if isinstance(value, datetime.timedelta):
         return value.total_seconds()
     try:
-        return float(loose(str(value)))
+        return float(normalize_spelling(str(value)))
     except ValueError:
         return None
 
@@ -131,7 +164,19 @@ def frozen_properties(properties: Mapping[str, str] | None) -> Mapping[str, str]
 
 
 def interval_names(edges: Sequence[float]) -> list[str]:
-    """Name the intervals between edges so that every file format and spreadsheet keeps them."""
+    """Name intervals so that every file format and spreadsheet keeps the names.
+
+    Args:
+        edges: The ends of the intervals, in increasing order.
+
+    Returns:
+        A name for each interval between two edges.
+
+    Example:
+        >>> from bnframe.plugin import interval_names
+        >>> interval_names([0, 18, float("inf")])
+        ['0_to_18', 'from_18']
+    """
     ends = [repr(float(edge)).removesuffix(".0") for edge in edges]
     names = [f"{low}_to_{high}" for low, high in itertools.pairwise(ends)]
     if len(names) > 1 and edges[0] == -math.inf:

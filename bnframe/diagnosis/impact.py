@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from bnframe.core.errors import QueryError, listing
+from bnframe.core.network import Network
 from bnframe.core.variables import Variable
 from bnframe.diagnosis.posteriors import Posteriors, check_unobserved
 from bnframe.diagnosis.separation import reachable
-from bnframe.inference.findings import Case
-from bnframe.inference.situation import Situation
+from bnframe.inference.dispatch import Dispatcher
+from bnframe.inference.findings import Findings
+from bnframe.inference.posterior import Posterior
 
 _NEGLIGIBLE = 1e-12
 _CONFLICT = math.log(2)  # a smaller positive measure is common among findings that agree
@@ -52,24 +55,23 @@ class Account:
     sentences: Sequence[str]
 
 
-def account(situate: Callable[[Case], Situation], target: int, case: Case) -> Account:
-    """Explain the target's posterior. `situate` applies findings to the network."""
+def explain(network: Network, dispatcher: Dispatcher, target: int, case: Findings) -> Account:
+    """Explain the target's posterior."""
+    situate = partial(Posterior, network, dispatcher)
     situation, ask = situate(case), Posteriors()
     check_unobserved(situation, target)
     variables = list(situation.network.values())
 
-    def distribution(given: Situation) -> dict[str, float]:
+    def distribution(given: Posterior) -> dict[str, float]:
         return dict(zip(variables[target].states, ask(given, [target]).marginals[target].tolist()))
 
     posterior = distribution(situation)
-    prior = distribution(situate(case.without(case.kinds)))
-    visits = reachable(
-        situation.reasoner.model, target, situation.case.evidence, situation.case.likelihood
-    )
+    prior = distribution(situate(case.without(case.keywords)))
+    visits = reachable(situation.dispatcher.model, target, situation.evidence, situation.likelihood)
     connected = {variable for variable, _ in visits}
 
     impacts = []
-    for position, kind in case.kinds.items():
+    for position, kind in case.keywords.items():
         without = posterior
         if position in connected or kind == "do":  # to leave out an intervention restores arcs
             try:
@@ -87,7 +89,7 @@ def account(situate: Callable[[Case], Situation], target: int, case: Case) -> Ac
     return Account(name, prior, posterior, impacts, conflict or 0.0, ask.exact, sentences)
 
 
-def _described(variable: Variable, position: int, case: Case) -> str:
+def _described(variable: Variable, position: int, case: Findings) -> str:
     if position in case.evidence:
         return f"{variable.name}={variable.states[case.evidence[position]]}"
     if position in case.do:
@@ -117,7 +119,9 @@ def _rank(impact: Impact) -> tuple[float, bool]:
     return -change, not impact.relevant
 
 
-def _conflict(situate: Callable[[Case], Situation], case: Case, ask: Posteriors) -> float | None:
+def _conflict(
+    situate: Callable[[Findings], Posterior], case: Findings, ask: Posteriors
+) -> float | None:
     """The conflict among the observations, under any interventions. One alone has none.
 
     Fixed distributions are not events, and so have no part in it.

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from bnframe.core.errors import OptionError, QueryError
 from bnframe.diagnosis.posteriors import Posteriors, check_unobserved
-from bnframe.inference.situation import Situation
+from bnframe.inference.posterior import Posterior
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,12 @@ class Test:
     bits_per_cost: float
 
 
-def ranked_tests(
-    situation: Situation, target: int, allowed: Mapping[str, int] | None, costs: Mapping[str, float]
+def rank_tests(
+    situation: Posterior, target: int, allowed: Mapping[str, int] | None, costs: Mapping[str, float]
 ) -> list[Test]:
     """One query for each state of the target serves every test, as I(X; T) = E KL(X | T ‖ X)."""
     check_unobserved(situation, target)
-    case = situation.case
-    names = situation.reasoner.model.names
+    names = situation.dispatcher.model.names
     ask = Posteriors()
     for name, cost in costs.items():
         if not 0 < cost < math.inf:
@@ -42,15 +41,11 @@ def ranked_tests(
     if allowed and target in allowed.values():
         raise QueryError(f"{names[target]} is the target, so it cannot be one of the tests")
     candidates = range(len(names)) if allowed is None else allowed.values()
-    tests = [v for v in candidates if v != target and v not in case.evidence]
+    tests = [v for v in candidates if v != target and v not in situation.evidence]
 
     chances = ask(situation, [target]).marginals[target]
     states = np.flatnonzero(chances).tolist()
-    weights = {v: own for v, own in case.likelihood.items() if v != target}
-    cases = (
-        replace(case, evidence=case.evidence | {target: s}, likelihood=weights) for s in states
-    )
-    supposed = [ask(replace(situation, case=each), tests).marginals for each in cases]
+    supposed = [ask(situation.given(target, state), tests).marginals for state in states]
     if not tests:
         return []
     # All tests at once: their states lie end to end.
@@ -59,7 +54,7 @@ def ranked_tests(
     )
     joint = chances[states, None] * given
     ratio = np.divide(given, joint.sum(0), out=np.ones_like(given), where=joint > 1e-300)
-    sizes = [situation.reasoner.model.cardinalities[test] for test in tests]
+    sizes = [situation.dispatcher.model.cardinalities[test] for test in tests]
     bits = np.add.reduceat((joint * np.log2(ratio)).sum(0), np.cumsum([0, *sizes[:-1]]))
     found = []
     for test, value in zip(tests, np.where(bits > 1e-14, bits, 0).tolist()):

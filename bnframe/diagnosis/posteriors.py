@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from bnframe.core.errors import QueryError, warn
 from bnframe.core.queries import Beliefs
-from bnframe.inference.situation import Situation
+from bnframe.inference.posterior import Posterior
 
 
 class Posteriors:
@@ -15,16 +15,16 @@ class Posteriors:
     def __init__(self) -> None:
         self.exact = True
 
-    def __call__(self, situation: Situation, targets: Iterable[int]) -> Beliefs:
-        beliefs, prepared = situation.ask(situation.reasoner.marginals, targets)
-        if self.exact and "exact" not in prepared.capabilities:
+    def __call__(self, situation: Posterior, targets: Iterable[int]) -> Beliefs:
+        beliefs, prepared = situation.marginals(targets)
+        if self.exact and not prepared.exact:
             self.exact = False
             basis = f"this analysis rests on estimates from {prepared.name}"
             warn("; ".join([basis, *beliefs.warnings]))
         return beliefs
 
 
-def check_unobserved(situation: Situation, target: int) -> None:
-    if target in situation.case.evidence:
-        name = situation.reasoner.model.names[target]
+def check_unobserved(situation: Posterior, target: int) -> None:
+    if target in situation.evidence:
+        name = situation.dispatcher.model.names[target]
         raise QueryError(f"the target {name} is itself a finding; choose an unobserved variable")

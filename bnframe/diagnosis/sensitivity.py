@@ -14,7 +14,6 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import numpy.typing as npt
@@ -23,7 +22,7 @@ from bnframe.core.errors import ImpossibleEvidenceError, OptionError
 from bnframe.core.queries import Derivatives
 from bnframe.core.tables import Array
 from bnframe.diagnosis.posteriors import check_unobserved
-from bnframe.inference.situation import Situation
+from bnframe.inference.posterior import Posterior
 
 _ROUNDING = 1e-12  # relative
 _TRACE = 1e-100  # the weight that other states keep, so that an impossible one can be asked about
@@ -66,14 +65,12 @@ class Sensitivity:
     flip: Flip | None
 
 
-def analyse(situation: Situation, target: int, state: int, top: int) -> Sensitivity:
+def analyse(situation: Posterior, target: int, state: int, top: int) -> Sensitivity:
     check_unobserved(situation, target)
     if top < 1:
         raise OptionError(f"top must be at least 1, not {top}")
-    model, network = situation.reasoner.model, situation.network
-    beliefs = situation.ask(
-        partial(situation.reasoner.exact_marginals, purpose="sensitivity"), [target]
-    )
+    model, network = situation.dispatcher.model, situation.network
+    beliefs = situation.exact_marginals([target], purpose="sensitivity")
     posterior = beliefs.marginals[target]
     likeliest = int(posterior.argmax())
     states = network[model.names[target]].states
@@ -81,7 +78,7 @@ def analyse(situation: Situation, target: int, state: int, top: int) -> Sensitiv
     variables = [
         variable
         for variable in by_state[likeliest].tables
-        if variable not in situation.case.do and model.cardinalities[variable] > 1
+        if variable not in situation.intervened and model.cardinalities[variable] > 1
     ]
     if not variables:
         return Sensitivity(float(posterior[state]), states[likeliest], [], None)
@@ -123,16 +120,16 @@ def analyse(situation: Situation, target: int, state: int, top: int) -> Sensitiv
     return Sensitivity(float(posterior[state]), states[likeliest], [*map(entry, ranked)], flip)
 
 
-def _derivatives(situation: Situation, target: int) -> list[Derivatives]:
+def _derivatives(situation: Posterior, target: int) -> list[Derivatives]:
     """For each state, ∂P(target = state, findings) by each entry, in units of exp(log_evidence)."""
-    case, reasoner = situation.case, situation.reasoner
+    case, reasoner = situation, situation.dispatcher
     size = reasoner.model.cardinalities[target]
     given = case.likelihood.get(target, np.ones(size))
 
     def weighted(weights: Array) -> Derivatives:
         likelihood = case.likelihood | {target: weights / weights.max()}
-        query = replace(situation, case=replace(case, likelihood=likelihood)).query()
-        found: Derivatives = reasoner.ask("derivatives", query)[0]
+        query = replace(situation.query(), likelihood=likelihood)
+        found: Derivatives = reasoner.run("derivatives", query)[0]
         return replace(found, log_evidence=found.log_evidence + math.log(weights.max()))
 
     by_state = []

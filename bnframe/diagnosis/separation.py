@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from bnframe.core.errors import QueryError
 from bnframe.core.model import Model
-from bnframe.core.network import Network
-from bnframe.inference.findings import Index
+from bnframe.core.network import Network, compact_model
+from bnframe.inference.findings import position_of, read_targets
 
 _Visit = tuple[int, bool]
 """A variable, and whether it was reached from a parent."""
@@ -28,19 +28,18 @@ class Independence:
 
 def independent(network: Network, a: str, b: str, given: Iterable[str] = ()) -> Independence:
     """Whether `a` and `b` are d-separated by `given`, and so independent whatever the tables."""
-    index = Index(network)
     a, b = str(a), str(b)
-    start = index.position(a)
-    end = index.position(b)
-    known = index.targets([given])
+    start = position_of(network, a)
+    end = position_of(network, b)
+    known = read_targets(network, [given])
     if a == b or a in known or b in known:
         raise QueryError("the two variables must differ, and neither may be among those given")
-    trail = reachable(network.model, start, set(known.values()))
+    trail = reachable(compact_model(network), start, set(known.values()))
     condition = f" given {', '.join(known)}" if known else ""
     visit = next((visit for visit in trail if visit[0] == end), None)
     path = []
     while visit:
-        path.append(network.model.names[visit[0]])
+        path.append(compact_model(network).names[visit[0]])
         visit = trail[visit]
     if not path:
         return Independence([], f"{a} and {b} are independent{condition}.")

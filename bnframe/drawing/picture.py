@@ -13,8 +13,8 @@ from bnframe.core.network import Network
 from bnframe.drawing import cards
 from bnframe.drawing.graphviz import Diagram
 from bnframe.files.streams import PathLike, check_writable, extension, writing
-from bnframe.inference.choice import AUTO
-from bnframe.inference.findings import Findings, Index
+from bnframe.inference.backends import AUTO
+from bnframe.inference.findings import FindingKeywords, read_findings, read_targets
 from bnframe.learning.results import CONFIDENCE
 from bnframe.querying.engine import query
 
@@ -55,7 +55,7 @@ def draw(
     options: Mapping[str, object] | None = None,
     seed: int = 0,
     max_memory: int | str = DEFAULT_MEMORY,
-    **findings: Unpack[Findings],
+    **findings: Unpack[FindingKeywords],
 ) -> Picture:
     """Draw a network, and write the picture to `out` if that is given. Needs the `draw` extra.
 
@@ -67,12 +67,14 @@ def draw(
         check_writable(out)
     if style not in (None, "cards", "plain") or radius < 0:
         raise OptionError("style must be 'cards' or 'plain', and radius at least 0")
-    index = Index(network)
+    all_names = list(network)
     with muted():  # the query below gives the warnings; the plain style has no beliefs to doubt
-        case = index.case(**findings)
-    kinds = {index.names[position]: kind for position, kind in case.kinds.items()}
+        case = read_findings(network, **findings)
+    kinds = {all_names[position]: kind for position, kind in case.keywords.items()}
     names = (
-        _neighbourhood(network, set(index.targets([around])), radius) if around else list(network)
+        _neighbourhood(network, set(read_targets(network, [around])), radius)
+        if around
+        else list(network)
     )
     if not names:
         raise OptionError("the network has no variables to draw")
@@ -93,7 +95,7 @@ def draw(
     else:
         states = {}
         for position, state in (case.evidence | case.do).items():
-            states[index.names[position]] = network[index.names[position]].states[state]
+            states[all_names[position]] = network[all_names[position]].states[state]
         nodes = {n: cards.oval(network[n], states.get(n, ""), kinds.get(n)) for n in names}
     arcs = {
         (p, c): _arc(network[c].properties.get(CONFIDENCE + p, ""), kinds.get(c))

@@ -11,11 +11,11 @@ from bnframe.files.streams import PathLike, read_bytes
 from bnframe.files.transfer import located
 from bnframe.hooks.documents import Source
 
-KINDS = ("evidence", "likelihood", "fixed", "do")
+FINDING_KEYWORDS = ("evidence", "likelihood", "fixed", "do")
 
 
 def read_case(path: PathLike, network: Network) -> dict[str, dict[str, Any]]:
-    """The findings in a file: for each of the `KINDS` that it has, a dict keyed by variable."""
+    """The findings in a file: for each keyword that it has, a dict keyed by variable."""
     source = Source(read_bytes(path))
     with located(path):
         words = source.text.upper().removeprefix("EVID").split()
@@ -30,7 +30,7 @@ def read_case(path: PathLike, network: Network) -> dict[str, dict[str, Any]]:
 
 def uai_evidence_text(case: Mapping[str, Mapping[str, Any]], network: Network) -> str:
     """The evidence file that goes with this network written as UAI."""
-    for kind in KINDS:
+    for kind in FINDING_KEYWORDS:
         if kind != "evidence" and case.get(kind):
             raise FormatError(f"a UAI evidence file holds only observed states, not {kind!r}")
     evidence = case.get("evidence", {})
@@ -45,10 +45,10 @@ def uai_evidence_text(case: Mapping[str, Mapping[str, Any]], network: Network) -
 def _json_case(case: Any) -> dict[str, dict[str, Any]]:
     """Check that parsed JSON has the shape of a case, and return it."""
     if not isinstance(case, dict):
-        raise FormatError(f"a case is a JSON object with the keys {', '.join(KINDS)}")
+        raise FormatError(f"a case is a JSON object with the keys {', '.join(FINDING_KEYWORDS)}")
     for kind, findings in case.items():
-        if kind not in KINDS:
-            raise FormatError(f"unknown key {kind!r}; {suggestion(kind, KINDS)}")
+        if kind not in FINDING_KEYWORDS:
+            raise FormatError(f"unknown key {kind!r}; {suggestion(kind, FINDING_KEYWORDS)}")
         if not isinstance(findings, dict):
             raise FormatError(f"{kind!r} must be an object whose keys are variables")
     return case

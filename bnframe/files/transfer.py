@@ -45,7 +45,7 @@ def load(
     `normalize` scales rows that are far from summing to 1 instead of refusing them.
     """
     incoming = Incoming.open(path, format, normalize, encoding)
-    [importer] = Settings(options=options or {}).configure([incoming.entry.part])
+    [importer] = Settings(options=options or {}).configure([incoming.entry.role_and_class])
     network = incoming.read(importer)
     report(incoming.source.losses, strict, f"reading {os.fspath(path)}")
     return network
@@ -65,7 +65,7 @@ def save(
     `strict` makes any loss an error. `portable` renames to what every other tool accepts.
     """
     entry = exporter_for(path, format)
-    [exporter] = Settings(options=options or {}).configure([entry.part])
+    [exporter] = Settings(options=options or {}).configure([entry.role_and_class])
     return _write(Export(network, portable), entry, exporter, path, strict)
 
 
@@ -78,7 +78,9 @@ def convert(
     portable: bool,
 ) -> tuple[Network, list[Loss]]:
     """Load and save with one set of options, and return the losses of both."""
-    importer, exporter = Settings(options=options).configure([incoming.entry.part, entry.part])
+    importer, exporter = Settings(options=options).configure(
+        [incoming.entry.role_and_class, entry.role_and_class]
+    )
     network = incoming.read(importer)
     report(incoming.source.losses, strict, f"reading {os.fspath(incoming.path)}")
     written = _write(Export(network, portable), entry, exporter, path, strict)
@@ -104,7 +106,7 @@ class Incoming:
             return cls(path, source, importer_for(source, path, format))
 
     def read(self, importer: Any) -> Network:
-        with located(self.path), self.entry.blamed():
+        with located(self.path), self.entry.catching_crashes():
             network = importer.read(self.source)
         if not isinstance(network, Network):
             raise PluginError(f"{self.entry} returned {type(network).__name__}, not a Network")
@@ -114,7 +116,7 @@ class Incoming:
 def render(export: Export, entry: Entry, exporter: Any) -> bytes:
     """A file's content, once reading it back has shown no change that was not reported."""
     try:
-        with entry.blamed():
+        with entry.catching_crashes():
             content = exporter.write(export)
             data = content.encode() if isinstance(content, str) else bytes(content)
     except UnicodeEncodeError as error:
@@ -132,7 +134,7 @@ def render(export: Export, entry: Entry, exporter: Any) -> bytes:
     shared = options_of(twin.component).keys() & options_of(exporter).keys()
     importer = twin.component(**{key: getattr(exporter, key) for key in shared})
     try:
-        with muted(), twin.blamed():
+        with muted(), twin.catching_crashes():
             copy = importer.read(Source(data))
     except BnframeError as error:
         raise FormatError(f"{entry} wrote a file that does not read back: {error}") from error

@@ -12,7 +12,7 @@ from typing import Any
 from bnframe.core.errors import FormatError, OptionError
 from bnframe.core.losses import Loss
 from bnframe.core.network import Network
-from bnframe.core.tables import TableLike
+from bnframe.core.validation import TableLike
 from bnframe.core.variables import Variable
 
 

@@ -90,9 +90,6 @@ class Entry:
                 raise
             raise PluginError(f"{self} crashed: {describe_error(error)}") from error
 
-    part = role_and_class
-    blamed = catching_crashes
-
     def __str__(self) -> str:
         return f"the {self.role} {self.name!r} of the package {self.package}"
 

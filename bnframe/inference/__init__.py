@@ -1,1 +1,5 @@
-"""Between users and backends: findings, the choice of a backend, and what a backend lacks."""
+"""The path from a user's question to a backend.
+
+findings.py reads the findings, posterior.py conditions a network on them, dispatch.py finds the
+backend for each request, and backends.py prepares and calls it.
+"""

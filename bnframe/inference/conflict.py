@@ -8,33 +8,35 @@ from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError, listing
 from bnframe.core.network import Network
 from bnframe.core.queries import Query
 from bnframe.hooks.options import Settings
-from bnframe.inference.choice import AUTO, Choice
-from bnframe.inference.reasoner import Reasoner
+from bnframe.inference.backends import AUTO
+from bnframe.inference.dispatch import Dispatcher
 
 
-def impossibility(
-    network: Network, reasoner: Reasoner, query: Query, intervened: Collection[int]
+def impossible_evidence(
+    network: Network, dispatcher: Dispatcher, query: Query, intervened: Collection[int]
 ) -> ImpossibleEvidenceError:
-    """The error for this query's findings, naming those at fault."""
-    prepared = reasoner.general()
-    if not (prepared and prepared.name in ("clustering", "circuit")):  # others may decline a subset
-        settings = Settings(max_memory=reasoner.request.max_memory)
-        reasoner = Reasoner(reasoner.model, Choice(AUTO, settings))
+    """The error for a query whose findings are impossible, which names those at fault."""
+    # Only a built-in backend that gives joints is sure to be exact on any subset of the findings.
+    shared = dispatcher.shared()
+    if not (shared and shared.entry.built_in and shared.offers("joint")):
+        settings = Settings(max_memory=dispatcher.settings.max_memory)
+        dispatcher = Dispatcher(dispatcher.model, AUTO, settings)
 
     def impossible(variables: list[int]) -> bool:
         evidence = {v: query.evidence[v] for v in variables if v in query.evidence}
-        weights = {v: query.likelihood[v] for v in variables if v in query.likelihood}
+        likelihood = {v: query.likelihood[v] for v in variables if v in query.likelihood}
         try:
-            reasoner.ask("marginals", Query((), evidence, weights))
+            dispatcher.run("marginals", Query((), evidence, likelihood))
         except ImpossibleEvidenceError:
             return True
         return False
 
     try:
-        culprits = _quick_xplain([], query.variables[len(query.targets) :], impossible)
+        culprits = _quick_xplain([], [*query.evidence, *query.likelihood], impossible)
     except DeclinedError:
         return ImpossibleEvidenceError()
-    names = [reasoner.model.names[variable] for variable in culprits]
+
+    names = [dispatcher.model.names[variable] for variable in culprits]
     shown = []
     for variable, name in zip(culprits, names):
         if variable in query.evidence:
@@ -43,20 +45,25 @@ def impossibility(
         else:
             shown.append(f"the likelihood of {name}")
     problem = "has probability 0" if len(shown) == 1 else "cannot hold together"
-    return ImpossibleEvidenceError(
-        f"the evidence is impossible: {listing(shown, 30)} {problem}", names
-    )
+    message = f"the evidence is impossible: {listing(shown, 30)} {problem}"
+    return ImpossibleEvidenceError(message, names)
 
 
 def _quick_xplain(
     kept: list[int], suspects: list[int], impossible: Callable[[list[int]], bool]
 ) -> list[int]:
-    """Junker's QuickXplain (2004). `kept` is possible alone, and impossible with all suspects."""
+    """A minimal set of suspects that is impossible together with `kept` (QuickXplain).
+
+    The method is Junker's (2004).
+    `kept` must be possible alone, and impossible with all the suspects.
+    """
     if len(suspects) <= 1:
         return suspects
-    first = suspects[: len(suspects) // 2]
-    second = suspects[len(suspects) // 2 :]
-    if impossible(kept + first):
-        return _quick_xplain(kept, first, impossible)
-    late = _quick_xplain(kept + first, second, impossible)
-    return late if impossible(kept + late) else _quick_xplain(kept + late, first, impossible) + late
+    first_half = suspects[: len(suspects) // 2]
+    second_half = suspects[len(suspects) // 2 :]
+    if impossible(kept + first_half):
+        return _quick_xplain(kept, first_half, impossible)
+    from_second = _quick_xplain(kept + first_half, second_half, impossible)
+    if impossible(kept + from_second):
+        return from_second
+    return _quick_xplain(kept + from_second, first_half, impossible) + from_second

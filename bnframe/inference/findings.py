@@ -6,15 +6,15 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 
 from bnframe.core import errors
+from bnframe.core.equivalence import UNDECIDED
 from bnframe.core.errors import QueryError, UnknownNameError, listing, warn
 from bnframe.core.labelled import columns_of, in_state_order, is_frame
-from bnframe.core.network import Network
+from bnframe.core.network import Network, positions_of
 from bnframe.core.tables import ROUNDING, Array
 from bnframe.core.values import MissingCells, StateNames, is_null, text_of
 from bnframe.core.variables import Variable
@@ -22,14 +22,11 @@ from bnframe.core.variables import Variable
 States: TypeAlias = Mapping[str, object] | None
 Weights: TypeAlias = Mapping[str, Sequence[float] | Mapping[str, float]] | None
 
-_WIDEST_RATIO = 1e300
+_WIDEST_RATIO = 1e300  # between two weights of one likelihood
 
 
-class Findings(TypedDict, total=False):
-    """The keyword arguments that state what is known.
-
-    `missing` and `unknown` say how `evidence` is read, as they do for the rows of `predict`.
-    """
+class FindingKeywords(TypedDict, total=False):
+    """The keyword arguments that state what is known. `Engine` describes them."""
 
     evidence: States
     likelihood: Weights
@@ -40,8 +37,12 @@ class Findings(TypedDict, total=False):
 
 
 @dataclass(slots=True)
-class Case:
-    """Findings by position. Likelihoods have a largest weight of 1, having lost `log_scale`."""
+class Findings:
+    """What is known, with variables and states as integers.
+
+    Each likelihood is scaled to a largest weight of 1, and `log_scale` is the logarithm of the
+    factor that was taken out of them all.
+    """
 
     evidence: dict[int, int]
     likelihood: dict[int, Array]
@@ -50,154 +51,167 @@ class Case:
     log_scale: float = 0.0
 
     @property
-    def kinds(self) -> dict[int, str]:
-        """The kind of finding of each variable that has one."""
-        kinds: dict[int, str] = {}
-        for kind in ("evidence", "likelihood", "fixed", "do"):
-            kinds |= dict.fromkeys(getattr(self, kind), kind)
-        return kinds
+    def keywords(self) -> dict[int, str]:
+        """Each variable that has a finding, with the keyword that it was given under."""
+        keywords: dict[int, str] = {}
+        for keyword in ("evidence", "likelihood", "fixed", "do"):
+            keywords |= dict.fromkeys(getattr(self, keyword), keyword)
+        return keywords
 
-    def without(self, variables: Iterable[int]) -> Case:
+    def without(self, variables: Iterable[int]) -> Findings:
         """The findings of all other variables."""
-        gone = set(variables)
+        left_out = set(variables)
 
         def rest(findings: dict[int, Any]) -> dict[int, Any]:
-            return {variable: own for variable, own in findings.items() if variable not in gone}
+            return {v: finding for v, finding in findings.items() if v not in left_out}
 
-        return Case(rest(self.evidence), rest(self.likelihood), rest(self.fixed), rest(self.do))
+        return Findings(rest(self.evidence), rest(self.likelihood), rest(self.fixed), rest(self.do))
 
 
-class Index:
-    """The positions of a network's variables and states."""
+def position_of(network: Network, name: object) -> int:
+    """The position of a variable. A number stands for its text, as in a frame's columns."""
+    position = positions_of(network).get(str(name))
+    if position is None:
+        raise errors.unknown("variable", name, network)
+    return position
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
-        self.names = list(network)
-        self.positions = {name: position for position, name in enumerate(network)}
-        self._states: dict[tuple[str, str], tuple[int, int]] = {}
 
-    def position(self, name: object) -> int:
-        """The position of a variable. A number stands for its text, as in a frame's columns."""
-        if str(name) not in self.positions:
-            raise errors.unknown("variable", name, self.network)
-        return self.positions[str(name)]
+def read_targets(network: Network, names: Iterable[str | Iterable[str]]) -> dict[str, int]:
+    """Names that were given singly or in lists, each with its position."""
+    found = {}
+    for item in names:
+        is_one_name = isinstance(item, str | int | np.integer)
+        for name in [item] if is_one_name else item:
+            found[str(name)] = position_of(network, name)
+    return found
 
-    def targets(self, names: Iterable[str | Iterable[str]]) -> dict[str, int]:
-        """Names, given singly or in lists, with their positions."""
-        found = {}
-        for item in names:
-            for name in [item] if isinstance(item, str | int | np.integer) else item:
-                found[str(name)] = self.position(name)
-        return found
 
-    def case(
-        self,
-        evidence: States = None,
-        likelihood: Weights = None,
-        fixed: Weights = None,
-        do: States = None,
-        missing: Sequence[str] | None = None,
-        unknown: str = "error",
-    ) -> Case:
-        """Check findings that were given by name."""
-        case = Case(self._evidence(evidence, missing, unknown), {}, {}, {})
-        if likelihood is None and fixed is None and do is None:
-            return case
+def read_findings(
+    network: Network,
+    /,
+    evidence: States = None,
+    likelihood: Weights = None,
+    fixed: Weights = None,
+    do: States = None,
+    missing: Sequence[str] | None = None,
+    unknown: str = "error",
+) -> Findings:
+    """Check the findings that a user gave by name."""
+    findings = Findings(_read_evidence(network, evidence, missing, unknown), {}, {}, {})
+    if likelihood is None and fixed is None and do is None:
+        return findings
 
-        for position, value in self._by_position(do, "do").items():
-            case.do[position] = self._variable(position).index(value)
-        for position, numbers in self._by_position(likelihood, "likelihood").items():
-            variable = self._variable(position)
-            weights = _weights(variable, numbers, "likelihood")
-            if weights[weights > 0].min() < weights.max() / _WIDEST_RATIO:
-                raise QueryError(
-                    f"the likelihood of {variable.name} has a ratio past {_WIDEST_RATIO:g}"
-                )
-            case.likelihood[position] = weights / weights.max()
-            case.log_scale += math.log(weights.max())
-        for position, numbers in self._by_position(fixed, "fixed").items():
-            variable = self._variable(position)
-            weights = _weights(variable, numbers, "fixed distribution")
-            if not abs((total := sum(weights.tolist())) - 1) <= ROUNDING:
-                raise QueryError(
-                    f"the fixed distribution of {variable.name} sums to {total:g}, not 1"
-                )
-            case.fixed[position] = weights / total
+    positions = positions_of(network)
+    for name, value in _by_variable(network, do, "do").items():
+        findings.do[positions[name]] = network[name].index(value)
 
-        given = Counter([*case.evidence, *case.likelihood, *case.fixed, *case.do])
-        for position, count in given.items():
-            if count > 1:
-                name = self.names[position]
-                raise QueryError(f"{name} has two kinds of finding; a variable takes only one")
-        return case
+    for name, numbers in _by_variable(network, likelihood, "likelihood").items():
+        weights = _weights(network[name], numbers, "likelihood")
+        if weights[weights > 0].min() < weights.max() / _WIDEST_RATIO:
+            raise QueryError(f"the likelihood of {name} has a ratio past {_WIDEST_RATIO:g}")
+        findings.likelihood[positions[name]] = weights / weights.max()
+        findings.log_scale += math.log(weights.max())
 
-    @cached_property
-    def _spellings(self) -> StateNames:
-        return StateNames(self.names)
+    for name, numbers in _by_variable(network, fixed, "fixed").items():
+        weights = _weights(network[name], numbers, "fixed distribution")
+        total = sum(weights.tolist())
+        if not abs(total - 1) <= ROUNDING:
+            raise QueryError(f"the fixed distribution of {name} sums to {total:g}, not 1")
+        findings.fixed[positions[name]] = weights / total
 
-    def _variable(self, position: int) -> Variable:
-        return self.network[self.names[position]]
+    given = Counter([*findings.evidence, *findings.likelihood, *findings.fixed, *findings.do])
+    for position, count in given.items():
+        if count > 1:
+            name = list(network)[position]
+            raise QueryError(f"{name} has two kinds of finding; a variable takes only one")
+    return findings
 
-    def _evidence(
-        self, evidence: Any, missing: Sequence[str] | None, unknown: str
-    ) -> dict[int, int]:
-        """The observed states in a record, read as `predict` reads a row."""
-        if evidence is None:
-            return {}
-        if missing is None and unknown == "error":
-            try:  # Most findings name their states exactly, and have been seen before.
-                return dict(map(self._states.__getitem__, evidence.items()))
-            except (KeyError, TypeError, AttributeError):
-                pass
 
-        rules = MissingCells.of(missing, unknown)
-        observed = {}
-        for position, value in self._by_position(evidence, "evidence", rules.unknown).items():
-            variable = self._variable(position)
-            state = _observed_state(variable, value, rules)
-            if state is not None:
-                observed[position] = state
-                self._states[variable.name, variable.states[state]] = position, state
-        return observed
+def intervention_warnings(network: Network, findings: Findings) -> list[str]:
+    """A warning for each intervention whose effect rests on arcs that might be the other way."""
+    warnings = []
+    names = list(network) if findings.do else []
+    for position in findings.do:
+        name = names[position]
+        neighbours = network[name].properties.get(UNDECIDED)
+        if neighbours:
+            warnings.append(
+                f"the data could not decide the direction of the arcs between {name} and "
+                f"{neighbours}, so do({name}) may not be its causal effect; learn again "
+                "with `tiers` or `require` to say what causes what"
+            )
+    return warnings
 
-    def _by_position(self, findings: Any, kind: str, skip_unknown: bool = False) -> dict[int, Any]:
-        """One kind of finding, with its names matched as the columns of a table are."""
-        found, skipped = {}, []
-        for name, value in _items(findings, kind, self.positions):
-            position = self.positions.get(name)
-            if position is None:
-                position = self._spellings.loosely(str(name))
+
+def _read_evidence(
+    network: Network, evidence: Any, missing: Sequence[str] | None, unknown: str
+) -> dict[int, int]:
+    """The observed states in a record, read as `predict` reads a row."""
+    if evidence is None:
+        return {}
+    positions = positions_of(network)
+    if type(evidence) is dict and missing is None and unknown == "error":
+        try:  # Most evidence names its variables and states exactly, and this way is quick.
+            return {positions[n]: network[n].states.index(s) for n, s in evidence.items()}
+        except (KeyError, TypeError, ValueError):
+            pass
+
+    rules = MissingCells.of(missing, unknown)
+    observed = {}
+    for name, value in _by_variable(network, evidence, "evidence", rules.unknown).items():
+        state = _observed_state(network[name], value, rules)
+        if state is not None:
+            observed[positions[name]] = state
+    return observed
+
+
+def _by_variable(
+    network: Network, findings: Any, keyword: str, skip_unknown: bool = False
+) -> dict[str, Any]:
+    """The findings under one keyword, with their names matched as the columns of a table are."""
+    items = _items(findings, keyword, network)
+    needs_matching = any(name not in network for name, _ in items)
+    names = list(network) if needs_matching else []
+    spellings = StateNames(names)
+
+    found, skipped = {}, []
+    for name, value in items:
+        if name not in network:
+            position = spellings.loosely(str(name))
             if position is None and skip_unknown:
                 skipped.append(name)
-            elif position is None:
-                raise errors.unknown("variable", name, self.network)
-            elif position in found:
-                raise QueryError(f"{self.names[position]} is given twice in {kind}")
-            else:
-                found[position] = value
-        if skipped:
-            warn(f"the network has no variable for {listing(skipped)}: passed over")
-        return found
+                continue
+            if position is None:
+                raise errors.unknown("variable", name, network)
+            name = names[position]
+        if name in found:
+            raise QueryError(f"{name} is given twice in `{keyword}`")
+        found[name] = value
+    if skipped:
+        warn(f"the network has no variable for {listing(skipped)}: passed over")
+    return found
 
 
-def _items(findings: Any, kind: str, variables: Collection[str]) -> Iterable[tuple[Any, Any]]:
+def _items(findings: Any, keyword: str, variables: Collection[str]) -> list[tuple[Any, Any]]:
     """The names and values in a dict, a series, a named tuple or a table."""
     if findings is None:
         return []
-    if is_frame(findings) and kind in ("evidence", "do"):
+    if is_frame(findings) and keyword in ("evidence", "do"):
         if len(findings) != 1:
-            raise QueryError(f"{kind} must be one row, not {len(findings):,}; predict takes many")
+            raise QueryError(
+                f"`{keyword}` must be one row, not {len(findings):,}; predict takes many"
+            )
         cells = [(name, values[0]) for name, values in columns_of(findings)]
-        for name in findings.index.names if hasattr(findings, "index") else ():
+        index_names = findings.index.names if hasattr(findings, "index") else ()
+        for name in index_names:
             if name in variables and name not in findings.columns:
                 cells.append((name, findings.index.get_level_values(name)[0]))
         return cells
     if hasattr(findings, "_asdict"):  # `itertuples` gives each row's label as Index
-        return [
-            pair
-            for pair in findings._asdict().items()
-            if pair[0] != "Index" or "Index" in variables
-        ]
+        fields = findings._asdict()
+        if "Index" not in variables:
+            fields.pop("Index", None)
+        return list(fields.items())
     if isinstance(findings, np.void) and findings.dtype.names:
         return [(name, findings[name]) for name in findings.dtype.names]
     if hasattr(findings, "items"):
@@ -205,7 +219,7 @@ def _items(findings: Any, kind: str, variables: Collection[str]) -> Iterable[tup
     if isinstance(findings, list | tuple | str) and not findings:
         return []
     raise QueryError(
-        f"{kind} must be a dict whose keys are variables, not a {type(findings).__name__}"
+        f"`{keyword}` must be a dict whose keys are variables, not a {type(findings).__name__}"
     )
 
 
@@ -227,8 +241,8 @@ def _observed_state(variable: Variable, value: object, rules: MissingCells) -> i
     return None
 
 
-def _weights(variable: Variable, given: Any, kind: str) -> Array:
-    what = f"the {kind} of {variable.name}"
+def _weights(variable: Variable, given: Any, description: str) -> Array:
+    what = f"the {description} of {variable.name}"
     given = in_state_order(given, variable, lambda problem: QueryError(f"in {what}, {problem}"))
     try:
         weights = np.array(given, np.float64)

@@ -11,6 +11,7 @@ log-likelihoods λ, the dual of the I-projection (Csiszár, 1975):
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,11 +19,10 @@ import numpy as np
 from bnframe.core.errors import ImpossibleEvidenceError, QueryError, listing
 from bnframe.core.queries import Beliefs, Query
 from bnframe.core.tables import Array
-from bnframe.inference.findings import Case
-from bnframe.inference.reasoner import Reasoner
+from bnframe.inference.dispatch import Dispatcher
 
-_TOLERANCE = 1e-13
-_ACCEPTABLE = 1e-10  # where rounding stops the progress first
+_TOLERANCE = 1e-13  # the largest gap between a posterior and its fixed distribution
+_ACCEPTABLE = 1e-10  # the gap that will do if rounding keeps it from shrinking further
 _SMALLEST = 1e-300  # of a posterior, and of one weight against another
 _PLAIN_SWEEPS = 30  # before Newton's method, whose step costs a query for each state
 _MAX_SWEEPS = 500
@@ -31,11 +31,16 @@ _LONGEST_STEP = 16.0  # in any log-likelihood
 _Weights = dict[int, Array]
 
 
-def fitted(reasoner: Reasoner, case: Case) -> Case:
-    """The case with its fixed distributions as likelihoods that leave P(findings) as it was."""
-    problem = _Problem(reasoner, case)
+def fit_likelihoods(
+    dispatcher: Dispatcher, fixed: Mapping[int, Array], findings: Query
+) -> tuple[_Weights, float]:
+    """The likelihoods that give some variables their fixed distributions, under other findings.
+
+    Also returns what to add to log P(findings), so that these likelihoods leave it as it was.
+    """
+    problem = _Problem(dispatcher, fixed, findings)
     before = problem.ask([], {}).log_evidence
-    weights = {variable: (wanted > 0).astype(float) for variable, wanted in case.fixed.items()}
+    weights = {variable: (wanted > 0).astype(float) for variable, wanted in fixed.items()}
     gap = math.inf
     for sweep in range(_MAX_SWEEPS):
         previous = gap
@@ -47,23 +52,25 @@ def fitted(reasoner: Reasoner, case: Case) -> Case:
     if gap > _ACCEPTABLE:
         raise problem.unreachable()
     after = problem.ask([], weights).log_evidence
-    log_scale = case.log_scale + before - after
-    return Case(case.evidence, case.likelihood | weights, {}, case.do, log_scale)
+    return weights, before - after
 
 
 @dataclass(frozen=True)
 class _Problem:
-    reasoner: Reasoner
-    case: Case
+    """The distributions that are wanted, and the other findings under which they must hold."""
+
+    dispatcher: Dispatcher
+    fixed: Mapping[int, Array]
+    findings: Query
 
     def ask(self, targets: list[int], weights: _Weights) -> Beliefs:
-        query = Query(targets, self.case.evidence, self.case.likelihood | weights)
-        return self.reasoner.exact_marginals(query, "a fixed distribution")
+        query = Query(targets, self.findings.evidence, {**self.findings.likelihood, **weights})
+        return self.dispatcher.exact_marginals(query, "a fixed distribution")
 
     def sweep(self, weights: _Weights) -> tuple[_Weights, float]:
         """Give each variable its distribution in turn. Also returns the largest gap found."""
         weights, gap = dict(weights), 0.0
-        for variable, wanted in self.case.fixed.items():
+        for variable, wanted in self.fixed.items():
             try:
                 current = self.ask([variable], weights).marginals[variable]
             except ImpossibleEvidenceError:
@@ -80,7 +87,7 @@ class _Problem:
 
     def newton_step(self, weights: _Weights) -> _Weights:
         """A step that lowers the dual, or the same weights if rounding hides every gain."""
-        wanted = np.concatenate(list(self.case.fixed.values()))
+        wanted = np.concatenate(list(self.fixed.values()))
         dual, posteriors = self._dual(weights)
         gradient = posteriors - wanted
         hessian = self._covariances(weights, posteriors)
@@ -98,7 +105,7 @@ class _Problem:
         return weights
 
     def unreachable(self) -> QueryError:
-        names = listing(self.reasoner.model.names[variable] for variable in self.case.fixed)
+        names = listing(self.dispatcher.model.names[variable] for variable in self.fixed)
         return QueryError(
             f"the fixed distribution of {names} is unreachable: under the network and the other "
             f"findings it is impossible, or needs states less likely than {_SMALLEST:g}"
@@ -108,7 +115,7 @@ class _Problem:
         """The function to lower, and the fixed variables' posteriors, end to end."""
         beliefs = self.ask(list(weights), weights)
         dual = beliefs.log_evidence
-        for variable, wanted in self.case.fixed.items():
+        for variable, wanted in self.fixed.items():
             dual -= float(wanted[wanted > 0] @ np.log(weights[variable][wanted > 0]))
         return dual, np.concatenate([beliefs.marginals[variable] for variable in weights])
 
@@ -116,8 +123,8 @@ class _Problem:
         """The Hessian of the dual: the covariance of each pair of the variables' states."""
         covariances = np.zeros((len(posteriors), len(posteriors)))
         row = 0
-        for variable, own in weights.items():
-            for indicator in np.eye(len(own)):
+        for variable, likelihood in weights.items():
+            for indicator in np.eye(len(likelihood)):
                 if posteriors[row] > 0:
                     marginals = self.ask(list(weights), weights | {variable: indicator}).marginals
                     given = np.concatenate([marginals[other] for other in weights])
@@ -127,8 +134,8 @@ class _Problem:
 
     def _moved(self, weights: _Weights, step: Array) -> _Weights:
         moved, start = {}, 0
-        for variable, own in weights.items():
-            changed = own * np.exp(step[start : start + len(own)])
+        for variable, likelihood in weights.items():
+            changed = likelihood * np.exp(step[start : start + len(likelihood)])
             moved[variable] = changed / changed.max()
-            start += len(own)
+            start += len(likelihood)
         return moved

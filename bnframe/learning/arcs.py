@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bnframe.core.errors import FormatError, OptionError, listing, unknown, warn
+from bnframe.core.graphs import topological_order
 from bnframe.core.labelled import columns_of, is_frame
-from bnframe.core.model import topological_order
 from bnframe.core.network import Network
 from bnframe.core.values import StateNames, is_null, text_of
 from bnframe.files.formats import recognized

@@ -18,9 +18,9 @@ from bnframe.core.errors import DataError, counted, file_problem
 from bnframe.core.queries import Codes, code_type
 from bnframe.core.tables import Array
 from bnframe.core.variables import Variable
-from bnframe.inference.reasoner import Reasoner
+from bnframe.inference.dispatch import Dispatcher
 from bnframe.learning.columns import Columns
-from bnframe.rows.coding import coded
+from bnframe.rows.coding import encode_block
 from bnframe.rows.notes import Tally
 from bnframe.rows.parts import Part
 from bnframe.rows.sources import block_rows
@@ -87,7 +87,7 @@ class Share:
     size: float = 0
     blanks: int = 0
     tally: Tally = field(default_factory=Tally)
-    reasoner: Reasoner | None = None
+    dispatcher: Dispatcher | None = None
     resident: int = 0
 
     def add(self, chunk: Chunk, budget: float) -> None:
@@ -113,7 +113,7 @@ def read_share(
 
     def code(pair: Any) -> tuple[Codes, Array, Tally]:
         block, places = pair
-        codes = coded(block, coders, [places.get(name) for name in names], code_type(sizes))
+        codes = encode_block(block, coders, [places.get(name) for name in names], code_type(sizes))
         weights = columns.weights(block, places)
         return codes, UNWEIGHTED if weights is None else weights, block.tally
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from bnframe.core.errors import DataError, listing
 from bnframe.core.tables import Array
-from bnframe.core.values import loose
+from bnframe.core.values import normalize_spelling
 from bnframe.core.variables import Variable
 from bnframe.rows.coding import Coder, match_columns
 from bnframe.rows.notes import Note
 from bnframe.rows.parts import Block, Part
-from bnframe.rows.reading import Reading
+from bnframe.rows.reading import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Columns:
 
     names: Sequence[str]
     weight: str | None
-    reading: Reading
+    reading: ReadOptions
     scale: float = 1.0
     with_stray_words: Collection[str] = ()
     header: Collection[str] = ()
@@ -44,8 +44,10 @@ class Columns:
                     raise DataError(
                         f"{part.origin} lacks the column {name}, which the first part has"
                     )
-                known = {loose(name) for name in self.header}
-                if extra := [name for name in columns if known and loose(name) not in known]:
+                known = {normalize_spelling(name) for name in self.header}
+                if extra := [
+                    name for name in columns if known and normalize_spelling(name) not in known
+                ]:
                     text = f"left out {listing(extra)}: only some parts have it, and not the first"
                     block.tally[Note(text, serious=True)] = 1
             yield block, places

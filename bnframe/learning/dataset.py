@@ -20,14 +20,13 @@ from bnframe.core.tables import Array
 from bnframe.core.variables import Variable
 from bnframe.hooks.options import Settings
 from bnframe.hooks.tasks import Counts, Families
-from bnframe.inference.choice import Choice
-from bnframe.inference.reasoner import Reasoner
+from bnframe.inference.dispatch import Dispatcher
 from bnframe.learning import counting
 from bnframe.learning.chunks import Chunk, Share, read_share
 from bnframe.learning.columns import Columns
 from bnframe.rows.notes import Tally
 from bnframe.rows.parts import Part
-from bnframe.rows.runners import Local
+from bnframe.rows.runners import LocalRunner
 from bnframe.rows.threads import imap
 
 RESIDENT_BYTES = 2**27
@@ -42,7 +41,7 @@ _MAX_BIT_CELLS = 1024  # past this, a pass over the rows beats one over the bits
 class Dataset:
     """Implements `Rows`. Every sum is multiplied by `scale`."""
 
-    runner: Local
+    runner: LocalRunner
     shares: Sequence[Any]
     names: Sequence[str]
     sizes: Sequence[int]
@@ -59,7 +58,7 @@ class Dataset:
         parts: Sequence[Part],
         variables: Sequence[Variable],
         columns: Columns,
-        runner: Local,
+        runner: LocalRunner,
         settings: Settings,
         resident: bool,
     ) -> Dataset:
@@ -193,7 +192,7 @@ def _extend(chunk: Chunk, sizes: Any, job: Any, tables: Array) -> None:
         counting.extend(chunk.codes, chunk.weights, sizes, family, candidates, tables)
 
 
-def _totals(runner: Local, shares: Sequence[Any]) -> tuple[int, float, int, Tally]:
+def _totals(runner: LocalRunner, shares: Sequence[Any]) -> tuple[int, float, int, Tally]:
     rows, sizes, blanks, tallies = zip(*runner.map(_summary, shares))
     return sum(rows), sum(sizes), sum(blanks), sum(tallies, Tally())
 
@@ -202,25 +201,23 @@ def _summary(share: Share) -> tuple[int, float, int, Tally]:
     return share.rows, share.size, share.blanks, share.tally
 
 
-def _reasoner(model: Model, settings: Settings, share: Share) -> Reasoner:
+def _dispatcher(model: Model, settings: Settings, share: Share) -> Dispatcher:
     """The share's backend for this model, which keeps its plan while the graph stays the same."""
-    first = share.reasoner or Reasoner(
-        model, Choice("circuit", settings), 0, max(100 * share.rows, 2)
-    )
-    share.reasoner = first.with_model(model)
-    share.reasoner.general()
-    return share.reasoner
+    first = share.dispatcher or Dispatcher(model, "circuit", settings, 0, max(100 * share.rows, 2))
+    share.dispatcher = first.with_model(model)
+    share.dispatcher.shared()
+    return share.dispatcher
 
 
 def _expected(model: Model, settings: Settings, share: Share) -> ExpectedCounts | None:
     if not share.chunks:
         return None
-    reasoner = _reasoner(model, settings, share)
+    dispatcher = _dispatcher(model, settings, share)
 
     def counts(stored: Any) -> Any:
         chunk = stored.load()
         batch: Any = Batch(chunk.codes, (), chunk.weights if len(chunk.weights) else None)
-        return reasoner.ask("expected_counts", batch)[0]
+        return dispatcher.expected_counts(batch)
 
     total: ExpectedCounts = reduce(operator.add, imap(counts, share.chunks))
     return total
@@ -228,7 +225,7 @@ def _expected(model: Model, settings: Settings, share: Share) -> ExpectedCounts 
 
 def _completed(model: Model, settings: Settings, draws: int, seed: int, share: Share) -> Share:
     """Draws each gap from its posterior given the row so far: the chain rule, and so exact."""
-    reasoner = _reasoner(model, settings, share)
+    dispatcher = _dispatcher(model, settings, share)
 
     def complete(stored: Any) -> Chunk:
         chunk = stored.load()
@@ -236,7 +233,7 @@ def _completed(model: Model, settings: Settings, draws: int, seed: int, share: S
         codes = np.tile(chunk.codes, draws)
         for variable, cells in enumerate(codes):
             if len(gaps := np.flatnonzero(cells < 0)):
-                beliefs, _ = reasoner.batch(Batch(codes.take(gaps, 1), [variable]))
+                beliefs, _ = dispatcher.batch(Batch(codes.take(gaps, 1), [variable]))
                 ends = beliefs.marginals[variable].cumsum(0)
                 cells[gaps] = (generator.random(len(gaps)) * ends[-1] >= ends[:-1]).sum(0)
         return Chunk(codes, np.tile(chunk.weights, draws), chunk.key, chunk.sizes)

@@ -9,7 +9,7 @@ from typing import Any
 from bnframe.core.errors import DataError, OptionError, listing, suggestion, warn
 from bnframe.core.limits import MAX_HIDDEN_STATES
 from bnframe.core.network import Network
-from bnframe.core.values import exact_number, loose
+from bnframe.core.values import exact_number, normalize_spelling
 from bnframe.core.variables import Variable
 from bnframe.learning.arcs import Arc
 from bnframe.learning.columns import Columns
@@ -18,8 +18,8 @@ from bnframe.learning.survey import Profile, survey
 from bnframe.learning.weights import weight_scale
 from bnframe.rows.coding import NO_HEADER, column_names
 from bnframe.rows.parts import Part, is_index_name
-from bnframe.rows.reading import Reading, as_names, find_columns
-from bnframe.rows.runners import Local
+from bnframe.rows.reading import ReadOptions, as_names, find_columns
+from bnframe.rows.runners import LocalRunner
 
 DEFAULT_BINS = 5
 
@@ -79,16 +79,18 @@ def hidden_states(hidden: Any) -> dict[str, int | None]:
 
 
 def design(
-    parts: Sequence[Part], roles: Roles, reading: Reading, bins: int, runner: Local
+    parts: Sequence[Part], roles: Roles, reading: ReadOptions, bins: int, runner: LocalRunner
 ) -> Design:
     origin, (header, index) = parts[0].origin, parts[0].header()
     names = column_names(header, roles.in_structure, origin)
-    reading = reading.among(names)
+    reading = reading.match_names(names)
     class_name = roles.class_name and _one_column(roles.class_name, names)
     weight = roles.weight and _one_column(roles.weight, names)
     named = [*roles.in_structure, *roles.constrained, *reading.categorical, *reading.numeric]
-    spellings = {loose(name) for name in [*named, class_name or ""]}
-    schema = Schema(reading, bins, [name for name in names if loose(name) in spellings])
+    spellings = {normalize_spelling(name) for name in [*named, class_name or ""]}
+    schema = Schema(
+        reading, bins, [name for name in names if normalize_spelling(name) in spellings]
+    )
 
     skipped = {weight, *find_columns(roles.ignore, names)}
     labels = [name for name, column in zip(names, header) if column in index]
@@ -171,7 +173,11 @@ def _check_hidden(roles: Roles, kept: Sequence[str]) -> None:
 
 
 def _surveyed(
-    parts: Sequence[Part], columns: Columns, class_name: str | None, schema: Schema, runner: Local
+    parts: Sequence[Part],
+    columns: Columns,
+    class_name: str | None,
+    schema: Schema,
+    runner: LocalRunner,
 ) -> list[Variable]:
     profiles = survey(parts, columns, class_name, schema.wanted, runner)
     if parts[0].kind in ("text", "xlsx") and schema.reading.header_row is None:
@@ -221,7 +227,9 @@ def _warn_of_misspellings(roles: Roles, columns: Sequence[str]) -> None:
             continue
         if isinstance(roles.structure, Network):  # whose variables were each declared on purpose
             others = [
-                other for other in columns if other not in given or loose(other) == loose(name)
+                other
+                for other in columns
+                if other not in given or normalize_spelling(other) == normalize_spelling(name)
             ]
         else:
             others = [other for other in [*columns, *roles.hidden, *given] if other != name]

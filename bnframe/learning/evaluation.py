@@ -19,16 +19,23 @@ from bnframe.core.queries import MISSING, Batch, code_type
 from bnframe.core.values import MissingCells
 from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings
-from bnframe.inference.choice import AUTO, Choice
-from bnframe.inference.reasoner import Reasoner
+from bnframe.inference.backends import AUTO
+from bnframe.inference.dispatch import Dispatcher
 from bnframe.learning.arcs import Arcs, read_structure
 from bnframe.learning.design import DEFAULT_BINS, Design, Roles, design, hidden_states
 from bnframe.learning.workflow import learn
-from bnframe.rows.coding import Coder, coded, column_names, likeliest, match_columns, unobserved
+from bnframe.rows.coding import (
+    Coder,
+    column_names,
+    encode_block,
+    match_columns,
+    most_probable_states,
+    unobserved_note,
+)
 from bnframe.rows.notes import Note, Tally, messages_of
 from bnframe.rows.parts import PART_ROWS, Part, parts_of
-from bnframe.rows.reading import Reading, as_names, find_columns
-from bnframe.rows.runners import Local
+from bnframe.rows.reading import ReadOptions, as_names, find_columns
+from bnframe.rows.runners import LocalRunner
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ def evaluate(
     A network's variables that are named in `ignore` or `hidden` are left unobserved.
     """
     settings = Settings.of(options, seed, max_memory)
-    reading = Reading.of(
+    reading = ReadOptions.of(
         missing=missing,
         unknown=unknown,
         encoding=encoding,
@@ -114,7 +121,7 @@ def evaluate(
     given = None if structure is None else read_structure(structure, encoding)
     roles = Roles(given, hidden, class_name, ignore=ignore)
     parts = parts_of(rows, reading, roles.expected)
-    plan = design(parts, roles, reading, max(bins, 2), Local())
+    plan = design(parts, roles, reading, max(bins, 2), LocalRunner())
     for note in [note for note in plan.notes if not note.startswith("binned")]:
         warn(note)
     to_bin = [name for name in plan.binned if name != plan.class_name]
@@ -122,7 +129,7 @@ def evaluate(
     if not 2 <= folds <= table.num_rows:
         raise OptionError(f"folds must be from 2 to the {table.num_rows:,} rows, not {folds}")
     fold_of = _folds(table, plan.class_name, folds, settings.seed)
-    as_tidied = Reading(MissingCells(frozenset(), unknown=True))
+    as_tidied = ReadOptions(MissingCells(frozenset(), unknown=True))
     for fold in range(folds):
         progress.report(f"fold {fold + 1} of {folds}")
         with progress.heard_by(None), collected_warnings() as caught:
@@ -185,7 +192,7 @@ class _Judge:
 
     def __init__(self, settings: Settings) -> None:
         self.tally = Tally()
-        self._choice = Choice(AUTO, settings)
+        self._settings = settings
         self._parameters = list[int]()
         self._rows, self._log_likelihood, self._loss = 0, 0.0, 0.0
         self._outcomes = Counter[tuple[str, str | None]]()
@@ -196,11 +203,11 @@ class _Judge:
         network: Network,
         parts: Iterable[Part],
         class_name: str | None,
-        reading: Reading,
+        reading: ReadOptions,
         unseen: Sequence[str],
     ) -> None:
         """Score a network on some rows, without the columns or variables that are `unseen`."""
-        reasoner = Reasoner(network.model, self._choice, 0, PART_ROWS)
+        dispatcher = Dispatcher(network.model, AUTO, self._settings, 0, PART_ROWS)
         names = list(network)
         self._parameters.append(network.parameters)
         for part in parts:
@@ -213,18 +220,18 @@ class _Judge:
             if not found or (class_name and class_name not in found):
                 raise DataError(f"{part.origin} has no column for {class_name or listing(names)}")
             if absent := [name for name in names if name not in found and name not in skipped]:
-                self.tally[unobserved(absent)] = 1
-            own_reading = reading.among(columns)
+                self.tally[unobserved_note(absent)] = 1
+            own_reading = reading.match_names(columns)
             coders = [Coder(variable, own_reading) for variable in network.values()]
             places = [found.get(name) for name in names]
             for block in part.blocks():
-                codes = coded(block, coders, places, code_type(network.model.cardinalities))
-                beliefs, doubts = reasoner.batch(Batch(codes))
+                codes = encode_block(block, coders, places, code_type(network.model.cardinalities))
+                beliefs, doubts = dispatcher.batch(Batch(codes))
                 self._rows += codes.shape[1]
                 self._log_likelihood += float(beliefs.log_evidence.sum())
                 if class_name:
                     self._states = list(network[class_name].states)
-                    self._classify(reasoner, codes, names.index(class_name))
+                    self._classify(dispatcher, codes, names.index(class_name))
                 self.tally.update(block.tally + Tally(map(Note, doubts)))
 
     def verdict(self, learner: str | None) -> Evaluation:
@@ -250,15 +257,17 @@ class _Judge:
             confusion={a: {b: outcomes[a, b] for b in self._states} for a in self._states},
         )
 
-    def _classify(self, reasoner: Reasoner, codes: Any, target: int) -> None:
+    def _classify(self, dispatcher: Dispatcher, codes: Any, target: int) -> None:
         codes = codes[:, codes[target] >= 0]
         truth, codes[target] = codes[target].copy(), MISSING
-        beliefs, _ = reasoner.batch(Batch(codes, [target]))
+        beliefs, _ = dispatcher.batch(Batch(codes, [target]))
         posterior = beliefs.marginals[target]
         possible = beliefs.log_evidence > -np.inf
         with np.errstate(divide="ignore"):
             self._loss -= float(
                 np.log(np.where(possible, posterior[truth, range(len(truth))], 0)).sum()
             )
-        for actual, guess, known in zip(truth.tolist(), likeliest(posterior).tolist(), possible):
+        for actual, guess, known in zip(
+            truth.tolist(), most_probable_states(posterior).tolist(), possible
+        ):
             self._outcomes[self._states[actual], self._states[guess] if known else None] += 1

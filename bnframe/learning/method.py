@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from bnframe.core.errors import DeclinedError, OptionError, PluginError, listing
+from bnframe.core.graphs import topological_order
 from bnframe.core.limits import check_table_size
-from bnframe.core.model import Model, topological_order
+from bnframe.core.model import Model
 from bnframe.core.tables import Array
 from bnframe.hooks.options import Settings, options_of
 from bnframe.hooks.registry import Entry, registry
@@ -42,8 +43,10 @@ class Method:
         entries = [self.entry, self._scoring]
         if self.searches:
             entries.append(registry().find("learner", default_learner(True, complete, False)))
-        with self.entry.blamed():
-            self.learner, self._score, *rest = settings.configure(entry.part for entry in entries)
+        with self.entry.catching_crashes():
+            self.learner, self._score, *rest = settings.configure(
+                entry.role_and_class for entry in entries
+            )
         self._estimator: Any = rest[0] if rest else None
 
     @property
@@ -64,7 +67,7 @@ class Method:
         """The method is also its tasks' score, so that a fault in a score is named as its own."""
         if self._scoring.built_in:
             return self._score.score(counts)  # type: ignore[no-any-return]
-        with self._scoring.blamed():
+        with self._scoring.catching_crashes():
             scores = np.asarray(self._score.score(counts), np.float64)
         if scores.shape != counts.table.shape[:1] or np.isnan(scores).any():
             raise PluginError(f"{self._scoring} must return one number for each family")
@@ -73,7 +76,7 @@ class Method:
     def graph(self, task: Task) -> Fit:
         """The learner's own result, checked."""
         self._check_able(task)
-        with self.entry.blamed():
+        with self.entry.catching_crashes():
             fit: Fit = self.learner.learn(task)
         _check_graph(fit, task, self.entry)
         if problem := violation(task.constraints, fit.parents, task.names):

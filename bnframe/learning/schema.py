@@ -10,13 +10,13 @@ import numpy as np
 
 from bnframe.core.errors import DataError, listing, warn
 from bnframe.core.limits import MAX_STATES
-from bnframe.core.values import NOT_AVAILABLE, exact_number, is_ambiguous, loose
+from bnframe.core.values import NOT_AVAILABLE, exact_number, is_ambiguous, normalize_spelling
 from bnframe.core.variables import Variable, interval_names
 from bnframe.learning.binning import edges_at, mdl_cuts, quantile_cuts
 from bnframe.learning.survey import MAX_CLASSES, MAX_TEXTS, Profile
 from bnframe.rows.cells import Column
-from bnframe.rows.numerals import DOUBTFUL, Notation
-from bnframe.rows.reading import Reading
+from bnframe.rows.numerals import AMBIGUOUS_MARK_ADVICE, Notation
+from bnframe.rows.reading import ReadOptions
 
 _FEW = 10  # a numeric column with more distinct values is binned
 _STRAY_WORDS = 3  # the most that are passed over in a column of more than twice as many numbers
@@ -34,7 +34,7 @@ class Schema:
     gives the class state that a text stands for, once there is a class.
     """
 
-    reading: Reading
+    reading: ReadOptions
     bins: int
     wanted: Sequence[str] = ()
     class_of: Callable[[str], int] | None = None
@@ -123,7 +123,9 @@ class Schema:
         values = profile.values
         if not len(values):
             word = min(profile.words, default="")
-            problem = f"{word!r} {DOUBTFUL}" if is_ambiguous(word) else "it holds no number"
+            problem = (
+                f"{word!r} {AMBIGUOUS_MARK_ADVICE}" if is_ambiguous(word) else "it holds no number"
+            )
             raise DataError(f"{name} cannot be numeric: {problem}")
         # The last column of the counts is for the rows with no class.
         classes = {
@@ -193,7 +195,7 @@ def _warn_of_words(name: str, profile: Profile, words: set[str]) -> None:
     varied = profile.texts is None or len(profile.texts) > _FEW
     doubtful = sorted(filter(is_ambiguous, words))
     if varied and doubtful:
-        warn(f"{name} is not binned, since {doubtful[0]!r} {DOUBTFUL}")
+        warn(f"{name} is not binned, since {doubtful[0]!r} {AMBIGUOUS_MARK_ADVICE}")
     elif varied and (with_units := sorted(filter(_WITH_A_UNIT.fullmatch, words))):
         warn(
             f"{name} is not binned, since its numbers have a unit, as in {with_units[0]!r}; "
@@ -230,10 +232,10 @@ def _warn_of_totals(name: str, profile: Profile) -> None:
 
 
 def _one_for_each_value(name: str, texts: Sequence[str]) -> list[str]:
-    """One state for all the `loose` spellings of a value, unless nothing else tells any apart."""
+    """One state for all the spellings of a value, unless nothing else tells any apart."""
     groups: dict[str, list[str]] = {}
     for text in texts:
-        groups.setdefault(loose(text), []).append(text)
+        groups.setdefault(normalize_spelling(text), []).append(text)
     merged = [" and ".join(own) for own in groups.values() if len(own) > 1]
     if len(groups) == 1 and merged and exact_number(texts[0]) is None:  # genotypes: AA, Aa, aa
         warn(f"the values of {name} differ only in letter case, and were kept apart: {merged[0]}")
@@ -257,5 +259,5 @@ def _equal_as_numbers(texts: Sequence[str]) -> list[str]:
     groups: dict[object, dict[str, str]] = {}
     for text in texts:
         if (number := exact_number(text)) is not None:
-            groups.setdefault(number, {})[loose(text)] = text
+            groups.setdefault(number, {})[normalize_spelling(text)] = text
     return [" and ".join(own.values()) for own in groups.values() if len(own) > 1]

@@ -23,7 +23,7 @@ from bnframe.core.values import MissingCells
 from bnframe.learning.columns import Columns
 from bnframe.rows.cells import Column
 from bnframe.rows.parts import Block, Part
-from bnframe.rows.runners import Local
+from bnframe.rows.runners import LocalRunner
 from bnframe.rows.threads import imap
 
 MAX_TEXTS = 1000
@@ -94,7 +94,7 @@ def survey(
     columns: Columns,
     class_name: str | None,
     wanted: Collection[str],
-    runner: Local,
+    runner: LocalRunner,
 ) -> dict[str, Profile]:
     """The profile of each of these columns. The `wanted` ones may list far more texts."""
     limits = {name: MAX_STATES if name in wanted else MAX_TEXTS for name in columns.names}

@@ -10,15 +10,17 @@ import numpy as np
 from bnframe.core.errors import counted, warn
 from bnframe.learning.columns import Columns
 from bnframe.rows.parts import Part
-from bnframe.rows.reading import Reading
-from bnframe.rows.runners import Local
+from bnframe.rows.reading import ReadOptions
+from bnframe.rows.runners import LocalRunner
 
 _ROUNDING = 0.02  # of shares that were saved with a few decimals
 _MANY_ROWS = 100
 _SMALL_COUNT = 10
 
 
-def weight_scale(parts: Sequence[Part], weight: str, reading: Reading, runner: Local) -> float:
+def weight_scale(
+    parts: Sequence[Part], weight: str, reading: ReadOptions, runner: LocalRunner
+) -> float:
     """What to multiply the weights by: 1, unless they are shares that add up to a single row.
 
     The sample size decides how many arcs the data can bear and how much smoothing counts, so

@@ -12,17 +12,17 @@ import numpy as np
 import numpy.typing as npt
 
 from bnframe.core.errors import DataError, OptionError
+from bnframe.core.graphs import by_name, parent_indices
 from bnframe.core.limits import DEFAULT_MEMORY, MAX_HIDDEN_STATES
-from bnframe.core.network import Network, by_name, parent_indices
+from bnframe.core.network import Network
 from bnframe.core.queries import MISSING, Batch
 from bnframe.core.tables import Array
-from bnframe.core.values import loose
+from bnframe.core.values import normalize_spelling
 from bnframe.files.streams import PathLike, check_writable
 from bnframe.hooks.options import Settings
 from bnframe.hooks.registry import registry
 from bnframe.hooks.tasks import Task
-from bnframe.inference.choice import Choice
-from bnframe.inference.reasoner import Reasoner
+from bnframe.inference.dispatch import Dispatcher
 from bnframe.learning.arcs import Arc, Arcs, constraints, parse_arcs, read_structure
 from bnframe.learning.dataset import Dataset
 from bnframe.learning.design import Design, Roles, design, hidden_states
@@ -32,7 +32,7 @@ from bnframe.learning.results import Learnt
 from bnframe.learning.run import Run
 from bnframe.rows.frames import frame_of, with_weights
 from bnframe.rows.parts import parts_of
-from bnframe.rows.reading import Reading, as_names
+from bnframe.rows.reading import ReadOptions, as_names
 from bnframe.rows.runners import runner
 
 
@@ -81,7 +81,7 @@ def learn(
     watch = Watch(time_limit, checkpoint)
     if checkpoint is not None and not os.path.exists(checkpoint):  # noqa: PTH110
         check_writable(checkpoint, DataError)
-    reading = Reading.of(
+    reading = ReadOptions.of(
         missing=missing,
         unknown=unknown,
         encoding=encoding,
@@ -164,9 +164,9 @@ def learn(
 
 def _prior(network: Network, rows: float, settings: Settings) -> dict[int, Array]:
     """The counts that so many rows from the network would be expected to give."""
-    reasoner = Reasoner(network.model, Choice("circuit", Settings(max_memory=settings.max_memory)))
+    dispatcher = Dispatcher(network.model, "circuit", Settings(max_memory=settings.max_memory))
     nothing: Any = Batch(np.full((len(network), 1), MISSING, np.int8), (), np.array([float(rows)]))
-    counts = reasoner.ask("expected_counts", nothing)[0].tables
+    counts = dispatcher.expected_counts(nothing).tables
     # A trace of each table keeps the rows that neither the network nor the data ever reach.
     return {v: counts[v] + 1e-300 * table for v, table in enumerate(network.model.tables)}
 
@@ -177,9 +177,9 @@ def _suits_a_classifier(
     """A classifier's arcs lead from the class, so nothing may have to come before it."""
     if plan.class_name is None or plan.hidden:
         return False
-    later = [loose(name) for tier in tiers[1:] for name in tier]
-    later += [loose(child) for _, child in required]
-    return loose(plan.class_name) not in later
+    later = [normalize_spelling(name) for tier in tiers[1:] for name in tier]
+    later += [normalize_spelling(child) for _, child in required]
+    return normalize_spelling(plan.class_name) not in later
 
 
 def _check_least(**arguments: tuple[float | None, int]) -> None:

@@ -1,4 +1,4 @@
-"""Questions about a network, by name."""
+"""Questions about a network, by name: `query`, `prepare` and the `Engine` that they make."""
 
 from __future__ import annotations
 
@@ -6,18 +6,24 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from bnframe.core.answers import Answer, Explanation
 from bnframe.core.errors import OptionError, QueryError, warn
 from bnframe.core.limits import DEFAULT_MEMORY, MAX_TOP
-from bnframe.core.network import Network, check_is_network
+from bnframe.core.network import Network, check_is_network, compact_model, positions_of
 from bnframe.hooks.options import Settings
-from bnframe.inference.choice import AUTO, Choice
-from bnframe.inference.findings import Case, Findings, Index
-from bnframe.inference.reasoner import Reasoner
-from bnframe.inference.situation import Situation, doubts_about_directions, mutilated
+from bnframe.inference.backends import AUTO
+from bnframe.inference.dispatch import Dispatcher
+from bnframe.inference.findings import (
+    FindingKeywords,
+    Findings,
+    intervention_warnings,
+    position_of,
+    read_findings,
+    read_targets,
+)
+from bnframe.inference.posterior import Posterior
 
 if TYPE_CHECKING:
     from bnframe.diagnosis.impact import Account
@@ -34,18 +40,24 @@ MANY = 10_000
 class Engine:
     """A network made ready for questions, by `prepare`. Threads may share one.
 
-    Each method takes the findings `evidence` and `do`, which map variables to states, and
-    `likelihood` and `fixed`, which map variables to a number for each state. A pickled engine
-    keeps its network and settings, and is prepared again when it is first used.
+    The methods take findings as these keyword arguments:
+
+    - `evidence` maps variables to the states that were observed.
+    - `likelihood` maps variables to a weight for each state.
+    - `fixed` maps variables to the posterior that each must have.
+    - `do` maps variables to the states that an intervention sets.
+    - `missing` and `unknown` say how `evidence` is read, as they do for the rows of `predict`.
+
+    Each method raises UnknownNameError for a variable or state that does not exist,
+    ImpossibleEvidenceError for findings of probability 0, QueryError for other faults in the
+    findings, and DeclinedError if the backend cannot answer.
+
+    A pickled engine keeps its network and settings, and is prepared again when it is first used.
     """
 
-    def __init__(self, network: Network, reasoner: Reasoner) -> None:
+    def __init__(self, network: Network, dispatcher: Dispatcher) -> None:
         self._network = network
-        self._index = Index(network)
-        self._reasoner = reasoner
-        self._intervened = lru_cache(maxsize=4)(
-            lambda variables: reasoner.with_model(mutilated(reasoner.model, variables))
-        )
+        self._dispatcher = dispatcher
 
     @property
     def network(self) -> Network:
@@ -55,58 +67,105 @@ class Engine:
     @property
     def backend(self) -> str:
         """The backend in use, or `auto` if it is chosen for each query."""
-        prepared = self._reasoner.general()
-        return prepared.name if prepared else AUTO
+        shared = self._dispatcher.shared()
+        return shared.name if shared else AUTO
 
-    def query(self, *targets: Targets, joint: bool = False, **findings: Unpack[Findings]) -> Answer:
-        """The posterior of each target, or of every variable; with `joint`, of them together."""
-        named = self._index.targets(targets) if targets else self._index.positions
-        situation = self._situate(self._index.case(**findings))
-        beliefs, prepared = situation.ask(situation.reasoner.marginals, named.values())
-        if situation.case.do and (doubts := self._doubts(situation.case)):
-            beliefs = replace(beliefs, warnings=[*doubts, *beliefs.warnings])
+    def query(
+        self, *targets: Targets, joint: bool = False, **findings: Unpack[FindingKeywords]
+    ) -> Answer:
+        """Find the posterior of each target.
+
+        Args:
+            targets: Variables, singly or in lists. With none, every variable is a target.
+            joint: Also find the posterior of the targets together.
+            findings: What is known, as `Engine` describes.
+
+        Returns:
+            An `Answer`, which maps each target to its posterior.
+
+        Example:
+            >>> engine = bf.prepare(bf.load("examples/burglary.bif"))
+            >>> round(engine.query("Burglary", evidence={"Alarm": "yes"})["Burglary"]["yes"], 3)
+            0.374
+        """
+        network = self._network
+        positions = read_targets(network, targets) if targets else positions_of(network)
+        known = read_findings(network, **findings)
+        posterior = Posterior(network, self._dispatcher, known)
+        beliefs, prepared = posterior.marginals(positions.values())
+
+        if known.do:
+            warnings = [*intervention_warnings(network, known), *beliefs.warnings]
+            beliefs = replace(beliefs, warnings=warnings)
         for warning in beliefs.warnings:
             warn(warning)
-        together, backend = self._joint(situation, named) if joint else (None, prepared.name)
-        return Answer(
-            self._network,
-            named,
-            situation.case.evidence,
-            beliefs,
-            beliefs.log_evidence + situation.case.log_scale,
-            backend,
-            "exact" in prepared.capabilities,
-            together,
-        )
+        together, backend = _joint(posterior, positions) if joint else (None, prepared.name)
+        log_evidence = beliefs.log_evidence + posterior.log_scale
+        observed, exact = posterior.evidence, prepared.exact
+        return Answer(network, positions, observed, beliefs, log_evidence, backend, exact, together)
 
     def mpe(
-        self, *targets: Targets, top: int = 1, **findings: Unpack[Findings]
+        self, *targets: Targets, top: int = 1, **findings: Unpack[FindingKeywords]
     ) -> list[Explanation]:
-        """The `top` likeliest joint states of the targets, or of every unobserved variable."""
+        """Find the most probable explanations: the likeliest joint states of the targets.
+
+        Args:
+            targets: Variables, singly or in lists; all others are summed out. With none, every
+                unobserved variable is a target.
+            top: How many explanations to find.
+            findings: What is known, as `Engine` describes.
+
+        Returns:
+            The explanations, best first. There are fewer if fewer are possible.
+
+        Raises:
+            OptionError: `top` is less than 1 or past the limit.
+
+        Example:
+            >>> engine = bf.prepare(bf.load("examples/burglary.bif"))
+            >>> engine.mpe("Burglary", "Earthquake", evidence={"Alarm": "yes"})[0].assignment
+            {'Burglary': 'no', 'Earthquake': 'no'}
+        """
         if not 1 <= top <= MAX_TOP:
-            raise OptionError(f"top must be from 1 to {MAX_TOP:,}, not {top}")
-        named = self._index.targets(targets)
-        situation = self._situation(findings)
-        reasoner, case = situation.reasoner, situation.case
-        named = named or {n: v for n, v in self._index.positions.items() if v not in case.evidence}
-        best, _ = situation.ask(partial(reasoner.ask, "mpe"), named.values(), top)
-        total = situation.ask(partial(reasoner.exact_marginals, purpose="mpe")).log_evidence
-        free = [v for v in named.values() if v not in case.evidence]
+            raise OptionError(f"`top` must be from 1 to {MAX_TOP:,}, not {top}")
+        positions = read_targets(self._network, targets)
+        posterior = self._posterior(findings)
+        if not positions:
+            everything = positions_of(self._network).items()
+            positions = {name: v for name, v in everything if v not in posterior.evidence}
+        best = posterior.mpe(positions.values(), top)
+        log_evidence = posterior.exact_marginals((), purpose="mpe").log_evidence
+
+        unobserved = posterior.query(positions.values()).targets
         explanations = []
         for found in best:
-            states = case.evidence | dict(zip(free, found.states))
-            assignment = {name: self._network[name].states[states[v]] for name, v in named.items()}
-            probability = min(math.exp(found.log_joint - total), 1.0)
-            explanations.append(
-                Explanation(assignment, found.log_joint + case.log_scale, probability)
-            )
+            states = posterior.evidence | dict(zip(unobserved, found.states))
+            by_name = {name: self._network[name].states[states[v]] for name, v in positions.items()}
+            probability = min(math.exp(found.log_joint - log_evidence), 1.0)
+            log_joint = found.log_joint + posterior.log_scale
+            explanations.append(Explanation(by_name, log_joint, probability))
         return explanations
 
-    def explain(self, target: str, **findings: Unpack[Findings]) -> Account:
-        """How far each finding moved the target, which are irrelevant, and any conflict."""
-        from bnframe.diagnosis.impact import account
+    def explain(self, target: str, **findings: Unpack[FindingKeywords]) -> Account:
+        """Say how far each finding moved a target, which are irrelevant, and if they conflict.
 
-        return account(self._situate, self._index.position(target), self._case(findings))
+        Args:
+            target: A variable that is not observed.
+            findings: What is known, as `Engine` describes.
+
+        Returns:
+            An account with the `prior`, the `posterior`, the findings' `impacts`, their
+            `conflict`, and `sentences` that sum these up.
+
+        Example:
+            >>> engine = bf.prepare(bf.load("examples/burglary.bif"))
+            >>> engine.explain("Burglary", evidence={"Alarm": "yes"}).sentences[0]
+            'The findings raise P(Burglary=yes) from 0.001 to 0.374.'
+        """
+        from bnframe.diagnosis.impact import explain
+
+        position = position_of(self._network, target)
+        return explain(self._network, self._dispatcher, position, self._findings(findings))
 
     def next_test(
         self,
@@ -114,30 +173,67 @@ class Engine:
         *,
         tests: Iterable[str] | None = None,
         costs: Mapping[str, float] | None = None,
-        **findings: Unpack[Findings],
+        **findings: Unpack[FindingKeywords],
     ) -> list[Test]:
-        """Unobserved variables by their expected information about the target, per unit of cost."""
-        from bnframe.diagnosis.information import ranked_tests
+        """Rank what could be observed next by what it is expected to tell about a target.
 
-        allowed = None if tests is None else self._index.targets([tests])
-        situation = self._situation(findings)
+        Args:
+            target: A variable that is not observed.
+            tests: The variables that could be observed. By default, any could.
+            costs: The cost of observing each. One that is left out costs 1.
+            findings: What is known, as `Engine` describes.
+
+        Returns:
+            The tests, each with its `bits` of information, with the most for their cost first.
+
+        Raises:
+            OptionError: A cost is not above 0.
+
+        Example:
+            >>> bf.prepare(bf.load("examples/burglary.bif")).next_test("Burglary")[0].variable
+            'Alarm'
+        """
+        from bnframe.diagnosis.information import rank_tests
+
+        allowed = None if tests is None else read_targets(self._network, [tests])
+        posterior = self._posterior(findings)
         prices = {} if costs is None else {str(name): cost for name, cost in costs.items()}
-        return ranked_tests(situation, self._index.position(target), allowed, prices)
+        return rank_tests(posterior, position_of(self._network, target), allowed, prices)
 
     def sensitivity(
-        self, target: str, state: str, *, top: int = 10, **findings: Unpack[Findings]
+        self, target: str, state: str, *, top: int = 10, **findings: Unpack[FindingKeywords]
     ) -> Sensitivity:
-        """The entries that P(target = state) depends on most, and the least change to flip it."""
+        """Find the numbers of the network that P(target = state) depends on most.
+
+        Args:
+            target: A variable that is not observed.
+            state: One of its states.
+            top: How many numbers to list.
+            findings: What is known, as `Engine` describes, but not `fixed`.
+
+        Returns:
+            The `entries` with their derivatives, and the `flip`: the least change to one entry
+            that makes another state of the target the likeliest.
+
+        Raises:
+            OptionError: `top` is less than 1.
+
+        Example:
+            >>> engine = bf.prepare(bf.load("examples/burglary.bif"))
+            >>> print(engine.sensitivity("Burglary", "yes", evidence={"Alarm": "yes"}).entries[0])
+            P(Burglary=yes)
+        """
         from bnframe.diagnosis.sensitivity import analyse
 
-        case = self._case(findings)
-        if case.fixed:
+        known = self._findings(findings)
+        if known.fixed:
             raise QueryError(
                 "sensitivity cannot take a fixed distribution, whose fit depends on the tables"
             )
-        variable = self._index.position(target)
-        position = self._network[str(target)].index(state)
-        return analyse(self._situate(case), variable, position, top)
+        position = position_of(self._network, target)
+        state_position = self._network[str(target)].index(state)
+        posterior = Posterior(self._network, self._dispatcher, known)
+        return analyse(posterior, position, state_position, top)
 
     def predict(
         self,
@@ -155,16 +251,41 @@ class Engine:
         numeric: Iterable[str] = (),
         client: Any = None,
     ) -> Any:
-        """The rows with each target's posterior and likeliest state, and their `log_evidence`.
+        """Find the posterior of each target in every row of a table.
 
-        Returns an Arrow table or, having streamed it to the file or folder `out`, None.
-        docs/rows.md has the arguments that say how the rows are read.
+        Args:
+            rows: A file, a folder of files, a data frame or a list of dicts. Its columns are
+                matched to variables by name, and a target's own column is not used.
+            targets: Variables, singly or in lists.
+            out: A file or folder to stream the results to.
+            missing: The texts that mean a missing value, in place of `?` and `NA`.
+            unknown: Whether a text that is not a state is an "error" or counts as "missing".
+            encoding: The encoding of a text file.
+            delimiter: The separator of a text file's cells.
+            header_row: The row that holds the columns' names, from 1, or 0 if there is none.
+            decimal: The decimal mark, where a number could be read in two ways.
+            sheet: The sheet of a workbook.
+            categorical: Columns whose numbers are codes, to be matched as they are written.
+            numeric: Columns whose cells are to be read as numbers.
+            client: A Dask client or its scheduler's address, to share the work among machines.
+
+        Returns:
+            An Arrow table of the rows, with each target's likeliest state and posterior and with
+            each row's `log_evidence`. If `out` is given, None.
+
+        Raises:
+            DataError: The rows cannot be read, or a cell is not a state of its variable.
+
+        Example:
+            >>> network = bf.load("examples/burglary.bif")
+            >>> bf.prepare(network).predict(bf.sample(network, 10), "Alarm").column_names[5:]
+            ['predicted(Alarm)', 'P(Alarm=yes)', 'P(Alarm=no)', 'log_evidence']
         """
         from bnframe.querying.prediction import predict
-        from bnframe.rows.reading import Reading
+        from bnframe.rows.reading import ReadOptions
 
-        variables = list(self._index.targets(targets).values())
-        reading = Reading.of(
+        positions = list(read_targets(self._network, targets).values())
+        reading = ReadOptions.of(
             missing=missing,
             unknown=unknown,
             encoding=encoding,
@@ -175,41 +296,24 @@ class Engine:
             categorical=categorical,
             numeric=numeric,
         )
-        return predict(self._network, self._reasoner, rows, variables, reading, out, client)
+        return predict(self._network, self._dispatcher, rows, positions, reading, out, client)
 
     def __repr__(self) -> str:
         return f"<Engine for {self._network!r} with {self.backend}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        choice, queries = self._reasoner.choice, self._reasoner.request.queries
-        options = dict(choice.settings.options)
-        return _unpickled, (self._network, choice.name, options, *choice.settings.core, queries)
+        backend, settings = self._dispatcher.backend, self._dispatcher.settings
+        options, queries = dict(settings.options), self._dispatcher.request.queries
+        return _unpickled, (self._network, backend, options, *settings.core, queries)
 
-    def _situation(self, findings: Findings) -> Situation:
-        return self._situate(self._case(findings))
+    def _findings(self, keywords: FindingKeywords) -> Findings:
+        findings = read_findings(self._network, **keywords)
+        for warning in intervention_warnings(self._network, findings):
+            warn(warning)
+        return findings
 
-    def _case(self, findings: Findings) -> Case:
-        case = self._index.case(**findings)
-        for doubt in self._doubts(case):
-            warn(doubt)
-        return case
-
-    def _doubts(self, case: Case) -> list[str]:
-        return doubts_about_directions(self._network[self._index.names[v]] for v in case.do)
-
-    def _situate(self, case: Case) -> Situation:
-        reasoner = self._intervened(frozenset(case.do)) if case.do else self._reasoner
-        return Situation.of(self._network, reasoner, case)
-
-    def _joint(
-        self, situation: Situation, named: Mapping[str, int]
-    ) -> tuple[dict[tuple[str, ...], float], str]:
-        """An observed target appears in its observed state alone."""
-        table, backend = situation.ask(situation.reasoner.joint, named.values())
-        evidence = situation.case.evidence
-        states = {v: self._network[name].states for name, v in named.items()}
-        axes = [[own[evidence[v]]] if v in evidence else own for v, own in states.items()]
-        return dict(zip(itertools.product(*axes), table.ravel().tolist())), backend
+    def _posterior(self, keywords: FindingKeywords) -> Posterior:
+        return Posterior(self._network, self._dispatcher, self._findings(keywords))
 
 
 def prepare(
@@ -220,9 +324,31 @@ def prepare(
     seed: int = 0,
     max_memory: int | str = DEFAULT_MEMORY,
 ) -> Engine:
-    """Do once the work that many queries share."""
+    """Prepare a network for answering many queries.
+
+    Shared work, such as building a junction tree, is done once. For a single question, `query`
+    is usually faster.
+
+    Args:
+        network: The network to ask about.
+        backend: A backend's name. "auto" chooses the fastest exact one that fits.
+        options: The backend's options, such as {"samples": 100_000}.
+        seed: The random seed, for backends that sample.
+        max_memory: The memory budget, in bytes or as text such as "2GiB".
+
+    Returns:
+        An `Engine`, which threads may share.
+
+    Raises:
+        UnknownNameError: No backend or option has a name that was given.
+        DeclinedError: The backend named cannot handle this network.
+
+    Example:
+        >>> bf.prepare(bf.load("examples/burglary.bif"), "clustering").backend
+        'clustering'
+    """
     engine = engine_for(network, backend, Settings.of(options, seed, max_memory), MANY)
-    _ = engine.backend
+    engine._dispatcher.shared()
     return engine
 
 
@@ -234,9 +360,34 @@ def query(
     options: Mapping[str, object] | None = None,
     seed: int = 0,
     max_memory: int | str = DEFAULT_MEMORY,
-    **findings: Unpack[Findings],
+    **findings: Unpack[FindingKeywords],
 ) -> Answer:
-    """Answer one query, as `Engine.query` does, from only the part of the network it needs."""
+    """Answer one query, from only the part of the network that it needs.
+
+    Args:
+        network: The network to ask about.
+        targets: Variables, singly or in lists. With none, every variable is a target.
+        joint: Also find the posterior of the targets together.
+        backend: A backend's name. "auto" chooses the fastest exact one that fits, and
+            samples, with a warning, if none does.
+        options: The backend's options, such as {"samples": 100_000}.
+        seed: The random seed, for backends that sample.
+        max_memory: The memory budget, in bytes or as text such as "2GiB".
+        findings: `evidence`, `likelihood`, `fixed` and `do`, as `Engine` describes.
+
+    Returns:
+        An `Answer`, which maps each target to its posterior.
+
+    Raises:
+        UnknownNameError: No variable, state, backend or option has a name that was given.
+        ImpossibleEvidenceError: The findings have probability 0.
+        DeclinedError: The backend named cannot answer this query.
+
+    Example:
+        >>> network = bf.load("examples/burglary.bif")
+        >>> round(bf.query(network, "Burglary", evidence={"Alarm": "yes"})["Burglary"]["yes"], 3)
+        0.374
+    """
     engine = engine_for(network, backend, Settings.of(options, seed, max_memory), 1)
     return engine.query(*targets, joint=joint, **findings)
 
@@ -244,7 +395,20 @@ def query(
 def engine_for(network: Network, backend: str, settings: Settings, queries: int) -> Engine:
     """An engine that will prepare, when first asked, for about this many queries."""
     check_is_network(network)
-    return Engine(network, Reasoner(network.model, Choice(backend, settings), queries))
+    return Engine(network, Dispatcher(compact_model(network), backend, settings, queries))
+
+
+def _joint(
+    posterior: Posterior, targets: Mapping[str, int]
+) -> tuple[dict[tuple[str, ...], float], str]:
+    """The joint posterior by names of states. An observed target has only its observed state."""
+    table, backend = posterior.joint(targets.values())
+    axes = []
+    for name, position in targets.items():
+        states = posterior.network[name].states
+        is_observed = position in posterior.evidence
+        axes.append([states[posterior.evidence[position]]] if is_observed else states)
+    return dict(zip(itertools.product(*axes), table.ravel().tolist())), backend
 
 
 def _unpickled(

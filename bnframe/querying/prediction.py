@@ -15,21 +15,21 @@ from bnframe.core.network import Network
 from bnframe.core.queries import Batch, code_type
 from bnframe.core.variables import Variable
 from bnframe.files.streams import PathLike
-from bnframe.inference.reasoner import Reasoner
+from bnframe.inference.dispatch import Dispatcher
 from bnframe.rows.coding import (
     NO_HEADER,
     Coder,
-    coded,
     column_names,
-    likeliest,
+    encode_block,
     match_columns,
-    unobserved,
+    most_probable_states,
+    unobserved_note,
 )
 from bnframe.rows.frames import without_range_index
 from bnframe.rows.notes import Note, Tally, messages_of
-from bnframe.rows.output import check_output, deliver
+from bnframe.rows.output import check_output, write_rows
 from bnframe.rows.parts import Block, Part, parts_of
-from bnframe.rows.reading import Reading
+from bnframe.rows.reading import ReadOptions
 from bnframe.rows.runners import runner
 from bnframe.rows.threads import imap
 
@@ -38,10 +38,10 @@ _IMPOSSIBLE = Note("with impossible evidence: the results are empty", "row")
 
 def predict(
     network: Network,
-    reasoner: Reasoner,
+    dispatcher: Dispatcher,
     rows: Any,
     targets: Sequence[int],
-    reading: Reading,
+    reading: ReadOptions,
     out: PathLike | None,
     client: Any,
 ) -> Any:
@@ -49,20 +49,22 @@ def predict(
     rows, metadata = without_range_index(rows) if out is None else (rows, None)
     parts = parts_of(rows, reading, network)
     check_output(out, (block.batch.num_rows for part in parts for block in part.blocks()))
-    scorer = _Scorer(list(network.values()), reasoner, targets, reading)
+    scorer = _Scorer(list(network.values()), dispatcher, targets, reading)
     with runner(client) as where:
-        table, tally = deliver(scorer, parts, out, where)
-    for remark in messages_of(tally):
-        warn(remark)
+        table, tally = write_rows(scorer, parts, out, where)
+    for message in messages_of(tally):
+        warn(message)
     return table.replace_schema_metadata(metadata) if metadata else table
 
 
 @dataclass(frozen=True)
 class _Scorer:
+    """Scores the blocks of one part of the rows. It is pickled to reach other machines."""
+
     variables: Sequence[Variable]
-    reasoner: Reasoner
+    dispatcher: Dispatcher
     targets: Sequence[int]
-    reading: Reading
+    reading: ReadOptions
 
     def __call__(self, part: Part) -> Iterator[tuple[Any, Tally]]:
         names = [variable.name for variable in self.variables]
@@ -73,22 +75,26 @@ class _Scorer:
                 f"{part.origin} has no column named after a variable; its columns are "
                 f"{listing(columns, 5)} and the variables are {listing(names, 5)}; {NO_HEADER}"
             )
-        places = [None if v in self.targets else found.get(name) for v, name in enumerate(names)]
-        absent = [
-            name for v, name in enumerate(names) if name not in found and v not in self.targets
-        ]
-        reading = self.reading.among(column_names(columns, names, part.origin))
+        # A target's own column is not evidence, so it has no place among those that are read.
+        places: list[int | None] = []
+        absent = []
+        for position, name in enumerate(names):
+            is_target = position in self.targets
+            places.append(None if is_target else found.get(name))
+            if name not in found and not is_target:
+                absent.append(name)
+        reading = self.reading.match_names(column_names(columns, names, part.origin))
         coders = [Coder(variable, reading) for variable in self.variables]
-        for batch, tally in imap(partial(self._scored, coders, places), part.blocks()):
+        for batch, tally in imap(partial(self._score_block, coders, places), part.blocks()):
             if absent:
-                tally[unobserved(absent)] = 1
+                tally[unobserved_note(absent)] = 1
             yield batch, tally
 
-    def _scored(
+    def _score_block(
         self, coders: Sequence[Coder], places: Sequence[int | None], block: Block
     ) -> tuple[Any, Tally]:
-        codes = coded(block, coders, places, code_type(self.reasoner.model.cardinalities))
-        beliefs, warnings = self.reasoner.batch(Batch(codes, self.targets))
+        codes = encode_block(block, coders, places, code_type(self.dispatcher.model.cardinalities))
+        beliefs, warnings = self.dispatcher.batch(Batch(codes, self.targets))
         impossible = beliefs.log_evidence == -np.inf
         block.tally.update(map(Note, warnings))
         block.tally[_IMPOSSIBLE] += int(impossible.sum())
@@ -97,17 +103,19 @@ class _Scorer:
         for target in self.targets:
             variable, posterior = self.variables[target], beliefs.marginals[target]
             results[f"predicted({variable.name})"] = pa.DictionaryArray.from_arrays(
-                likeliest(posterior), pa.array(variable.states), mask=mask, safe=False
+                most_probable_states(posterior), pa.array(variable.states), mask=mask, safe=False
             )
             for state, column in zip(variable.states, posterior):
                 results[f"P({variable.name}={state})"] = pa.array(np.minimum(column, 1), mask=mask)
         results["log_evidence"] = pa.array(beliefs.log_evidence, mask=mask)
-        kept = [
-            (n, c)
-            for n, c in zip(block.batch.schema.names, block.batch.columns)
-            if n not in results
-        ]
-        if stale := [name for name in block.batch.schema.names if name in results]:
-            block.tally[Note(f"the columns {listing(stale)} were replaced by new results")] = 1
-        names, columns = zip(*kept, *results.items())
-        return pa.record_batch(list(columns), list(names)), block.tally
+
+        names, columns, replaced = [], [], []
+        for name, column in zip(block.batch.schema.names, block.batch.columns):
+            if name in results:
+                replaced.append(name)
+            else:
+                names.append(name)
+                columns.append(column)
+        if replaced:
+            block.tally[Note(f"the columns {listing(replaced)} were replaced by new results")] = 1
+        return pa.record_batch([*columns, *results.values()], [*names, *results]), block.tally

@@ -9,7 +9,9 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
+from bnframe.core.distributions import Distribution
 from bnframe.core.errors import OptionError
+from bnframe.core.gates import NoisyMax, no_stronger_than
 from bnframe.core.limits import DEFAULT_MEMORY, MAX_SAMPLES, check_memory
 from bnframe.core.model import Model
 from bnframe.core.network import Network
@@ -17,12 +19,12 @@ from bnframe.core.queries import code_type
 from bnframe.core.tables import thresholds
 from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings
-from bnframe.inference.choice import AUTO
-from bnframe.inference.findings import Findings
+from bnframe.inference.backends import AUTO
+from bnframe.inference.findings import FindingKeywords
 from bnframe.querying import forward
 from bnframe.querying.engine import engine_for
 from bnframe.rows.notes import Tally
-from bnframe.rows.output import check_output, deliver
+from bnframe.rows.output import check_output, write_rows
 from bnframe.rows.parts import PART_ROWS
 from bnframe.rows.runners import runner
 from bnframe.rows.sources import block_rows
@@ -37,59 +39,96 @@ def sample(
     seed: int = 0,
     max_memory: int | str = DEFAULT_MEMORY,
     client: Any = None,
-    **findings: Unpack[Findings],
+    backend: str = AUTO,
+    **findings: Unpack[FindingKeywords],
 ) -> Any:
-    """Draw `n` independent rows, given any findings.
+    """Draw independent rows from a network, or from its posterior given some findings.
 
-    Returns an Arrow table or, having streamed it to the file or folder `out`, None.
+    Args:
+        network: The network to draw from.
+        n: The number of rows.
+        out: A file or folder to stream the rows to.
+        seed: The random seed. The same seed gives the same rows.
+        max_memory: The memory budget, in bytes or as text such as "2GiB".
+        client: A Dask client or its scheduler's address, to share the work among machines.
+        backend: The backend that conditions the network on the findings.
+        findings: `evidence`, `likelihood`, `fixed` and `do`, as `Engine` describes.
+
+    Returns:
+        An Arrow table with a column for each variable or, if `out` is given, None.
+
+    Raises:
+        ImpossibleEvidenceError: The findings have probability 0.
+        DeclinedError: The backend cannot sample from a posterior, or it is past the budget.
+
+    Example:
+        >>> rows = bf.sample(bf.load("examples/burglary.bif"), 3, evidence={"Alarm": "yes"})
+        >>> rows["Alarm"].to_pylist()
+        ['yes', 'yes', 'yes']
     """
     settings = Settings.of(None, seed, max_memory)
     if not (0 <= n <= MAX_SAMPLES and n == int(n)):
         raise OptionError(f"the number of rows must be a whole number from 0 to {MAX_SAMPLES:,}")
-    check_output(out, [int(n)])
-    situation = engine_for(network, AUTO, settings, 1)._situation(findings)
+    n = int(n)
+    check_output(out, [n])
+    posterior = engine_for(network, backend, settings, 1)._posterior(findings)
     if not network:
         raise OptionError("the network has no variables to sample")
     if out is None:
-        check_memory(
-            f"a table of {n:,} rows", int(n) * len(network), settings.max_memory, "write to a file"
-        )
-    model = situation.ask(partial(situation.reasoner.ask, "posterior"))[0]
-    size = block_rows(len(network))
-    step = PART_ROWS // size * size
-    parts = [range(start, min(start + step, int(n))) for start in range(0, max(int(n), 1), step)]
-    sampler = _Sampler(
-        model, [variable.states for variable in network.values()], settings.seed, size
-    )
+        needed = n * len(network)
+        check_memory(f"a table of {n:,} rows", needed, settings.max_memory, "write to a file")
+
+    states = [variable.states for variable in network.values()]
+    block_size = block_rows(len(network))
+    sampler = _Sampler(posterior.as_model(), states, settings.seed, block_size)
+    # A part is a whole number of blocks. With no rows there is still one, which has the columns.
+    part_size = PART_ROWS // block_size * block_size
+    parts = [range(start, min(start + part_size, n)) for start in range(0, max(n, 1), part_size)]
     with runner(client) as where:
-        return deliver(sampler, parts, out, where)[0]
+        table, _ = write_rows(sampler, parts, out, where)
+    return table
 
 
 class _Sampler:
-    """Each block has a random stream of its own, so the rows are the same wherever it is drawn."""
+    """Draws rows in blocks. Each has its own random stream, and so is the same on any machine.
 
-    def __init__(self, model: Model, states: Sequence[Sequence[str]], seed: int, size: int) -> None:
-        self._names = list(model.names)
+    `states` are those of the network's variables, which are the first of the model's.
+    """
+
+    def __init__(
+        self, model: Model, states: Sequence[Sequence[str]], seed: int, block_size: int
+    ) -> None:
+        self._names = list(model.names[: len(states)])
         self._states = states
         self._seed = seed
-        self._size = size
+        self._block_size = block_size
         self._sizes = np.array(model.cardinalities)
-        self._steps = [
-            (np.array(model.family(v)), thresholds(model.tables[v])) for v in model.order
-        ]
+        self._steps = []
+        for variable in model.order:
+            numbers = _numbers_for_kernel(model.distributions[variable])
+            self._steps.append((np.array(model.family(variable)), numbers))
 
     def __call__(self, rows: range) -> Iterator[tuple[Any, Tally]]:
-        states = [pa.array(own, pa.string()) for own in self._states]
-        blocks = [
-            rows[start : start + self._size] for start in range(0, len(rows) or 1, self._size)
-        ]
-        return imap(partial(self._block, states), blocks)
+        states = [pa.array(names, pa.string()) for names in self._states]
+        starts = range(0, max(len(rows), 1), self._block_size)
+        blocks = [rows[start : start + self._block_size] for start in starts]
+        return imap(partial(self._draw_block, states), blocks)
 
-    def _block(self, states: Sequence[Any], rows: range) -> tuple[Any, Tally]:
+    def _draw_block(self, states: Sequence[Any], rows: range) -> tuple[Any, Tally]:
         generator = np.random.Generator(np.random.SFC64([self._seed, rows.start]))
-        codes = np.empty((len(states), len(rows)), code_type(self._sizes.tolist()))
+        codes = np.empty((len(self._sizes), len(rows)), code_type(self._sizes.tolist()))
         chances = np.empty(len(rows))
-        for family, ends in self._steps:
-            forward.draw(codes, family, self._sizes, ends, generator.random(out=chances))
+        for family, numbers in self._steps:
+            draw = forward.draw_from_gate if isinstance(numbers, tuple) else forward.draw_from_table
+            draw(codes, family, self._sizes, numbers, generator.random(out=chances))
         columns = [pa.DictionaryArray.from_arrays(*pair, safe=False) for pair in zip(codes, states)]
         return pa.record_batch(columns, self._names), Tally()
+
+
+def _numbers_for_kernel(distribution: Distribution) -> Any:
+    """What `draw_from_table` takes for a table, or the pair that `draw_from_gate` takes."""
+    if not isinstance(distribution, NoisyMax):
+        return thresholds(distribution)
+    at_most = no_stronger_than(distribution.rows.take(distribution.order, axis=-1))
+    weaker_than = (at_most[:, 1:] / at_most[:, :1]).T
+    return np.array(distribution.order), np.ascontiguousarray(weaker_than)

@@ -13,7 +13,7 @@ from bnframe.core.errors import DataError, suggestion
 from bnframe.core.values import NUMBER
 from bnframe.rows.delimited import encoding_of, text_lines
 from bnframe.rows.notes import Tally
-from bnframe.rows.reading import Reading
+from bnframe.rows.reading import ReadOptions
 from bnframe.rows.sources import TEXT, Source, column_chunks
 
 # Weka's tokenizer takes commas for white space, and starts a comment at % outside quotes.
@@ -90,7 +90,7 @@ class ArffFile(Source):
 
     typed = True
 
-    def __init__(self, path: str, reading: Reading) -> None:
+    def __init__(self, path: str, reading: ReadOptions) -> None:
         self._path = path
         self._encoding = encoding_of(path, reading.encoding)
         self._attributes, self._data_line = self._read_header()

@@ -13,13 +13,13 @@ import numpy as np
 from bnframe.core.errors import DataError, listing, suggestion
 from bnframe.core.queries import MISSING, Codes, code_type
 from bnframe.core.tables import Array
-from bnframe.core.values import StateNames, is_ambiguous, loose
+from bnframe.core.values import StateNames, is_ambiguous, normalize_spelling
 from bnframe.core.variables import Variable
 from bnframe.rows.cells import Column
 from bnframe.rows.notes import Note, Tally
-from bnframe.rows.numerals import DOUBTFUL
+from bnframe.rows.numerals import AMBIGUOUS_MARK_ADVICE
 from bnframe.rows.parts import Block
-from bnframe.rows.reading import Reading
+from bnframe.rows.reading import ReadOptions
 
 NO_HEADER = "if the table has no header, use `header_row=0`"
 
@@ -38,11 +38,11 @@ def match_columns(names: Sequence[str], columns: Sequence[str], origin: str) -> 
     for place, column in enumerate(columns):
         by_exact_name.setdefault(column, []).append(place)
         if column not in wanted:  # a column that matches one name exactly can serve no other
-            by_loose_name.setdefault(loose(column), []).append(place)
+            by_loose_name.setdefault(normalize_spelling(column), []).append(place)
 
     name_at: dict[int, str] = {}
     for name in names:
-        places = by_exact_name.get(name) or by_loose_name.get(loose(name))
+        places = by_exact_name.get(name) or by_loose_name.get(normalize_spelling(name))
         if not places:
             continue
         if len(places) > 1:
@@ -66,7 +66,7 @@ def column_names(header: Sequence[str], variables: Iterable[str], origin: str) -
     return names
 
 
-def unobserved(names: Sequence[str]) -> Note:
+def unobserved_note(names: Sequence[str]) -> Note:
     """The note on variables that a table has no column for."""
     return Note(f"there is no column for {listing(names)}: taken as unobserved")
 
@@ -74,7 +74,7 @@ def unobserved(names: Sequence[str]) -> Note:
 class Coder:
     """Turns the cells of one variable's column into codes."""
 
-    def __init__(self, variable: Variable, reading: Reading) -> None:
+    def __init__(self, variable: Variable, reading: ReadOptions) -> None:
         self._variable = variable
         self._missing = reading.missing
         self._names = StateNames(variable.states)
@@ -161,7 +161,7 @@ class Coder:
         if edges is None or self._categorical:
             problem = f"is not a state of {variable.name}; {suggestion(text, variable.states)}"
         elif is_ambiguous(text) and np.isnan(column.numbers()[value_place]):
-            return DataError(f"{block.cell(row, place)}: {text!r} {DOUBTFUL}")
+            return DataError(f"{block.cell(row, place)}: {text!r} {AMBIGUOUS_MARK_ADVICE}")
         elif np.isinf([edges[0], edges[-1]]).all():
             problem = "is not a number"
         else:
@@ -172,7 +172,9 @@ class Coder:
         )
 
 
-def coded(block: Block, coders: Sequence[Coder], places: Sequence[int | None], dtype: Any) -> Codes:
+def encode_block(
+    block: Block, coders: Sequence[Coder], places: Sequence[int | None], dtype: Any
+) -> Codes:
     """The codes of a block, as an array of variables by rows.
 
     `places` has the column of each coder's variable. One that has None is missing in every row.
@@ -183,7 +185,7 @@ def coded(block: Block, coders: Sequence[Coder], places: Sequence[int | None], d
     return codes
 
 
-def likeliest(posterior: Array) -> Any:
+def most_probable_states(posterior: Array) -> Any:
     """The most probable state for each row of data, from an array of states by rows.
 
     The first of tied states wins. Rounding must not break a tie, or backends would disagree.

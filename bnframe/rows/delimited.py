@@ -25,7 +25,7 @@ from bnframe.hooks.documents import detect_encoding
 from bnframe.rows.csv_output import remove_guards
 from bnframe.rows.headers import ROW_NAMES, Rows, find_header, is_filled, usual_width
 from bnframe.rows.notes import Note, Tally
-from bnframe.rows.reading import Reading
+from bnframe.rows.reading import ReadOptions
 from bnframe.rows.separators import ANY_GAPS, WIDE_GAPS, find_separator, first_rows, split_rows
 from bnframe.rows.sources import TEXT, Source, text_batches, text_schema, without_blank_rows
 
@@ -45,7 +45,7 @@ _ROWS_IN_QUOTES = Note(
 class DelimitedFile(Source):
     """A text file whose encoding, separator and header have been settled."""
 
-    def __init__(self, path: str, reading: Reading, expected: Collection[str]) -> None:
+    def __init__(self, path: str, reading: ReadOptions, expected: Collection[str]) -> None:
         self._path = path
         self._encoding = encoding_of(path, reading.encoding)
         skipped = reading.rows_above_header

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from bnframe.core.errors import DataError, listing
 from bnframe.core.network import Network
-from bnframe.core.values import NUMBER, loose
+from bnframe.core.values import NUMBER, normalize_spelling
 from bnframe.rows.notes import Note
 
 SAMPLE_ROWS = 200
@@ -113,11 +113,11 @@ def _guess_header_place(rows: Rows, candidates: Sequence[int], expected: Collect
 
 def _expected_name_counts(rows: Rows, expected: Collection[str]) -> list[int]:
     """How many `expected` names stand in each of the filled rows that could be the header."""
-    names = {loose(name) for name in expected}
+    names = {normalize_spelling(name) for name in expected}
     if not names:
         return []
     candidates = [row for row in rows if is_filled(row)][:_HEADER_WITHIN]
-    return [len(names.intersection(map(loose, row))) for row in candidates]
+    return [len(names.intersection(map(normalize_spelling, row))) for row in candidates]
 
 
 def _is_title(rows: Rows, place: int) -> bool:
@@ -166,7 +166,7 @@ def _count_headings(row: Sequence[str], below: Rows) -> int:
 
 
 def _is_number(cell: str) -> bool:
-    return re.fullmatch(NUMBER, loose(cell)) is not None
+    return re.fullmatch(NUMBER, normalize_spelling(cell)) is not None
 
 
 def _count_filled(row: Sequence[str]) -> int:

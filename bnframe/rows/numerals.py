@@ -14,7 +14,9 @@ import pyarrow.compute as pc
 
 from bnframe.core.values import AMBIGUOUS_NUMBER, NUMBER
 
-DOUBTFUL = "has a mark that could be for thousands or for decimals; say which with `decimal`"
+AMBIGUOUS_MARK_ADVICE = (
+    "has a mark that could be for thousands or for decimals; say which with `decimal`"
+)
 
 _PLAIN = f"{NUMBER}|[+-]?[Ii]nf"
 _ONLY_THOUSANDS = " \u00a0\u202f'\u2019"  # spaces and apostrophes, which never mark decimals

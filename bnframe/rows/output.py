@@ -21,7 +21,7 @@ from bnframe.rows.cells import with_plain_type
 from bnframe.rows.csv_output import encode_csv
 from bnframe.rows.notes import ROWS, Tally
 from bnframe.rows.parts import MARKER, STAGING
-from bnframe.rows.runners import Local
+from bnframe.rows.runners import LocalRunner
 from bnframe.rows.threads import imap
 
 Producer: TypeAlias = Callable[[Any], Iterable[tuple[Any, Tally]]]
@@ -53,8 +53,8 @@ def check_output(out: PathLike | None, row_counts: Iterable[int]) -> None:
             check_sheet_size(rows)
 
 
-def deliver(
-    produce: Producer, parts: Sequence[Any], out: PathLike | None, runner: Local
+def write_rows(
+    produce: Producer, parts: Sequence[Any], out: PathLike | None, runner: LocalRunner
 ) -> tuple[Any, Tally]:
     """Produce the rows of every part, and write them to `out`.
 
@@ -153,7 +153,9 @@ def _with_plain_categories(batch: Any) -> Any:
     return batch
 
 
-def _write_folder(produce: Producer, parts: Sequence[Any], folder: Path, runner: Local) -> Tally:
+def _write_folder(
+    produce: Producer, parts: Sequence[Any], folder: Path, runner: LocalRunner
+) -> Tally:
     """Write a file for each part.
 
     They go to a hidden folder inside `folder`, and replace its contents only when all are written.

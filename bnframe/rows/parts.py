@@ -31,7 +31,7 @@ from bnframe.rows.delimited import DelimitedFile
 from bnframe.rows.frames import Frame, frame_of
 from bnframe.rows.notes import Tally
 from bnframe.rows.numerals import Notation
-from bnframe.rows.reading import Reading
+from bnframe.rows.reading import ReadOptions
 from bnframe.rows.sources import Source
 
 PART_ROWS = 2**20
@@ -155,7 +155,7 @@ def is_index_name(name: str) -> bool:
     return _INDEX_NAME.fullmatch(name) is not None
 
 
-def parts_of(rows: Any, reading: Reading, expected: Collection[str] = ()) -> list[Part]:
+def parts_of(rows: Any, reading: ReadOptions, expected: Collection[str] = ()) -> list[Part]:
     """The parts of a file, a folder of files, or a table in memory.
 
     `expected` names columns, which help to find a header. If it is a network, they also stand
@@ -166,7 +166,7 @@ def parts_of(rows: Any, reading: Reading, expected: Collection[str] = ()) -> lis
     return _parts_in_memory(rows, reading, expected)
 
 
-def _parts_in_memory(rows: Any, reading: Reading, expected: Collection[str]) -> list[Part]:
+def _parts_in_memory(rows: Any, reading: ReadOptions, expected: Collection[str]) -> list[Part]:
     _refuse_unused_settings(reading, ["header_row"], "a table in memory")
     frame = rows if isinstance(rows, Frame) else frame_of(rows, reading.header_row, expected)
     parts = []
@@ -176,7 +176,7 @@ def _parts_in_memory(rows: Any, reading: Reading, expected: Collection[str]) -> 
     return parts
 
 
-def _parts_of_path(name: str, reading: Reading, expected: Collection[str]) -> list[Part]:
+def _parts_of_path(name: str, reading: ReadOptions, expected: Collection[str]) -> list[Part]:
     is_folder = name != "-" and Path(name).is_dir()
     files = _files_in_folder(Path(name)) if is_folder else {name: {}}
 
@@ -190,7 +190,7 @@ def _parts_of_path(name: str, reading: Reading, expected: Collection[str]) -> li
     return parts
 
 
-def _refuse_unused_settings(reading: Reading, used: Collection[str], origin: str) -> None:
+def _refuse_unused_settings(reading: ReadOptions, used: Collection[str], origin: str) -> None:
     for keyword in ("delimiter", "header_row", "sheet"):
         if getattr(reading, keyword) is not None and keyword not in used:
             raise OptionError(f"`{keyword}` has no effect on {origin}; leave it out")
@@ -235,7 +235,7 @@ def _stray_folder_error(folder: Path) -> DataError:
 
 
 def _parts_of_file(
-    name: str, reading: Reading, expected: Collection[str], alone: bool
+    name: str, reading: ReadOptions, expected: Collection[str], alone: bool
 ) -> Iterator[Part]:
     """The parts of one file, whose first bytes tell its format. Only Parquet gives several."""
     path = str(Path(name).resolve()) if Path(name).is_file() else _copy_pipe(name)

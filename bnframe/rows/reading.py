@@ -23,7 +23,7 @@ _SEPARATOR_NAMES = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The keywords that every function that reads rows has, checked and kept together.
 
     A setting that is None is worked out from the table. So is the type of a column that is in
@@ -52,7 +52,7 @@ class Reading:
         sheet: str | None,
         categorical: Iterable[str],
         numeric: Iterable[str],
-    ) -> Reading:
+    ) -> ReadOptions:
         """Check the values that a user gave for these keywords, and bring them to one form."""
         if delimiter is not None:
             delimiter = _delimiter_character(str(delimiter))
@@ -76,7 +76,7 @@ class Reading:
         """How many rows to skip because `header_row` puts the header below them."""
         return self.header_row - 1 if self.header_row else 0
 
-    def among(self, columns: Sequence[str]) -> Reading:
+    def match_names(self, columns: Sequence[str]) -> ReadOptions:
         """A copy whose `categorical` and `numeric` names are spelt as they are in `columns`."""
         categorical = find_columns(self.categorical, columns)
         numeric = find_columns(self.numeric, columns)

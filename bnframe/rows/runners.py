@@ -20,7 +20,7 @@ _POLL_SECONDS = 2
 _NO_WORKER_SECONDS = 20  # how long to wait for a scheduler that has no workers
 
 
-class Local:
+class LocalRunner:
     """Takes the parts one after another. The work on each is spread over threads."""
 
     def shares(self, parts: Sequence[T]) -> list[Sequence[T]]:
@@ -44,7 +44,7 @@ class Local:
         return [function(item) for item in items]
 
 
-class Cluster(Local):
+class Cluster(LocalRunner):
     """Makes each part a task for Dask's workers.
 
     Tasks are repeatable, so Dask remakes whatever a lost worker held.
@@ -131,10 +131,10 @@ class _Task:
 
 
 @contextmanager
-def runner(client: Any) -> Iterator[Local]:
+def runner(client: Any) -> Iterator[LocalRunner]:
     """The runner for a `distributed.Client`, a scheduler's address, or None."""
     if client is None:
-        yield Local()
+        yield LocalRunner()
     elif isinstance(client, str):
         with _connect(client) as connection:
             yield Cluster(connection)

@@ -23,7 +23,7 @@ from bnframe.core.limits import MAX_WORKBOOK_BYTES, format_bytes
 from bnframe.core.values import StateNames, text_of
 from bnframe.rows.headers import SAMPLE_ROWS, Rows, find_header, most_expected_names
 from bnframe.rows.notes import Note, Tally
-from bnframe.rows.reading import Reading
+from bnframe.rows.reading import ReadOptions
 from bnframe.rows.sources import Source, text_batches, text_schema
 
 _COVER_ROWS = 2  # a sheet with no more filled rows than this is a cover, and not a table
@@ -65,7 +65,7 @@ class _CellRange(NamedTuple):
 class Workbook(Source):
     """The sheet of a workbook that holds its table."""
 
-    def __init__(self, path: str, reading: Reading, expected: Collection[str]) -> None:
+    def __init__(self, path: str, reading: ReadOptions, expected: Collection[str]) -> None:
         self._path = path
         self._decimal = reading.decimal
         samples = self._sample_sheets(reading)
@@ -107,7 +107,7 @@ class Workbook(Source):
         for row in _fill_merged_cells(rows, header_row + 1, merged_below):
             yield self._pad(row) if row else row
 
-    def _sample_sheets(self, reading: Reading) -> dict[str, list[list[str]]]:
+    def _sample_sheets(self, reading: ReadOptions) -> dict[str, list[list[str]]]:
         """The first rows of each sheet that could hold the table, by the sheet's title."""
         with _open_workbook(self._path) as book:
             if reading.sheet is None:

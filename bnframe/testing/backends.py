@@ -14,7 +14,7 @@ from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError
 from bnframe.core.model import Model
 from bnframe.core.queries import MISSING, Batch, Beliefs, Preparation, Query
 from bnframe.hooks.registry import Entry
-from bnframe.inference.choice import Candidate
+from bnframe.inference.backends import PreparedBackend, capabilities_of, prepare_backend
 from bnframe.testing import scenarios
 from bnframe.testing.scenarios import (
     CHAIN,
@@ -94,15 +94,15 @@ class _BackendTester:
 
     def __init__(self, entry: Entry) -> None:
         with entry.catching_crashes():
-            self.candidate = Candidate(entry, entry.component())
-        self.capabilities = self.candidate.capabilities
+            self._entry, self._backend = entry, entry.component()
+        self.capabilities = capabilities_of(entry, self._backend)
         self.exact = "exact" in self.capabilities
 
-    def prepare(self, request: Preparation) -> Any:
-        """The backend's own solver for a request."""
-        return self.candidate.prepare(request).solver
+    def prepare(self, request: Preparation) -> PreparedBackend:
+        """The backend, prepared for a request."""
+        return prepare_backend(self._entry, self._backend, request)
 
-    def solver(self, model: Model, seed: int = 0) -> Any:
+    def solver(self, model: Model, seed: int = 0) -> PreparedBackend:
         """A solver that is prepared for many queries."""
         return self.prepare(Preparation(model, 100, seed=seed))
 
@@ -119,13 +119,13 @@ class _BackendTester:
         """One query changes neither the answer to the next nor an answer already given."""
         model, query = scenario.model, scenario.query
         solver = self.solver(model)
-        first = solver.marginals(query)
+        first = solver.run("marginals", query)
         copies = {target: np.array(first.marginals[target]) for target in query.targets}
         try:
             self._compare(solver, model, Scenario(model).query)
         except AssertionError as error:
             raise AssertionError(f"in a second query with no findings, {error}") from None
-        again = solver.marginals(query)
+        again = solver.run("marginals", query)
         for target, copy in copies.items():
             name = model.names[target]
             what = f"after another query, the first answer for {name}"
@@ -151,7 +151,7 @@ class _BackendTester:
         model, query = _UNCERTAIN.model, _UNCERTAIN.query
 
         def run(seed: int) -> Any:
-            return self.solver(model, seed).marginals(query)
+            return self.solver(model, seed).run("marginals", query)
 
         def estimates(beliefs: Beliefs) -> list[list[float]]:
             return [beliefs.marginals[target].tolist() for target in query.targets]
@@ -168,7 +168,9 @@ class _BackendTester:
         """The z-scores of each entry, over many seeds, must have a root mean square near 1."""
         model, query = _UNCERTAIN.model, _UNCERTAIN.query
         truth = Enumeration(model, query)
-        runs = [self.solver(model, seed).marginals(query) for seed in range(_CALIBRATION_SEEDS)]
+        runs = [
+            self.solver(model, seed).run("marginals", query) for seed in range(_CALIBRATION_SEEDS)
+        ]
         if all(run.standard_errors is None for run in runs):
             raise DeclinedError("it gives no standard errors")
         expect(
@@ -193,7 +195,7 @@ class _BackendTester:
         """The joint of every other target, asked for in reverse, has its axes in that order."""
         query = replace(scenario.query, targets=scenario.query.targets[::-2])
         expected = Enumeration(scenario.model, query).posterior(query.targets)
-        expect_close("the joint", self.solver(scenario.model).joint(query), expected)
+        expect_close("the joint", self.solver(scenario.model).run("joint", query), expected)
 
     def check_mpe(self, scenario: Scenario) -> None:
         """It finds the four best explanations, of all the targets and of every other one."""
@@ -201,7 +203,7 @@ class _BackendTester:
             query = replace(scenario.query, targets=targets, top=4)
             logs = Enumeration(scenario.model, query).log_joint(targets)
             best = sorted(logs[logs > -np.inf].tolist(), reverse=True)[:4]
-            found = self.solver(scenario.model).mpe(query)
+            found = self.solver(scenario.model).run("mpe", query)
             expect_close("the log_joint of the best", [each.log_joint for each in found], best)
             # Explanations may tie, so their probabilities are compared and not their states.
             assignments = [tuple(each.states) for each in found]
@@ -211,7 +213,7 @@ class _BackendTester:
 
     def check_posterior(self, scenario: Scenario) -> None:
         """The network that it returns has the posterior as its joint distribution."""
-        posterior_model = self.solver(scenario.model).posterior(scenario.query)
+        posterior_model = self.solver(scenario.model).run("posterior", scenario.query)
         everything = range(len(scenario.model))
         found = Enumeration(posterior_model, Query()).posterior(everything)
         expected = Enumeration(scenario.model, scenario.query).posterior(everything)
@@ -222,7 +224,7 @@ class _BackendTester:
         model = scenario.model
         targets = sorted({0, len(model) // 2})
         codes, truths = _random_rows(model, unobserved=targets)
-        found = self.solver(model).batch(Batch(codes, targets))
+        found = self.solver(model).run("batch", Batch(codes, targets))
         expect_close("log_evidence", found.log_evidence, [truth.log_evidence for truth in truths])
         for target in targets:
             name = model.names[target]
@@ -236,7 +238,7 @@ class _BackendTester:
         model = scenario.model
         codes, truths = _random_rows(model, unobserved=[0])
         weights = np.arange(1.0, len(truths) + 1)
-        found = self.solver(model).expected_counts(Batch(codes, (), weights))
+        found = self.solver(model).run("expected_counts", Batch(codes, (), weights))
 
         possible = [(weight, truth) for weight, truth in zip(weights, truths) if truth.possible]
         log_likelihood = sum(weight * truth.log_evidence for weight, truth in possible)
@@ -255,7 +257,7 @@ class _BackendTester:
     def check_derivatives(self, scenario: Scenario) -> None:
         """It gives the derivative of log P(findings) by each entry of each table."""
         model, query = scenario.model, scenario.query
-        found = self.solver(model).derivatives(query)
+        found = self.solver(model).run("derivatives", query)
         log_evidence = Enumeration(model, query).log_evidence
         expect_close("log_evidence", found.log_evidence, log_evidence)
         for variable in range(len(model)):
@@ -266,11 +268,11 @@ class _BackendTester:
             what = f"the derivative for {model.names[variable]}"
             expect_close(what, found.tables[variable], np.exp(terms - log_evidence))
 
-    def _compare(self, solver: Any, model: Model, query: Query) -> None:
+    def _compare(self, solver: PreparedBackend, model: Model, query: Query) -> None:
         """Ask for marginals, and expect the true ones or, for impossible evidence, a refusal."""
         truth = Enumeration(model, query)
         try:
-            beliefs: Beliefs = solver.marginals(query)
+            beliefs: Beliefs = solver.run("marginals", query)
         except ImpossibleEvidenceError:
             expect(not truth.possible, "it calls possible evidence impossible")
             return
@@ -279,7 +281,7 @@ class _BackendTester:
                 raise
             # A sampler cannot prove evidence impossible, so it is right to decline. But that shows
             # nothing if it also declines the likeliest evidence on the same variables.
-            solver.marginals(_with_likeliest_evidence(model, query))
+            solver.run("marginals", _with_likeliest_evidence(model, query))
             return
         expect(
             truth.possible, "it answers impossible evidence, and must raise ImpossibleEvidenceError"

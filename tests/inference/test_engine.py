@@ -100,7 +100,7 @@ def test_polytree_shows_the_loop_only_where_it_matters():
 
 def test_cutset_works_in_less_memory_than_clustering_and_declines_with_the_count():
     network = grid(5, states=3)
-    with pytest.raises(bf.TooLargeError, match=r"cluster of .* raise --max-memory"):
+    with pytest.raises(bf.TooLargeError, match=r"cluster of .* raise `max_memory`"):
         bf.query(network, backend="clustering", max_memory="40KiB")
     with pytest.raises(bf.TooLargeError, match=r"[\d,]+ instantiations"):
         bf.query(network, backend="cutset", options={"max_instantiations": 10})

@@ -197,7 +197,7 @@ def test_a_scored_network_does_not_see_what_is_ignored(settings):
             "--folds, options",
         ),
         (bf.learn, {"bins": 3}, "--bins has no effect"),
-        (bf.learn, {"seed": 1, "options": {"seed": 2}}, "seed is given both"),
+        (bf.learn, {"seed": 1, "options": {"seed": 2}}, "`seed` is given both"),
         (bf.learn, {"options": {"smoothing": 1, "learner.smoothing": 2}}, "given twice"),
         (bf.learn, {"structure": "Rain->Wet, Raim->Slip"}, "did you mean 'Rain'"),
         (

@@ -1,8 +1,18 @@
 """The search for an elimination order, on which the cost of all exact inference depends.
 
-Greedy heuristics with noise, restarted for as long as the work ahead repays it (Kask, Gelfand,
-Otten and Dechter, Pushing the power of stochastic greedy ordering schemes, 2011). Effort is
-counted and never timed, so a network always gets the same plan.
+Two variables are neighbours in the moral graph if some table holds both. Eliminating a variable
+joins its neighbours to one another, and with them it forms a cluster. Eliminating them all
+triangulates the graph. The best order has the fewest cells in its clusters, and `plan` looks for
+a good one in three steps:
+
+1. `_eliminate_simplicial` takes the variables whose neighbours are all joined already.
+2. `_sweep` tries the order in which the tables finish with their variables. It suits long, narrow
+   graphs, such as gates' chains, on which the greedy heuristics do badly.
+3. `_Greedy` runs min-fill and its relatives, with noise, for as long as the work ahead repays the
+   restarts (Kask, Gelfand, Otten and Dechter, Pushing the power of stochastic greedy ordering
+   schemes, 2011).
+
+Effort is counted and never timed, so a network always gets the same plan.
 """
 
 from __future__ import annotations
@@ -18,30 +28,38 @@ from bnframe import TooLargeError
 from bnframe.plugin import Model, check_memory
 
 _MAX_RUNS = 60
-_CELLS_PER_VISIT = 20_000  # one visit to a vertex, against the time that a table cell takes
+_CELLS_PER_VISIT = 20_000  # one visit to a vertex takes as long as this many table cells
 _HOPELESS = 2**44  # cells; no budget holds a table of this size
 _HUB = 48  # neighbours; eliminating such a vertex is hopeless, so its fill is never counted
+_MIN_SWEPT = 64  # vertices; the greedy heuristics do well enough on a smaller graph
+
+_WEIGHTED_MIN_FILL, _MIN_FILL, _MIN_WEIGHT = range(3)
+
+_REMEDY = 'ask about fewer variables, or use `backend="importance"`'
 
 _Graph = dict[int, set[int]]
-_Bucket = tuple[int, frozenset[int]]
+_Step = tuple[int, frozenset[int]]
+"""A variable that is eliminated, and its neighbours at that time."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Variables in the order of their elimination, each with its neighbours at that time."""
+    """An elimination order, and the sizes of the clusters that it makes."""
 
     separators: dict[int, tuple[int, ...]]
-    """In elimination order, as is each separator."""
+    """Each variable's neighbours when it is eliminated. All are in elimination order."""
     cells: int
-    """The total size of the maximal cliques."""
+    """The total size of the maximal clusters."""
     widest: tuple[int, ...]
+    """The variables of the largest cluster."""
     largest: int
+    """The size of that cluster."""
 
     def check(self, model: Model, needed: int, budget: int) -> None:
         """Refuse a plan that needs more bytes than the budget."""
         names = ", ".join(model.names[variable] for variable in self.widest[:3])
         what = f"exact inference, with a cluster of {len(self.widest)} variables ({names}, ...),"
-        check_memory(what, needed, budget, "ask about fewer variables, or use -b importance")
+        check_memory(what, needed, budget, _REMEDY)
 
 
 def plan(
@@ -53,7 +71,7 @@ def plan(
         return found
     raise TooLargeError(
         f"exact inference needs a cluster around {model.names[found]} with over 2^44 cells; "
-        "ask about fewer variables, or use -b importance"
+        f"{_REMEDY}"
     )
 
 
@@ -62,112 +80,164 @@ def _search(
     scopes: tuple[tuple[int, ...], ...], sizes: tuple[int, ...], repeats: int, last: frozenset[int]
 ) -> Plan | int:
     """The best plan found, or else a variable at which the search became hopeless."""
+    graph = _moral_graph(scopes)
+    first_steps = _eliminate_simplicial(graph, last)
+
+    best_steps: list[_Step] = []
+    best_cells = math.inf
+    if len(graph) >= _MIN_SWEPT:
+        best_steps, best_cells = _sweep(_Elimination(graph, sizes), scopes, last)
+
+    visits = 0
+    for run in range(_MAX_RUNS):
+        greedy = _Greedy(_Elimination(graph, sizes), last, run)
+        steps, cells = greedy.eliminate_all(bound=best_cells)
+        if cells < best_cells:
+            best_steps, best_cells = steps, cells
+        if best_cells == math.inf and run >= 2:  # all three heuristics have failed
+            stuck_at, _ = steps[-1]
+            return stuck_at
+        visits += greedy.visits
+        if visits * _CELLS_PER_VISIT >= best_cells * repeats:
+            break
+    return _plan_from_steps(first_steps + best_steps, sizes)
+
+
+def _moral_graph(scopes: Iterable[Sequence[int]]) -> _Graph:
     graph: _Graph = {}
     for scope in scopes:
         for variable in scope:
             graph.setdefault(variable, set()).update(scope)
     for variable, neighbours in graph.items():
         neighbours.remove(variable)
-    start = _peel(graph, last)
-    best: list[_Bucket] = []
-    best_cells, visits, stuck = math.inf, 0, 0
-    for run in range(_MAX_RUNS):
-        greedy = _Greedy({v: set(near) for v, near in graph.items()}, sizes, last, run)
-        buckets, cells = greedy.eliminate(best_cells)
-        visits += greedy.visits
-        if cells < best_cells:
-            best, best_cells = buckets, cells
-        stuck = buckets[-1][0] if buckets else 0
-        if best_cells == math.inf and run >= 2:
-            return stuck
-        if visits * _CELLS_PER_VISIT >= best_cells * repeats:
-            break
-    return _finished(start + best, sizes)
+    return graph
 
 
-def _peel(graph: _Graph, last: frozenset[int]) -> list[_Bucket]:
-    """Remove simplicial vertices, which an optimal order may always take first."""
-    buckets, pending = [], sorted(graph, reverse=True)
+def _eliminate_simplicial(graph: _Graph, last: frozenset[int]) -> list[_Step]:
+    """Remove each vertex whose neighbours form a clique. An optimal order may take those first."""
+    steps = []
+    pending = sorted(graph, reverse=True)
     while pending:
         variable = pending.pop()
-        near = graph.get(variable)
-        if near is None or variable in last or len(near) > _HUB:
+        neighbours = graph.get(variable)
+        if neighbours is None or variable in last or len(neighbours) > _HUB:
             continue
-        if all(len(near - graph[other]) == 1 for other in near):
-            buckets.append((variable, frozenset(graph.pop(variable))))
-            for other in near:
+        # The only one of these vertices that each is not joined to is itself.
+        if all(len(neighbours - graph[other]) == 1 for other in neighbours):
+            steps.append((variable, frozenset(graph.pop(variable))))
+            for other in neighbours:
                 graph[other].remove(variable)
-            pending += sorted(near)
-    return buckets
+            pending += sorted(neighbours)
+    return steps
 
 
-class _Greedy:
-    """One run of min-fill, weighted min-fill or min-weight. Runs after the third add noise."""
+class _Elimination:
+    """A copy of a graph from which vertices are eliminated, and the cells that this has cost."""
 
-    def __init__(self, graph: _Graph, sizes: Sequence[int], last: frozenset[int], run: int) -> None:
-        self.visits = 0
-        self._graph = graph
-        self._sizes = sizes
-        self._last = last
-        self._heuristic = run % 3
-        chance = random.Random(run)
-        spread = 0 if run < 3 else (0.01, 0.3, 1.0)[run // 3 % 3]
-        self._noise = {variable: 1 + spread * chance.random() for variable in graph}
+    def __init__(self, graph: _Graph, sizes: Sequence[int]) -> None:
+        self.graph = {variable: set(neighbours) for variable, neighbours in graph.items()}
+        self.sizes = sizes
+        self.steps: list[_Step] = []
+        self.cells = 0
+        self._separators: set[frozenset[int]] = set()
 
-    def eliminate(self, bound: float) -> tuple[list[_Bucket], float]:
-        """The order and its total of cells, or the start of one and inf if it passes the bound."""
-        graph, buckets, cells = self._graph, [], 0
-        keys = {variable: self._key(variable) for variable in graph}
-        heap = sorted(keys.values())
-        subsumed: set[frozenset[int]] = set()
-        while heap:
-            key = heapq.heappop(heap)
-            variable = key[-1]
-            if keys.get(variable) != key:
-                continue
-            del keys[variable]
-            near = frozenset(graph.pop(variable))
-            buckets.append((variable, near))
-            if near | {variable} not in subsumed:
-                cells += self._sizes[variable] * math.prod(self._sizes[other] for other in near)
-            subsumed.add(near)
-            if cells >= min(bound, _HOPELESS):
-                return buckets, math.inf
-            for other in self._connect(variable, near):
-                keys[other] = self._key(other)
-                heapq.heappush(heap, keys[other])
-        return buckets, cells
+    def record(self, variable: int) -> frozenset[int]:
+        """Take a vertex out and count its cluster. `join` must follow, with what this returns."""
+        neighbours = frozenset(self.graph.pop(variable))
+        self.steps.append((variable, neighbours))
+        if neighbours | {variable} not in self._separators:  # or an earlier cluster contains it
+            self.cells += self.sizes[variable] * math.prod(self.sizes[v] for v in neighbours)
+        self._separators.add(neighbours)
+        return neighbours
 
-    def _connect(self, variable: int, near: frozenset[int]) -> set[int]:
-        """Make the neighbours a clique, and return every vertex whose key that changes."""
-        graph, changed = self._graph, set(near)
-        for one in near:
+    def join(self, variable: int, neighbours: frozenset[int]) -> set[int]:
+        """Make a vertex's neighbours a clique, and return the vertices whose fill that changes."""
+        graph, changed = self.graph, set(neighbours)
+        for one in neighbours:
             graph[one].remove(variable)
-            for other in near - graph[one] - {one}:
+            for other in neighbours - graph[one] - {one}:
                 changed |= graph[one] & graph[other]
                 graph[one].add(other)
         return changed
 
-    def _key(self, variable: int) -> tuple[bool, float, float, int]:
+
+def _sweep(
+    elimination: _Elimination, scopes: Sequence[Sequence[int]], last: frozenset[int]
+) -> tuple[list[_Step], float]:
+    """Eliminate each variable after the last table that holds it. The cost is inf if hopeless."""
+    last_table = {}
+    for position, scope in enumerate(scopes):
+        for variable in scope:
+            last_table[variable] = position
+    for variable in sorted(elimination.graph, key=lambda v: (v in last, last_table[v])):
+        neighbours = elimination.record(variable)
+        if elimination.cells >= _HOPELESS:
+            return elimination.steps, math.inf
+        elimination.join(variable, neighbours)
+    return elimination.steps, elimination.cells
+
+
+class _Greedy:
+    """One run of weighted min-fill, min-fill or min-weight. Runs after the third add noise."""
+
+    def __init__(self, elimination: _Elimination, last: frozenset[int], run: int) -> None:
+        self.visits = 0
+        self._elimination = elimination
+        self._last = last
+        self._heuristic = run % 3
+        generator = random.Random(run)
+        spread = 0 if run < 3 else (0.01, 0.3, 1.0)[run // 3 % 3]
+        self._noise = {variable: 1 + spread * generator.random() for variable in elimination.graph}
+
+    def eliminate_all(self, bound: float) -> tuple[list[_Step], float]:
+        """The order and its total of cells, or the start of one and inf if it passes the bound."""
+        elimination = self._elimination
+        priorities = {variable: self._priority(variable) for variable in elimination.graph}
+        heap = sorted(priorities.values())
+        while heap:
+            priority = heapq.heappop(heap)
+            variable = priority[-1]
+            if priorities.get(variable) != priority:  # the heap keeps outdated entries
+                continue
+            del priorities[variable]
+            neighbours = elimination.record(variable)
+            if elimination.cells >= min(bound, _HOPELESS):
+                return elimination.steps, math.inf
+            for other in elimination.join(variable, neighbours):
+                priorities[other] = self._priority(other)
+                heapq.heappush(heap, priorities[other])
+        return elimination.steps, elimination.cells
+
+    def _priority(self, variable: int) -> tuple[bool, float, float, int]:
+        """The least goes first: by the heuristic's score, and then by the size of its cluster."""
         self.visits += 1
-        graph = self._graph
-        size = self._sizes.__getitem__
-        near = self._graph[variable]
-        if len(near) > _HUB:
-            return variable in self._last, math.inf, len(near), variable
-        score = weight = size(variable) * math.prod(map(size, near)) * self._noise[variable]
-        if self._heuristic == 0:
-            score = sum(size(v) * (sum(map(size, near - graph[v])) - size(v)) for v in near)
-            score *= self._noise[variable]
-        elif self._heuristic == 1:
-            score = sum(len(near - graph[v]) - 1 for v in near) * self._noise[variable]
-        return variable in self._last, score, weight, variable
+        graph, size = self._elimination.graph, self._elimination.sizes.__getitem__
+        neighbours = graph[variable]
+        if len(neighbours) > _HUB:
+            return variable in self._last, math.inf, len(neighbours), variable
+
+        noise = self._noise[variable]
+        weight = size(variable) * math.prod(map(size, neighbours)) * noise
+        if self._heuristic == _MIN_WEIGHT:
+            return variable in self._last, weight, weight, variable
+        fill = 0
+        for one in neighbours:
+            not_joined = neighbours - graph[one]  # which includes `one` itself
+            if self._heuristic == _WEIGHTED_MIN_FILL:
+                fill += size(one) * (sum(map(size, not_joined)) - size(one))
+            else:
+                fill += len(not_joined) - 1
+        return variable in self._last, fill * noise, weight, variable
 
 
-def _finished(buckets: list[_Bucket], sizes: Sequence[int]) -> Plan:
-    position = {variable: place for place, (variable, _) in enumerate(buckets)}
-    separators = {v: tuple(sorted(near, key=position.__getitem__)) for v, near in buckets}
-    cliques = {(v, *separator) for v, separator in separators.items()} - set(separators.values())
-    measured = [(math.prod(sizes[v] for v in clique), clique) for clique in cliques]
+def _plan_from_steps(steps: list[_Step], sizes: Sequence[int]) -> Plan:
+    position = {variable: place for place, (variable, _) in enumerate(steps)}
+    separators = {}
+    for variable, neighbours in steps:
+        separators[variable] = tuple(sorted(neighbours, key=position.__getitem__))
+    # A cluster that is another's separator is contained in that other, and so is not maximal.
+    clusters = {(variable, *separator) for variable, separator in separators.items()}
+    maximal = clusters - set(separators.values())
+    measured = [(math.prod(sizes[v] for v in cluster), cluster) for cluster in maximal]
     largest, widest = max(measured, default=(1, ()))
     return Plan(separators, sum(cells for cells, _ in measured), widest, largest)

@@ -1,0 +1,114 @@
+"""Keeps each number under its own names when a variable's parents or states are reordered."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bnframe.core.errors import NetworkError, listing, warn
+from bnframe.core.gates import NoisyMax
+from bnframe.core.tables import Table, labelled_table
+from bnframe.core.values import normalize_spelling, truth_of
+from bnframe.core.variables import Variable
+
+
+def is_reordered(old_family: Sequence[Variable], new_family: Sequence[Variable]) -> bool:
+    """Whether two families differ, and yet have the same parents and states in some order."""
+    if not old_family or tuple(old_family) == tuple(new_family):
+        return False
+    return _unordered_names(old_family) == _unordered_names(new_family)
+
+
+def relabel_table(table: Table, family: Sequence[Variable]) -> Table:
+    """A labelled table for an edited family, which is the parents and then the variable."""
+    parent_places, state_places = _match_families(table.family, family)
+    numbers = np.asarray(table).transpose([*parent_places, len(parent_places)])
+    for axis, places in enumerate(state_places):
+        if places != sorted(places):
+            numbers = numbers.take(places, axis)
+    return labelled_table(numbers, family, table.checked)
+
+
+def relabel_gate(gate: NoisyMax, family: Sequence[Variable]) -> NoisyMax:
+    """A labelled gate for an edited family, which is the parents and then the variable."""
+    parent_places, state_places = _match_families(gate.family, family)
+    old_effects, child_places = gate.effects, state_places[-1]
+    effects = [old_effects[parent][places] for parent, places in zip(parent_places, state_places)]
+    return NoisyMax(
+        rows=np.vstack([*effects, gate.leak])[:, child_places],
+        parent_sizes=tuple(map(len, effects)),
+        order=tuple(child_places.index(state) for state in gate.order),
+        family=tuple(family),
+    )
+
+
+def _match_families(
+    old_family: Sequence[Variable], new_family: Sequence[Variable]
+) -> tuple[list[int], list[list[int]]]:
+    """The old place of each new parent, and of each state of each member of the new family.
+
+    A parent or state with a new name is matched with the one whose place it has.
+    """
+    *old_parents, old_child = old_family
+    child = new_family[-1]
+    old_names = [parent.name for parent in old_parents]
+    parent_places = _old_places(old_names, [parent.name for parent in new_family[:-1]])
+    if parent_places is None:
+        raise _needs_new_table(child, "parents", old_names, child.parents)
+
+    old_members = [old_parents[place] for place in parent_places] + [old_child]
+    state_places = []
+    for old, new in zip(old_members, new_family):
+        if len(old.states) != len(new.states):
+            raise _needs_new_table(child, f"states of {new.name}", old.states, new.states)
+        places = _old_places(old.states, new.states)
+        if new is child and (places is None or _reverses_truth(old, new, places)):
+            warn(
+                f"the states {listing(new.states)} of {new.name} took the numbers of "
+                f"{listing(old.states)}, in that order; if that is wrong, give new tables"
+            )
+        state_places.append(places or list(range(len(new.states))))
+    return parent_places, state_places
+
+
+def _unordered_names(family: Sequence[Variable]) -> tuple[dict[str, set[str]], set[str]]:
+    *parents, child = family
+    return {parent.name: set(parent.states) for parent in parents}, set(child.states)
+
+
+def _old_places(old: Sequence[str], new: Sequence[str]) -> list[int] | None:
+    """Where each new name stood among the old ones, or None if that cannot be told."""
+    if len(old) != len(new):
+        return None
+    if old == new:
+        return list(range(len(new)))
+    # Spelling is left aside, unless it is all that tells two names apart.
+    if len(set(map(normalize_spelling, old))) == len(set(map(normalize_spelling, new))) == len(old):
+        old, new = (
+            [normalize_spelling(name) for name in old],
+            [normalize_spelling(name) for name in new],
+        )
+    old_place = {name: place for place, name in enumerate(old)}
+    # A name that is new must have the place of one that is gone.
+    places = [old_place.get(name, place) for place, name in enumerate(new)]
+    return places if len(set(places)) == len(places) else None
+
+
+def _reverses_truth(old: Variable, new: Variable, places: Sequence[int]) -> bool:
+    """Whether a state like `yes` has been renamed to one like `false`."""
+    for place, state in zip(places, new.states):
+        before = old.states[place]
+        if before != state and {truth_of(before), truth_of(state)} == {True, False}:
+            return True
+    return False
+
+
+def _needs_new_table(
+    child: Variable, what: str, old: Sequence[str], new: Sequence[str]
+) -> NetworkError:
+    return NetworkError(
+        f"{child.name} needs a new table, since its old one is for the {what} ({listing(old)}) "
+        f"and not ({listing(new)})",
+        child.name,
+    )

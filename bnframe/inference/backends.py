@@ -1,0 +1,173 @@
+"""Finds the backends that a user's choice allows, prepares one, and calls it."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bnframe.core.errors import DeclinedError, PluginError, listing, suggestion
+from bnframe.core.model import Model
+from bnframe.core.queries import Beliefs, Cost, Preparation, Query
+from bnframe.hooks.options import Settings
+from bnframe.hooks.protocols import CAPABILITIES
+from bnframe.hooks.registry import Entry, registry
+from bnframe.kinds.admission import admit_model
+
+AUTO = "auto"
+
+DEFAULT_SAMPLER = "importance"
+"""The backend that `auto` turns to when no exact one fits."""
+
+_PURPOSES = {
+    "joint": "give joint posteriors",
+    "mpe": "find explanations",
+    "posterior": "sample from a posterior",
+    "expected_counts": "give expected counts",
+    "derivatives": "give derivatives",
+}
+
+Backends: TypeAlias = Sequence[tuple[Entry, Any]]
+"""Backends with their options set, each beside its entry in the registry."""
+
+
+@dataclass(frozen=True, slots=True)
+class PreparedBackend:
+    """A backend that is ready for requests about one model."""
+
+    entry: Entry
+    capabilities: frozenset[str]
+    model: Model
+    solver: Any
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def exact(self) -> bool:
+        return "exact" in self.capabilities
+
+    def offers(self, method: str) -> bool:
+        return method == "marginals" or method in self.capabilities
+
+    def run(self, method: str, request: Any) -> Any:
+        """Call a method of the solver. An outside solver's faults are named as its own."""
+        if self.entry.built_in:
+            return getattr(self.solver, method)(request)
+        with self.entry.catching_crashes():
+            result = getattr(self.solver, method)(request)
+            return self._checked(result, request) if method == "marginals" else result
+
+    def with_tables(self, model: Model) -> PreparedBackend:
+        """The same backend for other numbers on the same graph, without planning again."""
+        return replace(self, model=model, solver=self.run("with_tables", model))
+
+    def _checked(self, beliefs: object, query: Query) -> Beliefs:
+        """An outside solver's posteriors as arrays, once they are seen to be distributions."""
+        if not isinstance(beliefs, Beliefs):
+            raise PluginError(f"{self.entry} returned {type(beliefs).__name__}, not Beliefs")
+        if not math.isfinite(beliefs.log_evidence):
+            raise PluginError(
+                f"{self.entry} gave log_evidence {beliefs.log_evidence}; for impossible "
+                "evidence it must raise ImpossibleEvidenceError"
+            )
+        marginals = {}
+        for target in query.targets:
+            marginal = marginals[target] = np.asarray(beliefs.marginals.get(target, ()), float)
+            has_right_shape = marginal.shape == (self.model.cardinalities[target],)
+            if not (
+                has_right_shape and marginal.min() >= -1e-12 and abs(marginal.sum() - 1) <= 1e-6
+            ):
+                raise PluginError(
+                    f"{self.entry} gave {marginal.tolist()} for {self.model.names[target]}, "
+                    "which is not a distribution over its states"
+                )
+        errors = beliefs.standard_errors
+        if errors is not None:
+            errors = {target: np.asarray(errors[target], float) for target in query.targets}
+        log_evidence = float(beliefs.log_evidence)
+        return replace(
+            beliefs, marginals=marginals, standard_errors=errors, log_evidence=log_evidence
+        )
+
+
+def configure_backends(name: str, settings: Settings) -> Backends:
+    """The backend of this name or, for `auto`, the exact built-ins and then the default sampler."""
+    if name == AUTO:
+        built_ins = registry().built_ins("backend")
+        entries = [entry for entry in built_ins if "exact" in entry.component.capabilities]
+        entries.append(registry().find("backend", DEFAULT_SAMPLER))
+    else:
+        entries = [registry().find("backend", name)]
+    with entries[0].catching_crashes():
+        return list(zip(entries, settings.configure(entry.role_and_class for entry in entries)))
+
+
+def capabilities_of(entry: Entry, backend: Any) -> frozenset[str]:
+    """What a backend declares that it can do, checked for spelling."""
+    declared = frozenset(backend.capabilities)
+    if not declared <= CAPABILITIES:
+        name = min(declared - CAPABILITIES)
+        hint = suggestion(name, sorted(CAPABILITIES))
+        raise PluginError(f"{entry} declares the unknown capability {name!r}; {hint}")
+    return declared
+
+
+def estimate_cost(entry: Entry, backend: Any, request: Preparation) -> Cost | None:
+    """A backend's estimate for a request, if it gives any."""
+    admitted = admit_model(request.model, entry, backend)
+    with entry.catching_crashes():
+        return admitted.cost(request) if hasattr(admitted, "cost") else None
+
+
+def prepare_backend(entry: Entry, backend: Any, request: Preparation) -> PreparedBackend:
+    """Have a backend do the work that its queries share."""
+    admitted = admit_model(request.model, entry, backend)
+    with entry.catching_crashes():
+        # A copy, since a backend may be its own solver and `do` prepares a second network.
+        solver = copy.copy(admitted).prepare(request)
+    return PreparedBackend(entry, capabilities_of(entry, backend), request.model, solver)
+
+
+def prepare_cheapest(backends: Backends, method: str, request: Preparation) -> PreparedBackend:
+    """Prepare the exact backend with this method that expects to be the fastest, and accepts."""
+    estimates, refusals = [], []
+    for entry, backend in offering(backends, method):
+        if "exact" not in backend.capabilities:
+            continue
+        try:
+            cost = estimate_cost(entry, backend, request)
+        except DeclinedError as refusal:
+            refusals.append((backend, refusal))
+            continue
+        if cost is not None:
+            estimates.append((cost.seconds, entry, backend))
+
+    for _, entry, backend in sorted(estimates, key=lambda estimate: estimate[0]):
+        try:
+            return prepare_backend(entry, backend, request)
+        except DeclinedError as refusal:
+            refusals.append((backend, refusal))
+
+    # A backend that gives joints takes any graph, so its reason is the one that the user can act
+    # on: the memory budget. The others may only have met a loop.
+    _, most_useful = max(refusals, key=lambda pair: "joint" in pair[0].capabilities)
+    raise most_useful
+
+
+def offering(backends: Backends, method: str) -> Backends:
+    """Those of the backends whose solvers have a method."""
+    if method == "marginals":
+        return backends
+    return [pair for pair in backends if method in capabilities_of(*pair)]
+
+
+def not_offered(name: str, method: str) -> DeclinedError:
+    """The error for a backend that lacks a method, which names the built-ins that have it."""
+    able = [entry.name for entry, _ in offering(configure_backends(AUTO, Settings()), method)]
+    return DeclinedError(f"{name} cannot {_PURPOSES[method]}; {listing(able)} can")

@@ -1,0 +1,209 @@
+"""Sends each request about a model to the backend that was named, or to one that `auto` finds."""
+
+from __future__ import annotations
+
+import copy
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from bnframe.core.distributions import kind_of
+from bnframe.core.errors import DeclinedError
+from bnframe.core.limits import check_memory
+from bnframe.core.model import Model
+from bnframe.core.queries import Batch, BatchBeliefs, Beliefs, ExpectedCounts, Preparation, Query
+from bnframe.core.tables import Array
+from bnframe.hooks.options import Settings
+from bnframe.inference import fallbacks
+from bnframe.inference.backends import (
+    AUTO,
+    PreparedBackend,
+    configure_backends,
+    not_offered,
+    offering,
+    prepare_backend,
+    prepare_cheapest,
+)
+from bnframe.kinds.chains import ModelBuilder
+from bnframe.kinds.leaf_gates import marginals_one_by_one
+from bnframe.kinds.simplification import drop
+
+_BYTES_PER_JOINT_STATE = 200  # in the dict that the user gets
+_KEPT_INTERVENTIONS = 4
+
+
+class Dispatcher:
+    """Answers requests about one model, and prepares backends for them on first use.
+
+    `queries` and `rows` are about how many are to come. If there are many, one prepared backend
+    is shared by them all. Otherwise `auto` chooses for each question, from the part of the network
+    that it needs. Threads may share a dispatcher.
+    """
+
+    def __init__(
+        self, model: Model, backend: str, settings: Settings, queries: int = 1, rows: int = 0
+    ) -> None:
+        self.backend = backend
+        self.settings = settings
+        self._backends = configure_backends(backend, settings)
+        self._start(Preparation(model, queries, rows, None, settings.seed, settings.max_memory))
+
+    def marginals(self, query: Query) -> tuple[Beliefs, PreparedBackend]:
+        """The targets' posteriors and who gave them. If nothing exact fits, `auto` samples."""
+        try:
+            return self._marginals_as_asked(query)
+        except DeclinedError as refusal:
+            if self.backend != AUTO:
+                raise
+            cause = str(refusal).partition(";")[0]
+        sampler = prepare_backend(*self._backends[-1], self._request_for(query))
+        beliefs = sampler.run("marginals", query)
+        warning = f"the answer is approximate, from {sampler.name} sampling: {cause}"
+        return replace(beliefs, warnings=[warning, *beliefs.warnings]), sampler
+
+    def exact_marginals(self, query: Query, purpose: str) -> Beliefs:
+        """The targets' posteriors, for a purpose that estimates would not serve."""
+        shared = self.shared()
+        if shared and not shared.exact:
+            raise DeclinedError(f"{purpose} needs an exact backend, and {shared.name} is not one")
+        return self._marginals_as_asked(query)[0]
+
+    def joint(self, query: Query) -> tuple[Array, str]:
+        """The targets' joint posterior, with an axis for each, and the name of who gave it."""
+        shape = [self.model.cardinalities[target] for target in query.targets]
+        needed = _BYTES_PER_JOINT_STATE * int(np.prod(shape, dtype=object))
+        check_memory("this joint posterior", needed, self.settings.max_memory)
+        if offering(self._backends, "joint"):
+            table, prepared = self.run("joint", query)
+            return np.asarray(table, float), prepared.name
+        if np.prod(shape[:-1], dtype=object) > fallbacks.MAX_QUERIES_FOR_A_JOINT:
+            raise DeclinedError(
+                f'{self.backend} cannot give so large a joint; use `backend="{AUTO}"`'
+            )
+        table = fallbacks.joint_by_chain_rule(
+            self.model, query, lambda part: self.exact_marginals(part, "a joint posterior")
+        )
+        return table, self.backend
+
+    def batch(self, batch: Batch) -> tuple[BatchBeliefs, set[str]]:
+        """Posteriors for many rows, and any warnings about them."""
+        shared = self.shared()
+        if shared and shared.offers("batch"):
+            with suppress(DeclinedError):  # each row alone needs less than all of them
+                return shared.run("batch", batch), set()
+        return fallbacks.batch_by_rows(self.model, batch, self.marginals)
+
+    def run(self, method: str, query: Query) -> tuple[Any, PreparedBackend]:
+        """Call one of a solver's methods, and say whose it was."""
+        prepared = self.shared(method) or self._prepare(method, self._request_for(query))
+        return prepared.run(method, query), prepared
+
+    def expected_counts(self, batch: Batch) -> ExpectedCounts:
+        """Each family's posterior, summed over many rows."""
+        counts: ExpectedCounts = self.shared_for_counts().run("expected_counts", batch)
+        return counts
+
+    def shared_for_counts(self) -> PreparedBackend:
+        """The backend that gives expected counts, which always need the whole network."""
+        with self._lock:
+            prepared = self.shared("expected_counts")
+            if prepared is None:
+                prepared = self._prepare("expected_counts", self.request)
+                self._shared["expected_counts"] = prepared
+            return prepared
+
+    def shared(self, method: str = "marginals") -> PreparedBackend | None:
+        """The backend that serves all such requests, or None if `auto` chooses for each."""
+        if method in self._shared:
+            return self._shared[method]
+        with self._lock:
+            if method not in self._shared:
+                self._shared[method] = self._prepare_shared(method)
+            return self._shared[method]
+
+    def with_model(self, model: Model) -> Dispatcher:
+        """A dispatcher for another model. If only the numbers differ, backends keep their plans."""
+        other = copy.copy(self)
+        other._start(replace(self.request, model=model))
+        if _differ_only_in_numbers(self.model, model):
+            for method, prepared in list(self._shared.items()):
+                if prepared and prepared.offers("with_tables"):
+                    other._shared[method] = prepared.with_tables(model)
+                    break  # other methods find it among those that are prepared
+        return other
+
+    def intervened(self, variables: frozenset[int]) -> Dispatcher:
+        """The dispatcher for the network in which these variables are roots with uniform tables."""
+        with self._lock:
+            dispatcher = self._interventions.pop(variables, None)
+            if dispatcher is None:
+                builder = ModelBuilder(self.model)
+                for variable in variables:
+                    drop(builder, variable)
+                dispatcher = self.with_model(builder.build())
+            self._interventions[variables] = dispatcher  # the most recently used come last
+            if len(self._interventions) > _KEPT_INTERVENTIONS:
+                del self._interventions[next(iter(self._interventions))]
+            return dispatcher
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        counts = self.request.queries, self.request.rows
+        return Dispatcher, (self.model, self.backend, self.settings, *counts)
+
+    def _start(self, request: Preparation) -> None:
+        self.request = request
+        self.model = request.model
+        self._shared: dict[str, PreparedBackend | None] = {}
+        self._interventions: dict[frozenset[int], Dispatcher] = {}
+        self._lock = threading.RLock()
+
+    def _marginals_as_asked(self, query: Query) -> tuple[Beliefs, PreparedBackend]:
+        """Posteriors from the backend that was named, or for `auto` from an exact one."""
+        try:
+            return self.run("marginals", query)
+        except DeclinedError:
+            used = []
+
+            def solve(part: Query) -> Beliefs:
+                beliefs, prepared = self.run("marginals", part)
+                used.append(prepared)
+                return cast(Beliefs, beliefs)
+
+            shared = self.shared()
+            is_exact = shared is None or shared.exact
+            beliefs = marginals_one_by_one(self.model, query, solve) if is_exact else None
+            if beliefs is None:
+                raise
+            return beliefs, used[0]
+
+    def _prepare_shared(self, method: str) -> PreparedBackend | None:
+        for prepared in self._shared.values():
+            if prepared and prepared.offers(method):
+                return prepared
+        if self.backend != AUTO:
+            return self._prepare(method, self.request)
+        if method == "marginals" and self.request.queries + self.request.rows > 1:
+            with suppress(DeclinedError):  # single questions may fit where the whole does not
+                return self._prepare(method, self.request)
+        return None
+
+    def _prepare(self, method: str, request: Preparation) -> PreparedBackend:
+        if not offering(self._backends, method):
+            raise not_offered(self.backend, method)
+        if self.backend == AUTO:
+            return prepare_cheapest(self._backends, method, request)
+        return prepare_backend(*self._backends[0], request)
+
+    def _request_for(self, query: Query) -> Preparation:
+        return replace(self.request, queries=1, rows=0, query=query)
+
+
+def _differ_only_in_numbers(first: Model, second: Model) -> bool:
+    return (
+        first.parents == second.parents
+        and first.cardinalities == second.cardinalities
+        and list(map(kind_of, first.distributions)) == list(map(kind_of, second.distributions))
+    )

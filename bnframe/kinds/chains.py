@@ -1,0 +1,160 @@
+"""Lowers gates to tables: a small gate to its full table, and a large one to a chain.
+
+A chain has an auxiliary variable, an accumulator, for each cause. The first accumulator is the
+leak, each later one is the stronger of the one before and its cause's effect, and the gate's own
+variable comes last:
+
+    leak -> accumulator -> accumulator -> variable
+                 ^              ^            ^
+              cause 1        cause 2      cause 3
+
+All chains take their causes in one order, and the accumulators are numbered cause by cause. An
+elimination that sweeps along the causes then holds one accumulator of each gate at a time, so its
+width is about the number of gates, however many causes they share.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnframe.core.distributions import Distribution
+from bnframe.core.errors import TooLargeError
+from bnframe.core.gates import NoisyMax, strongest_of
+from bnframe.core.limits import MAX_ACCUMULATORS, check_table_size
+from bnframe.core.model import Model, model_of
+from bnframe.core.tables import Array
+
+# An auxiliary variable is named after its gate, with this mark and a number. The mark is a
+# Unicode noncharacter, which is set aside for programs' own use and so is in no user's name.
+_MARK = "\ufdd0"
+
+
+class ModelBuilder:
+    """A copy of a model, in which variables can be replaced and auxiliary ones appended."""
+
+    def __init__(self, model: Model) -> None:
+        self.names = list(model.names)
+        self.parents = list(model.parents)
+        self.distributions = list(model.distributions)
+
+    def replace(self, variable: int, parents: Sequence[int], distribution: Distribution) -> None:
+        self.parents[variable] = tuple(parents)
+        self.distributions[variable] = distribution
+
+    def append(self, owner: int, parents: Sequence[int], distribution: Distribution) -> int:
+        """Add an auxiliary variable that serves the variable `owner`, and return its number."""
+        variable = len(self.names)
+        self.names.append(f"{self.names[owner]}{_MARK}{variable}")
+        self.parents.append(tuple(parents))
+        self.distributions.append(distribution)
+        return variable
+
+    def build(self) -> Model:
+        return model_of(tuple(self.names), tuple(self.parents), self.distributions)
+
+
+def without_auxiliary_names(message: str) -> str:
+    """A backend's message, with each auxiliary variable called by the name of its gate."""
+    return re.sub(rf"{_MARK}\d+", "", message)
+
+
+def gates_of(model: Model) -> dict[int, NoisyMax]:
+    """The variables that are gates, each with its gate."""
+    numbered = enumerate(model.distributions)
+    return {variable: held for variable, held in numbered if isinstance(held, NoisyMax)}
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Where a gate's numbers went: the variables with its leak and with each parent's effect."""
+
+    leak: int
+    links: list[int]
+
+
+def lower_gates(model: Model, chained: Collection[int]) -> tuple[Model, dict[int, Chain]]:
+    """A model of tables, in which some gates are chains and the others are expanded.
+
+    The model's variables keep their numbers, and the auxiliary ones follow them.
+    """
+    _check_accumulator_count(model, chained)
+    builder = ModelBuilder(model)
+    gates = gates_of(model)
+    for variable, gate in gates.items():
+        if variable not in chained:
+            builder.replace(variable, model.parents[variable], gate.table())
+
+    chains, link_tables, last_link, causes_left = {}, {}, {}, {}
+    uses: dict[int, list[tuple[int, int]]] = {}  # each cause's gates, and its place in each
+    for variable in sorted(chained):
+        gate, causes = gates[variable], model.parents[variable]
+        if not causes:
+            builder.replace(variable, (), gate.leak)
+            chains[variable] = Chain(variable, [])
+            continue
+        last_link[variable] = builder.append(variable, (), gate.leak.take(gate.order))
+        chains[variable] = Chain(last_link[variable], [0] * len(causes))
+        link_tables[variable] = _link_tables(model.names[variable], gate)
+        causes_left[variable] = len(causes)
+        for place, cause in enumerate(causes):
+            uses.setdefault(cause, []).append((variable, place))
+
+    for cause in model.order:
+        for variable, place in uses.get(cause, ()):
+            parents, table = (last_link[variable], cause), link_tables[variable][place]
+            causes_left[variable] -= 1
+            if causes_left[variable]:
+                last_link[variable] = builder.append(variable, parents, table)
+            else:
+                # Accumulators list their states by strength, and the variable in its own order.
+                in_own_order = table.take(np.argsort(gates[variable].order), axis=-1)
+                builder.replace(variable, parents, in_own_order)
+                last_link[variable] = variable
+            chains[variable].links[place] = last_link[variable]
+    return builder.build(), chains
+
+
+def gate_derivatives(
+    variable: int, gate: NoisyMax, chain: Chain, by_table: Mapping[int, Array]
+) -> Array:
+    """The derivatives of some function by a gate's `rows`, from those by its chain's tables.
+
+    If the accumulator is in state a, a cause's effect e leads to the stronger of a and e. So the
+    derivative by the chance of e is the sum, over a, of the derivatives by those entries.
+    """
+    states = np.arange(len(gate.order))
+    stronger = np.minimum.outer(states, states)
+
+    def by_strength(member: int) -> Array:
+        table = by_table[member]
+        return table.take(gate.order, axis=-1) if member == variable else table
+
+    rows = []
+    for link in chain.links:
+        entries = by_strength(link)[states[:, None], :, stronger]  # by a, e and the cause's state
+        rows.append(entries.sum(axis=0).T)
+    rows.append(by_strength(chain.leak))
+    return np.vstack(rows).take(np.argsort(gate.order), axis=-1)
+
+
+def _link_tables(name: str, gate: NoisyMax) -> list[Array]:
+    """For each cause, P(next accumulator | accumulator, cause), with states by strength."""
+    states = len(gate.order)
+    check_table_size(name, (states, len(gate.rows), states))
+    effects = gate.rows[:-1].take(gate.order, axis=-1)
+    all_links = strongest_of(np.eye(states)[:, None, :], effects)
+    starts = np.cumsum(gate.parent_sizes[:-1], dtype=int)
+    return [np.ascontiguousarray(table) for table in np.split(all_links, starts, axis=1)]
+
+
+def _check_accumulator_count(model: Model, chained: Collection[int]) -> None:
+    count = sum(len(model.parents[variable]) for variable in chained)
+    if count > MAX_ACCUMULATORS:
+        raise TooLargeError(
+            f"exact inference on these {len(chained):,} gates needs a step for each of their "
+            f"{count:,} causes, and the limit is {MAX_ACCUMULATORS:,}; ask about fewer variables"
+        )

@@ -1,0 +1,239 @@
+"""Stands in front of a backend that takes only tables, so that it can answer about gates.
+
+For many questions or rows, the whole network is lowered once if that is cheap. Otherwise it is
+simplified and lowered for each question. Auxiliary variables are numbered after the network's
+own, which keep their numbers, so the backend's results need little translation.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bnframe.core.distributions import table_size
+from bnframe.core.errors import DeclinedError, TooLargeError
+from bnframe.core.model import Model
+from bnframe.core.queries import (
+    MISSING,
+    Assignment,
+    Batch,
+    BatchBeliefs,
+    Beliefs,
+    Cost,
+    Derivatives,
+    ExpectedCounts,
+    Preparation,
+    Query,
+)
+from bnframe.core.tables import Array
+from bnframe.kinds import gate_parameters
+from bnframe.kinds.chains import ModelBuilder, gates_of, lower_gates, without_auxiliary_names
+from bnframe.kinds.simplification import simplify
+
+T = TypeVar("T")
+
+_SMALL_TABLE = 2**12  # cells; up to here a gate's full table is cheaper than its chain
+_LARGE_TABLES = 2**22  # cells; the most that is expanded for a backend that declines chains
+
+# Past these, lowering each question is cheaper than sharing a lowering of the whole network.
+_MAX_SHARED_ACCUMULATORS = 2000
+_MAX_SHARED_BYTES = 2**28
+
+
+class LoweringBackend:
+    """A backend for models with gates, made from one for tables."""
+
+    def __init__(self, backend: Any) -> None:
+        self.backend = backend
+
+    def cost(self, request: Preparation) -> Cost | None:
+        if not hasattr(self.backend, "cost"):
+            return None
+        if request.query is None:
+            lowered = replace(request, model=_lower_whole(self.backend, request))
+            whole_cost: Cost = self.backend.cost(lowered)
+            return whole_cost
+        cost: Cost = _try_lowerings(request, request.query, self.backend.cost)[0]
+        return cost
+
+    def prepare(self, request: Preparation) -> LoweringSolver:
+        solver = LoweringSolver(self.backend, request)
+        if request.query is None and request.queries > 1:
+            solver.whole()
+        return solver
+
+
+class LoweringSolver:
+    """Has every method of a solver, and calls the backend's method of the same name."""
+
+    def __init__(self, backend: Any, request: Preparation) -> None:
+        self._backend = backend
+        self._request = request
+        self._model = request.model
+        self._is_reused = request.query is None and request.queries + request.rows > 1
+        self._whole: tuple[Model, Any] | None = None
+        self._chained: Any = None
+
+    def whole(self) -> tuple[Model, Any] | None:
+        """The whole network lowered, with its solver, if many questions can share them."""
+        if self._is_reused and self._whole is None:
+            try:
+                model = _lower_whole(self._backend, self._request)
+                self._whole = model, self._prepare(replace(self._request, model=model))
+            except DeclinedError:
+                self._is_reused = False
+        return self._whole
+
+    def marginals(self, query: Query) -> Beliefs:
+        result, log_scale = self._ask("marginals", query)
+        beliefs: Beliefs = result
+        warnings = [without_auxiliary_names(warning) for warning in beliefs.warnings]
+        return replace(beliefs, log_evidence=beliefs.log_evidence + log_scale, warnings=warnings)
+
+    def joint(self, query: Query) -> Array:
+        table: Array = self._ask_alone("joint", query)[0]
+        return table
+
+    def mpe(self, query: Query) -> list[Assignment]:
+        """Accumulators are not among the targets, and so the backend sums them out."""
+        assignments, log_scale = self._ask_alone("mpe", query)
+        return [replace(each, log_joint=each.log_joint + log_scale) for each in assignments]
+
+    def posterior(self, query: Query) -> Model:
+        """The posterior has auxiliary variables after the network's own, and gates where it can."""
+        builder = ModelBuilder(self._ask_alone("posterior", query)[0])
+        needed = set(self._model.ancestors(query.variables))
+        for variable, distribution in enumerate(self._model.distributions):
+            if (
+                variable not in needed
+            ):  # the findings do not change it, and it may have been dropped
+                builder.replace(variable, self._model.parents[variable], distribution)
+        return builder.build()
+
+    def batch(self, batch: Batch) -> BatchBeliefs:
+        whole = self.whole()
+        if whole is None:
+            raise DeclinedError("these gates must be lowered for each row")
+        model, solver = whole
+        beliefs: BatchBeliefs = solver.batch(_with_auxiliaries_missing(batch, model))
+        return beliefs
+
+    def derivatives(self, query: Query) -> Derivatives:
+        def solve(model: Model, lowered_query: Query) -> Derivatives:
+            request = replace(self._request, model=model, queries=1, rows=0, query=lowered_query)
+            found: Derivatives = self._prepare(request).derivatives(lowered_query)
+            return found
+
+        try:
+            return gate_parameters.derivatives(self._model, query, solve)
+        except DeclinedError as refusal:
+            raise _reworded(refusal) from None
+
+    def expected_counts(self, batch: Batch) -> ExpectedCounts:
+        """Every gate becomes a chain here, since a full table would not tell its causes apart."""
+        model, chains = lower_gates(self._model, gates_of(self._model))
+        try:
+            if self._chained is None:
+                self._chained = self._prepare(replace(self._request, model=model))
+            counts = self._chained.expected_counts(_with_auxiliaries_missing(batch, model))
+        except DeclinedError as refusal:
+            raise _reworded(refusal) from None
+        return gate_parameters.expected_counts(self._model, model, chains, counts)
+
+    def with_tables(self, model: Model) -> LoweringSolver:
+        other = LoweringSolver(self._backend, replace(self._request, model=model))
+        if self._whole is not None:
+            lowered, _ = lower_gates(model, _gates_to_chain(model)[0])
+            other._whole = lowered, self._whole[1].with_tables(lowered)
+        if self._chained is not None:
+            other._chained = self._chained.with_tables(lower_gates(model, gates_of(model))[0])
+        return other
+
+    def _ask(self, method: str, query: Query) -> tuple[Any, float]:
+        """The backend's result, and what to add to any log-probability in it."""
+        whole = self.whole()
+        if whole is not None:
+            with suppress(DeclinedError):  # it may yet take the question once that is simplified
+                return getattr(whole[1], method)(query), 0.0
+        return self._ask_alone(method, query)
+
+    def _ask_alone(self, method: str, query: Query) -> tuple[Any, float]:
+        """The same, from a lowering for this question alone."""
+
+        def solve(request: Preparation) -> Any:
+            return getattr(self._prepare(request), method)(request.query)
+
+        return _try_lowerings(self._request, query, solve)
+
+    def _prepare(self, request: Preparation) -> Any:
+        return copy.copy(self._backend).prepare(request)  # a backend may be its own solver
+
+
+def _try_lowerings(
+    request: Preparation, query: Query, solve: Callable[[Preparation], T]
+) -> tuple[T, float]:
+    """Give `solve` one lowering of a question after another, until it does not decline."""
+    model, query, log_scale = simplify(request.model, query)
+    refusals = []
+    for chained in _gates_to_chain(model):
+        try:
+            lowered, _ = lower_gates(model, chained)
+            return solve(replace(request, model=lowered, queries=1, rows=0, query=query)), log_scale
+        except DeclinedError as refusal:
+            refusals.append(refusal)
+    raise _reworded(refusals[0])
+
+
+def _gates_to_chain(model: Model) -> list[set[int]]:
+    """The sets of gates that are worth turning into chains, the most promising first."""
+    sizes = {variable: table_size(gate) for variable, gate in gates_of(model).items()}
+    large = {variable for variable, cells in sizes.items() if cells > _SMALL_TABLE}
+    # With one or two causes, a chain is no smaller than the table.
+    every = large | {variable for variable in sizes if len(model.parents[variable]) > 2}
+
+    def choices() -> Iterator[set[int]]:
+        if large:
+            # A table ties its causes together across the sweep that the chains rely on.
+            yield every
+        yield large
+        yield every
+        if sum(sizes.values()) <= _LARGE_TABLES:
+            yield set()
+
+    distinct: list[set[int]] = []
+    for choice in choices():
+        if choice not in distinct:
+            distinct.append(choice)
+    return distinct
+
+
+def _lower_whole(backend: Any, request: Preparation) -> Model:
+    """The whole network as tables, unless its chains make it too costly to be worth sharing."""
+    model = request.model
+    chained = _gates_to_chain(model)[0]
+    too_costly = TooLargeError("these gates are lowered for each question")
+    if sum(len(model.parents[variable]) for variable in chained) > _MAX_SHARED_ACCUMULATORS:
+        raise too_costly
+    lowered, _ = lower_gates(model, chained)
+    if hasattr(backend, "cost"):
+        cost = backend.cost(replace(request, model=lowered))
+        if chained and cost.bytes > _MAX_SHARED_BYTES:
+            raise too_costly
+    return lowered
+
+
+def _with_auxiliaries_missing(batch: Batch, lowered: Model) -> Batch:
+    variables, rows = batch.codes.shape
+    blanks = np.full((len(lowered) - variables, rows), MISSING, batch.codes.dtype)
+    return replace(batch, codes=np.vstack([batch.codes, blanks]))
+
+
+def _reworded(refusal: DeclinedError) -> DeclinedError:
+    """The same refusal, with no auxiliary variable in its message."""
+    refusal.args = (without_auxiliary_names(str(refusal)),)
+    return refusal
