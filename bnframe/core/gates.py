@@ -8,11 +8,12 @@ states, this is the noisy-OR.
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
 
+from bnframe.core import notebook
 from bnframe.core.tables import Array
 from bnframe.core.variables import Variable
 
@@ -46,7 +47,7 @@ class NoisyMax:
     rows: Array
     parent_sizes: tuple[int, ...]
     order: tuple[int, ...]
-    family: tuple[Variable, ...] = ()
+    family: tuple[Variable, ...] = field(default=(), repr=False)
 
     @property
     def effects(self) -> list[Array]:
@@ -83,6 +84,9 @@ class NoisyMax:
         for effect in by_strength.effects:
             table = strongest_of(table[..., None, :], effect)
         return table.take(np.argsort(self.order), axis=-1)
+
+    def _repr_html_(self) -> str | None:
+        return notebook.render(self) if self.family else None
 
 
 def strongest_of(first: Array, second: Array) -> Array:

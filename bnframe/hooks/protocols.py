@@ -1,4 +1,8 @@
-"""What each kind of component must do. docs/plugin-reference.md is the longer account."""
+"""What a component must do in each role. docs/plugin-reference.md is the longer account.
+
+A backend, a learner or an exporter may also have `kinds`, a class attribute with the kinds of
+distribution that it takes. Without it, the component is given full tables only.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from bnframe.core.network import Network
 from bnframe.core.queries import Beliefs, Preparation, Query
 from bnframe.hooks.documents import Export, Source
 from bnframe.hooks.tasks import Fit, Task
-from bnframe.hooks.tasks import Score as Score
+from bnframe.hooks.tasks import Score as Score  # it lives beside Task, which holds one
 
 CAPABILITIES = frozenset(
     {"exact", "joint", "mpe", "posterior", "batch", "expected_counts", "derivatives", "with_tables"}

@@ -15,6 +15,7 @@ width is about the number of gates, however many causes they share.
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -59,7 +60,11 @@ class ModelBuilder:
 
 def without_auxiliary_names(message: str) -> str:
     """A backend's message, with each auxiliary variable called by the name of its gate."""
-    return re.sub(rf"{_MARK}\d+", "", message)
+    if _MARK not in message:
+        return message
+    steps = re.sub(rf"{_MARK}\d+", "", message).split(" - ")
+    # A path through a chain would now name its gate several times over.
+    return " - ".join(step for step, _ in itertools.groupby(steps))
 
 
 def gates_of(model: Model) -> dict[int, NoisyMax]:
@@ -81,7 +86,7 @@ def lower_gates(model: Model, chained: Collection[int]) -> tuple[Model, dict[int
 
     The model's variables keep their numbers, and the auxiliary ones follow them.
     """
-    _check_accumulator_count(model, chained)
+    check_accumulator_count(model, chained)
     builder = ModelBuilder(model)
     gates = gates_of(model)
     for variable, gate in gates.items():
@@ -151,7 +156,8 @@ def _link_tables(name: str, gate: NoisyMax) -> list[Array]:
     return [np.ascontiguousarray(table) for table in np.split(all_links, starts, axis=1)]
 
 
-def _check_accumulator_count(model: Model, chained: Collection[int]) -> None:
+def check_accumulator_count(model: Model, chained: Collection[int]) -> None:
+    """Refuse chains that are past the limit on their total length."""
     count = sum(len(model.parents[variable]) for variable in chained)
     if count > MAX_ACCUMULATORS:
         raise TooLargeError(

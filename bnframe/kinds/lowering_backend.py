@@ -32,8 +32,15 @@ from bnframe.core.queries import (
 )
 from bnframe.core.tables import Array
 from bnframe.kinds import gate_parameters
-from bnframe.kinds.chains import ModelBuilder, gates_of, lower_gates, without_auxiliary_names
+from bnframe.kinds.chains import (
+    ModelBuilder,
+    check_accumulator_count,
+    gates_of,
+    lower_gates,
+    without_auxiliary_names,
+)
 from bnframe.kinds.simplification import simplify
+from bnframe.kinds.treewidth import check_treewidth
 
 T = TypeVar("T")
 
@@ -58,7 +65,7 @@ class LoweringBackend:
             lowered = replace(request, model=_lower_whole(self.backend, request))
             whole_cost: Cost = self.backend.cost(lowered)
             return whole_cost
-        cost: Cost = _try_lowerings(request, request.query, self.backend.cost)[0]
+        cost: Cost = _try_lowerings(self.backend, request, request.query, self.backend.cost)[0]
         return cost
 
     def prepare(self, request: Preparation) -> LoweringSolver:
@@ -168,20 +175,23 @@ class LoweringSolver:
         def solve(request: Preparation) -> Any:
             return getattr(self._prepare(request), method)(request.query)
 
-        return _try_lowerings(self._request, query, solve)
+        return _try_lowerings(self._backend, self._request, query, solve)
 
     def _prepare(self, request: Preparation) -> Any:
         return copy.copy(self._backend).prepare(request)  # a backend may be its own solver
 
 
 def _try_lowerings(
-    request: Preparation, query: Query, solve: Callable[[Preparation], T]
+    backend: Any, request: Preparation, query: Query, solve: Callable[[Preparation], T]
 ) -> tuple[T, float]:
     """Give `solve` one lowering of a question after another, until it does not decline."""
     model, query, log_scale = simplify(request.model, query)
     refusals = []
     for chained in _gates_to_chain(model):
         try:
+            check_accumulator_count(model, chained)
+            if chained and "exact" in backend.capabilities:
+                check_treewidth(model, query, request.max_memory)
             lowered, _ = lower_gates(model, chained)
             return solve(replace(request, model=lowered, queries=1, rows=0, query=query)), log_scale
         except DeclinedError as refusal:

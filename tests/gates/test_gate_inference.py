@@ -198,3 +198,39 @@ def test_twelve_positive_findings_in_a_network_the_size_of_qmr(qmr):
     assert answer.exact
     assert answer.log_evidence == pytest.approx(math.log(chance), abs=1e-9)
     assert {name: answer[name]["yes"] for name in truth} == pytest.approx(truth, rel=1e-9)
+
+
+@pytest.mark.xdist_group("qmr")
+def test_too_many_positive_findings_are_declined_before_any_planning(qmr):
+    with pytest.raises(bf.TooLargeError, match=r"a cluster of at least \d+ variables"):
+        bf.query(qmr, "D0", evidence=qmr_findings(60), backend="clustering")
+
+
+def test_a_backend_gets_gates_only_if_it_declares_their_kind():
+    seen = {}
+
+    class Tables(old_plugin.Enumeration):
+        def prepare(self, request):
+            seen[type(self).__name__] = request.model.kinds
+            return super().prepare(request)
+
+    class Gates(Tables):
+        kinds = frozenset({"dense", "noisy-max"})
+
+    class OnlyGates(Tables):
+        kinds = frozenset({"noisy-max"})
+
+    class Plugin:
+        @plugin.hookimpl
+        def bnframe_backends(self):
+            return {"tables": Tables, "gates": Gates, "only-gates": OnlyGates}
+
+    plugin.register(Plugin())
+    network = two_layers(3, [3])
+    _, truth = quickscore(network, {"F0": "yes"})
+    for backend in ("tables", "gates"):
+        answer = bf.query(network, "D0", evidence={"F0": "yes"}, backend=backend)
+        assert answer["D0"]["yes"] == pytest.approx(truth["D0"])
+    assert seen == {"Tables": {"dense"}, "Gates": {"dense", "noisy-max"}}
+    with pytest.raises(bf.DeclinedError, match=r"the kind dense, which D0 has; use .*gates"):
+        bf.query(network, backend="only-gates")

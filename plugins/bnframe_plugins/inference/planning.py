@@ -32,6 +32,8 @@ _CELLS_PER_VISIT = 20_000  # one visit to a vertex takes as long as this many ta
 _HOPELESS = 2**44  # cells; no budget holds a table of this size
 _HUB = 48  # neighbours; eliminating such a vertex is hopeless, so its fill is never counted
 _MIN_SWEPT = 64  # vertices; the greedy heuristics do well enough on a smaller graph
+_LARGE_GRAPH = 500  # vertices; a run of min-fill can take seconds on one
+_MIN_FILL_ADVANTAGE = 100  # the factor by which min-fill may be hoped to beat min-weight
 
 _WEIGHTED_MIN_FILL, _MIN_FILL, _MIN_WEIGHT = range(3)
 
@@ -87,6 +89,14 @@ def _search(
     best_cells = math.inf
     if len(graph) >= _MIN_SWEPT:
         best_steps, best_cells = _sweep(_Elimination(graph, sizes), scopes, last)
+    swept_cells = best_cells
+
+    if len(graph) >= _LARGE_GRAPH and swept_cells < math.inf:
+        # Min-weight is by far the quickest heuristic, and shows whether greed suits this graph.
+        trial = _Greedy(_Elimination(graph, sizes), last, run=_MIN_WEIGHT)
+        _, cells = trial.eliminate_all(bound=_MIN_FILL_ADVANTAGE * swept_cells)
+        if cells == math.inf:
+            return _plan_from_steps(first_steps + best_steps, sizes)
 
     visits = 0
     for run in range(_MAX_RUNS):
@@ -94,12 +104,14 @@ def _search(
         steps, cells = greedy.eliminate_all(bound=best_cells)
         if cells < best_cells:
             best_steps, best_cells = steps, cells
-        if best_cells == math.inf and run >= 2:  # all three heuristics have failed
-            stuck_at, _ = steps[-1]
-            return stuck_at
         visits += greedy.visits
-        if visits * _CELLS_PER_VISIT >= best_cells * repeats:
+        is_worth_more_runs = visits * _CELLS_PER_VISIT < best_cells * repeats
+        # If none of the three heuristics has beaten the sweep, noise is not likely to.
+        if not is_worth_more_runs or (run >= 2 and best_cells == swept_cells):
             break
+    if best_cells == math.inf:
+        stuck_at, _ = steps[-1]
+        return stuck_at
     return _plan_from_steps(first_steps + best_steps, sizes)
 
 
@@ -165,11 +177,11 @@ def _sweep(
     elimination: _Elimination, scopes: Sequence[Sequence[int]], last: frozenset[int]
 ) -> tuple[list[_Step], float]:
     """Eliminate each variable after the last table that holds it. The cost is inf if hopeless."""
-    last_table = {}
+    last_table: dict[int, int] = {}
     for position, scope in enumerate(scopes):
-        for variable in scope:
-            last_table[variable] = position
-    for variable in sorted(elimination.graph, key=lambda v: (v in last, last_table[v])):
+        if len(scope) > 1:  # a table of one variable fits into any cluster that has it
+            last_table.update(dict.fromkeys(scope, position))
+    for variable in sorted(elimination.graph, key=lambda v: (v in last, last_table.get(v, 0))):
         neighbours = elimination.record(variable)
         if elimination.cells >= _HOPELESS:
             return elimination.steps, math.inf
