@@ -1,4 +1,9 @@
-"""Reading, writing and converting network files."""
+"""Reading, writing and converting network files.
+
+Reading finds the importer for a file's content, runs it, and reports its losses. Writing goes
+through `render`, which admits the network to the exporter, runs that, and reads the result back
+to check it. Only then are the losses reported and the file replaced.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from bnframe.core.distributions import stored_numbers
 from bnframe.core.errors import (
     BnframeError,
     FormatError,
@@ -16,19 +22,21 @@ from bnframe.core.errors import (
     NetworkError,
     PluginError,
     TooLargeError,
+    collected_warnings,
     listing,
     muted,
     warn,
 )
 from bnframe.core.limits import MAX_FILE_BYTES, format_bytes
 from bnframe.core.losses import Loss, summary
-from bnframe.core.network import Network
-from bnframe.files.fidelity import unreported_changes
+from bnframe.core.network import Network, check_is_network
+from bnframe.files.fidelity import expanded_gates, unreported_changes
 from bnframe.files.formats import exporter_for, importer_for
 from bnframe.files.streams import PathLike, check_writable, read_bytes, writing
 from bnframe.hooks.documents import Export, Source
 from bnframe.hooks.options import Settings, options_of
 from bnframe.hooks.registry import Entry, registry
+from bnframe.kinds.admission import admit_network
 
 
 def load(
@@ -40,9 +48,34 @@ def load(
     normalize: bool = False,
     encoding: str | None = None,
 ) -> Network:
-    """Read a network in any format. Each kind of loss is a LossWarning, or with `strict` an error.
+    """Read a network from a file in any format.
 
-    `normalize` scales rows that are far from summing to 1 instead of refusing them.
+    Whatever the file holds that a network cannot is reported as a `LossWarning`.
+
+    Args:
+        path: The file, which may be compressed with gzip. "-" is standard input.
+        format: The name of its format, such as "bif". By default the content decides.
+        options: The importer's options, such as {"order": "agrum"}.
+        strict: Make any loss an error.
+        normalize: Scale rows that are far from summing to 1, instead of refusing them.
+        encoding: The encoding of the text. By default it is UTF-8, UTF-16 or Windows-1252,
+            whichever fits.
+
+    Returns:
+        The `Network`.
+
+    Raises:
+        FormatError: The file is in no known format, or does not hold a valid network. The
+            message gives the line where it can.
+        LossError: Something was lost, and `strict` is set.
+        TooLargeError: The file or the network is past the limits of docs/limits.md.
+        UnknownNameError: No format or option has a name that was given.
+        OSError: The file cannot be opened.
+
+    Example:
+        >>> network = bf.load("examples/burglary.bif")
+        >>> network["Alarm"].parents
+        ('Burglary', 'Earthquake')
     """
     incoming = Incoming.open(path, format, normalize, encoding)
     [importer] = Settings(options=options or {}).configure([incoming.entry.role_and_class])
@@ -60,10 +93,40 @@ def save(
     strict: bool = False,
     portable: bool = False,
 ) -> list[Loss]:
-    """Write a network and return what was lost. The file is checked before it replaces `path`.
+    """Write a network to a file.
 
-    `strict` makes any loss an error. `portable` renames to what every other tool accepts.
+    The content is read back and compared with the network before it replaces `path`, so a
+    failure leaves an old file whole. Whatever the format cannot hold is reported as a
+    `LossWarning`. A format that has no gates gets their full tables, which is no loss.
+
+    Args:
+        network: The network.
+        path: The file. A name that ends in ".gz" is compressed, and "-" is standard output.
+        format: The name of the format, such as "bif". By default the extension decides.
+        options: The exporter's options, such as {"order": "agrum"}.
+        strict: Make any loss an error, and write nothing then.
+        portable: Rename variables and states to what other tools accept, and leave out what
+            they cannot read.
+
+    Returns:
+        A `Loss` for each thing that was dropped, renamed or changed.
+
+    Raises:
+        FormatError: The extension names no format, or the format cannot hold the network.
+        LossError: Something would be lost, and `strict` is set.
+        TooLargeError: The format needs the full table of a gate that is too wide for one, or
+            the file would be too large to read again.
+        UnknownNameError: No format or option has a name that was given.
+        OSError: The file cannot be written.
+
+    Example:
+        >>> network = bf.load("examples/burglary.bif")
+        >>> bf.save(network, "burglary.json")
+        []
+        >>> bf.load("burglary.json") == network
+        True
     """
+    check_is_network(network)
     entry = exporter_for(path, format)
     [exporter] = Settings(options=options or {}).configure([entry.role_and_class])
     return _write(Export(network, portable), entry, exporter, path, strict)
@@ -99,13 +162,16 @@ class Incoming:
     def open(
         cls, path: PathLike, format: str | None, normalize: bool, encoding: str | None
     ) -> Incoming:
+        """Fetch a file's content, and find the importer for it."""
         source = Source(read_bytes(path), encoding, normalize)
         with located(path):
+            # `head` covers only the first 2**17 bytes, so a longer file may have more to it.
             if not source.head.strip() and len(source.data) < 2**17:
                 raise FormatError("the file is empty")
             return cls(path, source, importer_for(source, path, format))
 
     def read(self, importer: Any) -> Network:
+        """Parse the content with an instance of the importer."""
         with located(self.path), self.entry.catching_crashes():
             network = importer.read(self.source)
         if not isinstance(network, Network):
@@ -113,40 +179,77 @@ class Incoming:
         return network
 
 
-def render(export: Export, entry: Entry, exporter: Any) -> bytes:
-    """A file's content, once reading it back has shown no change that was not reported."""
+@dataclass(frozen=True)
+class Rendered:
+    """A file's content, and the notes to give the user once it has been written."""
+
+    data: bytes
+    notes: list[str]
+
+
+def render(export: Export, entry: Entry, exporter: Any) -> Rendered:
+    """Run an exporter, and check that it changed nothing without adding to `export.losses`."""
+    with collected_warnings() as notes:
+        network = admit_network(export.network, entry, exporter)
+    admitted = Export(network, export.portable, export.losses)
+    data = _run_exporter(admitted, entry, exporter)
+    export.losses = admitted.losses  # the exporter may have put another list there
+
+    importer_entry = registry().counterpart(entry, "importer")
+    if importer_entry is None:
+        return Rendered(data, notes)
+    _check_file_size(data, network, entry)
+    copy = _read_back(data, importer_entry, entry, exporter)
+    changes = unreported_changes(network, copy, export.losses)
+    if changes:
+        raise FormatError(f"{entry} changed, without reporting it, {listing(changes)}")
+    expanded = expanded_gates(network, copy, export.losses)
+    if expanded:
+        notes.append(
+            f"{entry.name} has a full table in place of the gate of {listing(expanded, 4)}"
+        )
+    return Rendered(data, notes)
+
+
+def _run_exporter(export: Export, entry: Entry, exporter: Any) -> bytes:
     try:
         with entry.catching_crashes():
             content = exporter.write(export)
-            data = content.encode() if isinstance(content, str) else bytes(content)
+            return content.encode() if isinstance(content, str) else bytes(content)
     except UnicodeEncodeError as error:
         raise FormatError(f"the network holds text that is not valid Unicode: {error}") from None
-    twin = registry().counterpart(entry, "importer")
-    if twin is None:
-        return data
-    if len(data) > MAX_FILE_BYTES:
-        largest = max(export.network, key=lambda name: export.network.table(name).size)
-        raise TooLargeError(
-            f"as {entry.name} the network takes {format_bytes(len(data))}, past the limit of "
-            f"{format_bytes(MAX_FILE_BYTES)} on what bnframe reads; its largest table, of "
-            f"{largest}, has {export.network.table(largest).size:,} cells"
-        )
-    shared = options_of(twin.component).keys() & options_of(exporter).keys()
-    importer = twin.component(**{key: getattr(exporter, key) for key in shared})
+
+
+def _check_file_size(data: bytes, network: Network, entry: Entry) -> None:
+    """Refuse to write a file that `load` would refuse for its size."""
+    if len(data) <= MAX_FILE_BYTES:
+        return
+    cells = {name: stored_numbers(network.distribution(name)).size for name in network}
+    largest = max(cells, key=cells.__getitem__)
+    raise TooLargeError(
+        f"as {entry.name} the network takes {format_bytes(len(data))}, past the limit of "
+        f"{format_bytes(MAX_FILE_BYTES)} on what bnframe reads; its largest table, of "
+        f"{largest}, has {cells[largest]:,} cells"
+    )
+
+
+def _read_back(data: bytes, importer_entry: Entry, entry: Entry, exporter: Any) -> Network:
+    """Read what an exporter wrote, with those of its options that the importer has too."""
+    shared = options_of(importer_entry.component).keys() & options_of(exporter).keys()
+    importer = importer_entry.component(**{key: getattr(exporter, key) for key in shared})
     try:
-        with muted(), twin.catching_crashes():
-            copy = importer.read(Source(data))
+        with muted(), importer_entry.catching_crashes():
+            copy: Network = importer.read(Source(data))
     except BnframeError as error:
         raise FormatError(f"{entry} wrote a file that does not read back: {error}") from error
-    if changes := unreported_changes(export.network, copy, export.losses):
-        raise FormatError(f"{entry} changed, without reporting it, {listing(changes)}")
-    return data
+    return copy
 
 
 def report(losses: Sequence[Loss], strict: bool, doing: str) -> None:
     """Warn of losses or, if `strict`, refuse them."""
     if strict and losses:
-        raise LossError(f"{doing} is not lossless, so --strict stops: {'; '.join(summary(losses))}")
+        lost = "; ".join(summary(losses))
+        raise LossError(f"{doing} is not lossless, so `strict=True` stops: {lost}")
     for line in summary(losses):
         warn(f"{doing} {line}", LossWarning)
 
@@ -167,8 +270,10 @@ def located(path: PathLike) -> Iterator[None]:
 
 def _write(export: Export, entry: Entry, exporter: Any, path: PathLike, strict: bool) -> list[Loss]:
     check_writable(path)
-    data = render(export, entry, exporter)
+    rendered = render(export, entry, exporter)
     report(export.losses, strict, f"writing {os.fspath(path)}")
     with writing(path) as file:
-        file.write(data)
+        file.write(rendered.data)
+    for note in rendered.notes:
+        warn(note)
     return export.losses

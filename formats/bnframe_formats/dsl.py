@@ -156,9 +156,11 @@ def _read_node(block: Block, draft: Draft) -> None:
     node = draft.add_variable(name, states, block.start)
     node.states_location = definition["namestates"].start
     _read_annotations(block, node, draft)
-    table = _read_table(name, kind, definition, draft)
-    parents = fields["parents"]
-    draft.add_table(name, _SYNTAX.words(parents.value), table, parents.start)
+    parents, location = _SYNTAX.words(fields["parents"].value), fields["parents"].start
+    if kind == "noisy_max":
+        draft.add_gate(name, parents, _read_gate(definition), location)
+    else:
+        draft.add_table(name, parents, _read_table(name, kind, definition, draft), location)
 
 
 def _read_annotations(block: Block, node: Node, draft: Draft) -> None:
@@ -179,17 +181,17 @@ def _read_annotations(block: Block, node: Node, draft: Draft) -> None:
 def _read_table(name: str, kind: str, definition: Fields, draft: Draft) -> LocatedTable:
     if kind == "cpt":
         return FlatTable(definition["probabilities"])
-    if kind == "truthtable":
-        draft.report_expanded("deterministic node", name)
-        results = definition["resultingstates"]
-        return LocatedTable(results, genie.deterministic_table(_SYNTAX.words(results.value)))
+    draft.report_expanded("deterministic node", name)
+    results = definition["resultingstates"]
+    return LocatedTable(results, genie.deterministic_table(_SYNTAX.words(results.value)))
 
+
+def _read_gate(definition: Fields) -> LocatedTable:
     strengths, parameters = definition["strengths"], definition["probabilities"]
 
-    def noisy_max(child: Variable, parents: Sequence[Variable]) -> Any:
+    def rule(child: Variable, parents: Sequence[Variable]) -> Any:
         with strengths.locate_errors():
-            orders = genie.strength_orders(numbers.split(strengths.value), child, parents)
-        return genie.noisy_max_table(orders, numbers.split(parameters.value), child, parents)
+            row_order = genie.rows_of_strengths(numbers.split(strengths.value), child, parents)
+        return genie.read_noisy_max(row_order, numbers.split(parameters.value), child, parents)
 
-    draft.report_expanded("noisy-MAX node", name)
-    return LocatedTable(parameters, noisy_max)
+    return LocatedTable(parameters, rule)

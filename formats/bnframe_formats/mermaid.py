@@ -4,6 +4,7 @@ import re
 
 from bnframe import Loss
 from bnframe.plugin import Export
+from bnframe_formats.shared import gates
 from bnframe_formats.shared.diagrams import report_losses
 
 _PUNCTUATION = re.compile(
@@ -20,6 +21,7 @@ class Writer:
     """A Mermaid flowchart: the graph, with labels."""
 
     extensions = (".mmd", ".mermaid")
+    kinds = gates.KINDS  # no numbers are written, so no gate has to be expanded
 
     def write(self, export: Export) -> str:
         network = export.network

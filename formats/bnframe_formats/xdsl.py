@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from lxml import etree
 
-from bnframe import Network, Variable
-from bnframe.plugin import Array, Export, Source, TableRule, interval_names
-from bnframe_formats.shared import genie, numbers, xml
+from bnframe import Loss, Network, TooLargeError, Variable
+from bnframe.plugin import Array, Export, NoisyMax, Source, TableRule, interval_names
+from bnframe_formats.shared import gates, genie, numbers, xml
 from bnframe_formats.shared.adapting import AdaptedNetwork, Capabilities, adapt
 from bnframe_formats.shared.agrum import ParentOrder
 from bnframe_formats.shared.draft import Draft, Node, unsupported_node
@@ -34,6 +34,8 @@ _STYLE = {
     "font": {"color": "000000", "name": "Arial", "size": "8"},
 }
 _HALF_WIDTH, _HALF_HEIGHT = 48, 18  # of a node's box
+_SMALL_TABLE = 2**16  # cells, which is 15 causes if everything has two states
+_MAX_EXPANDED_CELLS = 2**23  # at about 20 bytes each, these stay within the limit on a file's size
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ class Reader(ParentOrder):
 
     def _read_node(self, element: xml.Element, draft: Draft) -> None:
         name = xml.attribute(element, "id")
-        rule = self._read_table(element, name, draft)
+        is_gate = xml.tag(element) == "noisymax"
+        table = None if is_gate else self._read_table(element, name, draft)
         if xml.attribute(element, "dynamic"):
             raise unsupported_node(name, "temporal")
 
@@ -80,7 +83,11 @@ class Reader(ParentOrder):
         node = draft.add_variable(name, states, xml.line(element))
         if edges:
             draft.set_edges(node, edges)
-        draft.add_table(name, xml.child_text(element, "parents").split(), rule, node.location)
+        parents = xml.child_text(element, "parents").split()
+        if table is None:
+            draft.add_gate(name, parents, _read_gate(element), node.location)
+        else:
+            draft.add_table(name, parents, table, node.location)
         _read_properties(element, node)
         _report_unread_parts(element, name, draft)
 
@@ -91,9 +98,6 @@ class Reader(ParentOrder):
         if kind == "deterministic":
             draft.report_expanded("deterministic node", name)
             return genie.deterministic_table(xml.child_text(element, "resultingstates").split())
-        if kind == "noisymax":
-            draft.report_expanded("noisy-MAX node", name)
-            return _read_noisy_max(element)
         # "mau" is GeNIe's multi-attribute utility node.
         raise unsupported_node(name, "utility" if kind == "mau" else kind)
 
@@ -109,13 +113,13 @@ def _refuse_dynamic_network(root: xml.Element, draft: Draft) -> None:
         raise unsupported_node(name, "temporal")
 
 
-def _read_noisy_max(element: xml.Element) -> TableRule:
-    strengths = xml.child_text(element, "strengths").split()
-    parameters = xml.child_text(element, "parameters").split()
+def _read_gate(element: xml.Element) -> gates.GateRule:
+    strengths = xml.child_text(element, "strengths")
+    parameters = xml.child_text(element, "parameters")
 
-    def rule(child: Variable, parents: Sequence[Variable]) -> Any:
-        orders = genie.strength_orders(strengths, child, parents)
-        return genie.noisy_max_table(orders, parameters, child, parents)
+    def rule(child: Variable, parents: Sequence[Variable]) -> NoisyMax:
+        row_order = genie.rows_of_strengths(strengths.split(), child, parents)
+        return genie.read_noisy_max(row_order, parameters.split(), child, parents)
 
     return rule
 
@@ -201,9 +205,12 @@ class Writer(ParentOrder):
     """GeNIe XDSL."""
 
     extensions = (".xdsl",)
+    kinds = gates.KINDS
 
     def write(self, export: Export) -> bytes:
-        network = adapt(export, _PORTABLE if export.portable else _FULL)
+        # pyAgrum and pgmpy read only tables.
+        kept_gates = _choose_gates(export, prefer_tables=export.portable or self.order == "agrum")
+        network = adapt(export, _PORTABLE if export.portable else _FULL, kept_gates)
         name = network.name or "unknown"
         root = etree.Element("smile", version="1.0", id=name, numsamples="10000")
         if self.order == "agrum":
@@ -215,20 +222,76 @@ class Writer(ParentOrder):
         presentation = xml.add(extensions, "genie", version="1.0", name=name)
         if network.description:
             xml.add(presentation, "comment", network.description)
-        for (variable, table), position in zip(network, _positions(network)):
-            self._add_node(nodes, variable, table)
+        for variable, position in zip(network.variables.values(), _positions(network)):
+            if variable.name in network.gates:
+                element = _add_gate(nodes, variable, network.gates[variable.name])
+            else:
+                element = self._add_table(nodes, variable, network.tables[variable.name])
+            _add_properties(element, variable)
             _add_appearance(presentation, variable, position)
         return xml.serialize(root)
 
-    def _add_node(self, nodes: xml.Element, variable: Variable, table: Array) -> None:
-        element = xml.add(nodes, "cpt", id=variable.name)
-        for state in variable.states:
-            xml.add(element, "state", id=state)
-        if variable.parents:
-            xml.add(element, "parents", " ".join(variable.parents))
+    def _add_table(self, nodes: xml.Element, variable: Variable, table: Array) -> xml.Element:
+        element = _add_node(nodes, "cpt", variable)
         rows = numbers.row_texts(table, order=self.table_order)
         xml.add(element, "probabilities", " ".join(rows))
-        _add_properties(element, variable)
+        return element
+
+
+def _choose_gates(export: Export, prefer_tables: bool) -> set[str]:
+    """The variables to write as noisy-MAX nodes. The other gates are written as full tables.
+
+    A noisy-MAX node needs a harmless state in each parent, so a gate that lacks one must become
+    a table. It also needs its own states in order of strength. Reordering them is a loss, so a
+    small gate with another order becomes a table too, and only a wide one is reordered.
+    """
+    network = export.network
+    kept, cells = set(), {}
+    must_expand, should_expand = {}, []
+    for name in network:
+        gate = network.distribution(name)
+        if not isinstance(gate, NoisyMax):
+            continue
+        kept.add(name)
+        cells[name] = math.prod(gate.shape)
+        position = genie.parent_without_harmless_state(gate)
+        is_in_order = list(gate.order) == sorted(gate.order)
+        if position is not None:
+            must_expand[name] = network[name].parents[position]
+        elif prefer_tables or (not is_in_order and cells[name] <= _SMALL_TABLE):
+            should_expand.append(name)
+
+    cells_left = _MAX_EXPANDED_CELLS
+    for name in [*must_expand, *sorted(should_expand, key=cells.__getitem__)]:
+        if cells[name] <= cells_left:
+            cells_left -= cells[name]
+            kept.remove(name)
+        elif name in must_expand:
+            raise TooLargeError(
+                f"xdsl cannot hold the gate of {name}, since its parent {must_expand[name]} has "
+                "an effect in every state and the full table is too large; use json"
+            )
+        elif prefer_tables:
+            export.losses.append(Loss("dropped", "portability", name, "too wide for a table"))
+    return kept
+
+
+def _add_node(nodes: xml.Element, tag: str, variable: Variable) -> xml.Element:
+    element = xml.add(nodes, tag, id=variable.name)
+    for state in variable.states:
+        xml.add(element, "state", id=state)
+    if variable.parents:
+        xml.add(element, "parents", " ".join(variable.parents))
+    return element
+
+
+def _add_gate(nodes: xml.Element, variable: Variable, gate: NoisyMax) -> xml.Element:
+    element = _add_node(nodes, "noisymax", variable)
+    strengths, parameters = genie.strengths_and_parameters(gate)
+    if variable.parents:
+        xml.add(element, "strengths", strengths)
+    xml.add(element, "parameters", parameters)
+    return element
 
 
 def _add_properties(element: xml.Element, owner: AdaptedNetwork | Variable) -> None:

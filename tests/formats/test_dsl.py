@@ -83,7 +83,7 @@ def test_annotations_are_kept_or_reported():
     assert (network["A"].label, network["A"].position) == ("The first", (10, 20))
     with pytest.raises(bf.LossError) as refusal:
         load(TEXT, strict=True)
-    for loss in ("caption", "observation cost: B", "deterministic node: B", "noisy-MAX node: D"):
+    for loss in ("caption", "observation cost: B", "deterministic node: B"):
         assert loss in str(refusal.value)
 
 
@@ -108,7 +108,7 @@ def test_the_nodes_of_a_submodel_are_read():
         ("0.45", "0.95", r"row \(a1, b1\) of C sums to 1.5"),
         ("(1, 0)", "(1, 1)", "do not order A's states"),
         ("0.875", "x", "'x' is not a number"),
-        ("(0.8, 0.2", "(0.8, 0.8", "is not a distribution"),
+        ("(0.8, 0.2", "(0.8, 0.8", "the effect of A=a1 on D sums to 1.6"),
     ],
 )
 def test_a_fault_is_reported_at_its_own_line(old, new, message):

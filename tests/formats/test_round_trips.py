@@ -175,7 +175,7 @@ def test_the_json_follows_its_schema():
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [('"version": 1', '"version": 2', "version"), ('"dense"', '"noisy"', "kind")],
+    [('"version": 1', '"version": 3', "version"), ('"dense"', '"noisy"', "kind")],
 )
 def test_json_from_a_later_release_is_refused(old, new, message):
     Path("later.json").write_text(VERSION_1.read_text("utf-8").replace(old, new), "utf-8")

@@ -9,13 +9,13 @@ changed or dropped is reported as a `Loss`.
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from bnframe import FormatError, Loss, Network, Variable
-from bnframe.plugin import Array, Export
-from bnframe_formats.shared import stash
+from bnframe.plugin import Array, Export, Model, NoisyMax
+from bnframe_formats.shared import gates, stash
 from bnframe_formats.shared.naming import LINE, NameRules
 from bnframe_formats.shared.numbers import number_text
 
@@ -54,17 +54,26 @@ class AdaptedNetwork:
     properties: dict[str, str]
     variables: dict[str, Variable]
     tables: dict[str, Array]
+    gates: dict[str, NoisyMax]
+    """The gates that the writer asked to keep. Their variables have no entry in `tables`."""
 
     def __iter__(self) -> Iterator[tuple[Variable, Array]]:
         """Each variable with its table, in the order in which to write them."""
-        return zip(self.variables.values(), self.tables.values())
+        for name, variable in self.variables.items():
+            yield variable, self.tables[name]
 
     def parents(self, variable: Variable) -> list[Variable]:
         return [self.variables[parent] for parent in variable.parents]
 
 
-def adapt(export: Export, capabilities: Capabilities) -> AdaptedNetwork:
-    """Rename, stash or drop whatever the format cannot write, and add to `export.losses`."""
+def adapt(
+    export: Export, capabilities: Capabilities, kept_gates: Collection[str] = ()
+) -> AdaptedNetwork:
+    """Rename, stash or drop whatever the format cannot write, and add to `export.losses`.
+
+    The variables in `kept_gates` stay gates, with their states put in order of strength. Any
+    other gate becomes a full table.
+    """
     network = export.network
     if not network:
         raise FormatError("the network has no variables, which only bnframe's JSON can store")
@@ -73,15 +82,22 @@ def adapt(export: Export, capabilities: Capabilities) -> AdaptedNetwork:
 
     order = names
     if capabilities.parents_first:
-        order = [names[index] for index in network.model.order]
+        order = _parents_first(network)
         if order != names:
             export.losses.append(Loss("changed", "order", old="parents must come first"))
 
-    variables, tables = {}, {}
+    reordered = gates.with_state_orders(network, _orders_of_strength(network, kept_gates))
+    variables, tables, written_gates = {}, {}, {}
     for name in order:
-        variable = _adapt_variable(network[name], written_names, capabilities, export.losses)
+        variable = _adapt_variable(
+            network[name], reordered[name].states, written_names, capabilities, export.losses
+        )
         variables[variable.name] = variable
-        tables[variable.name] = network.table(name)
+        distribution = reordered.distribution(name)
+        if name in kept_gates and isinstance(distribution, NoisyMax):
+            written_gates[variable.name] = distribution
+        else:
+            tables[variable.name] = reordered.table(name)
 
     adapter = _FieldAdapter(network, capabilities, export.losses)
     network_name = ""
@@ -91,7 +107,8 @@ def adapt(export: Export, capabilities: Capabilities) -> AdaptedNetwork:
     elif network.name:
         export.losses.append(Loss("dropped", "name"))
     description = adapter.adapt_field("description") or ""
-    return AdaptedNetwork(network_name, description, adapter.adapt_properties(), variables, tables)
+    properties = adapter.adapt_properties()
+    return AdaptedNetwork(network_name, description, properties, variables, tables, written_gates)
 
 
 def property_texts(owner: AdaptedNetwork | Variable) -> Iterator[str]:
@@ -108,8 +125,29 @@ def property_texts(owner: AdaptedNetwork | Variable) -> Iterator[str]:
         yield f"{key} = {value}" if value else key
 
 
+def _parents_first(network: Network) -> list[str]:
+    """The variables with each after its parents. If they are in such an order, they keep it."""
+    names = list(network)
+    positions = {name: position for position, name in enumerate(names)}
+    parents = []
+    for variable in network.values():
+        parents.append(tuple([positions[parent] for parent in variable.parents]))
+    return [names[position] for position in Model(names, parents, ()).order]
+
+
+def _orders_of_strength(network: Network, names: Collection[str]) -> dict[str, list[str]]:
+    """The states from the strongest down, of those gates that list them in another order."""
+    orders = {}
+    for name in names:
+        gate = network.distribution(name)
+        if isinstance(gate, NoisyMax) and list(gate.order) != sorted(gate.order):
+            orders[name] = [network[name].states[state] for state in gate.order]
+    return orders
+
+
 def _adapt_variable(
     variable: Variable,
+    state_order: Sequence[str],
     written_names: dict[str, str],
     capabilities: Capabilities,
     losses: list[Loss],
@@ -128,6 +166,11 @@ def _adapt_variable(
     if "edges" in adapter.stashed:
         # With these, a reader can tell whether another tool has since changed the states.
         adapter.stashed["intervals"] = states
+    if state_order != variable.states:
+        losses.append(Loss("changed", "order of states", variable.name, "strongest first"))
+        adapter.stashed["order"] = states
+        written_states = dict(zip(variable.states, states))
+        states = [written_states[state] for state in state_order]
     if position and capabilities.whole_positions:
         rounded = tuple(map(round, position))
         if rounded != position:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from bnframe import FormatError, Loss, Network, NetworkError, UnknownNameError, Variable
 from bnframe.plugin import Source, TableRule, suggestion
-from bnframe_formats.shared import stash
+from bnframe_formats.shared import gates, stash
 from bnframe_formats.shared.locations import LocatedError, LocatedTable, row_named_in
 from bnframe_formats.shared.numbers import parse_point
 
@@ -79,8 +79,9 @@ class _Table(NamedTuple):
     """A table that has been found but not read. `rule` reads it once the states are known."""
 
     parents: Sequence[str]
-    rule: TableRule
+    rule: Callable[[Variable, Sequence[Variable]], Any]
     location: int
+    is_gate: bool = False
 
 
 class Draft:
@@ -121,6 +122,14 @@ class Draft:
             raise FormatError(f"{name} has two tables", self._line(location))
         self._tables[name] = _Table(parents, rule, location)
 
+    def add_gate(
+        self, name: str, parents: Sequence[str], rule: gates.GateRule, location: int = 0
+    ) -> None:
+        """Add a variable's parents and the gate that it has in place of a table."""
+        if name in self._tables:
+            raise FormatError(f"{name} has two tables", self._line(location))
+        self._tables[name] = _Table(parents, rule, location, is_gate=True)
+
     def report_dropped(
         self, what: str, variable: str | None = None, detail: str | None = None
     ) -> None:
@@ -150,12 +159,18 @@ class Draft:
         if not self.nodes:
             raise FormatError("the file declares no variables")
         self._check_tables_have_variables()
-        variables = [self._build_variable(node) for node in self.nodes.values()]
-        rules = {name: self._rule_with_location(table) for name, table in self._tables.items()}
+        variables = {name: self._build_variable(node) for name, node in self.nodes.items()}
+        distributions = {}
+        for name, table in self._tables.items():
+            if table.is_gate:
+                with self.errors_at(table.location):
+                    distributions[name] = gates.read_gate(table.rule, variables[name], variables)
+            else:
+                distributions[name] = self._rule_with_location(table)
         try:
             network = self._source.network(
-                variables,
-                rules,
+                variables.values(),
+                distributions,
                 name=self.network.name,
                 description=self.network.description,
                 properties=self.network.properties,
@@ -206,6 +221,9 @@ class Draft:
         if not error.variable:
             return 0
         table = self._tables[error.variable]
+        is_about_gate_row = str(error).startswith(("the effect of ", "the leak of "))
+        if is_about_gate_row and isinstance(table.rule, LocatedTable):
+            return table.rule.statement.start
         # `Network` checks the graph before it reads any table, and each table as soon as it has
         # read it. So if any table has been read, the error is about the last one.
         if self._last_family is None or not isinstance(table.rule, LocatedTable):

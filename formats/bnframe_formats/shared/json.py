@@ -23,7 +23,8 @@ def expect(value: Any, kind: type[T], what: str) -> T:
 def expect_texts(value: Any, what: str) -> list[str]:
     """Return the value, which must be a list of strings."""
     items = expect(value, list, what)
-    return [expect(item, str, f"each of {what}") for item in items]
+    each = f"each of {what}"
+    return [expect(item, str, each) for item in items]
 
 
 def expect_text_map(value: Any, what: str) -> dict[str, str]:

@@ -171,6 +171,8 @@ def row_named_in(message: str, parents: Sequence[Variable]) -> tuple[int, ...] |
     """The row that a message such as "row (yes, no) of Alarm sums to 2" is about, if any."""
     if not parents:
         return ()
+    if not message.startswith("row ("):
+        return None
     state_indices = [range(len(parent.states)) for parent in parents]
     for key in itertools.product(*state_indices):
         states = ", ".join(parent.states[state] for parent, state in zip(parents, key))

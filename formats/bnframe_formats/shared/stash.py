@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from bnframe import BnframeError, BnframeWarning, Network, Variable
+from bnframe_formats.shared import gates
 
 KEY = "bnframe"
 
@@ -41,13 +42,27 @@ def restore(network: Network) -> Network:
 
 
 def _restore_network(network: Network) -> Network:
+    network = gates.with_state_orders(network, _original_state_orders(network))
     restored = {name: _restore_variable(variable) for name, variable in network.items()}
     variables, tables = [], {}
     for written_name, variable in restored.items():
         parents = [restored[parent].name for parent in variable.parents]
         variables.append(replace(variable, parents=parents))
-        tables[variable.name] = network.table(written_name)
+        tables[variable.name] = gates.unlabelled_distribution(network, written_name)
     return Network(variables, tables, **_common_fields(network, _unpack(network)))
+
+
+def _original_state_orders(network: Network) -> dict[str, list[str]]:
+    """The written states in their original order, for each variable that was reordered."""
+    orders = {}
+    for name, variable in network.items():
+        order = _unpack(variable).get("order")
+        if order is None:
+            continue
+        if sorted(order) != sorted(variable.states):
+            raise ValueError("the states have changed since their order was stored")
+        orders[name] = order
+    return orders
 
 
 def _restore_variable(variable: Variable) -> Variable:

@@ -1,0 +1,65 @@
+"""What the formats that hold noisy-MAX gates have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from bnframe import Network, Variable
+from bnframe.plugin import Array, NoisyMax
+
+KINDS = frozenset({"dense", NoisyMax.kind})
+"""The `kinds` of a writer that takes gates as well as tables."""
+
+GateRule: TypeAlias = Callable[[Variable, Sequence[Variable]], NoisyMax]
+"""A function that reads the gate of a variable, once it and its parents are known."""
+
+
+def read_gate(rule: GateRule, child: Variable, variables: Mapping[str, Variable]) -> Any:
+    """The gate that a rule reads, to be given to `Network`.
+
+    `Network` cannot be left to call the rule, since it first refuses any rule whose full table
+    would be too large.
+    """
+    try:
+        parents = [variables[parent] for parent in child.parents]
+    except KeyError:
+        return rule  # `Network` reports the unknown parent before it looks at any rule
+    return rule(child, parents)
+
+
+def unlabelled_distribution(network: Network, name: str) -> Array | NoisyMax:
+    """A variable's table or gate, for use by position in a network with other names."""
+    distribution = network.distribution(name)
+    if isinstance(distribution, NoisyMax):
+        return replace(distribution, family=())
+    return distribution
+
+
+def harmless_rows(gate: NoisyMax) -> npt.NDArray[np.bool_]:
+    """For each state of each parent, whether it has no effect."""
+    effects_present = gate.rows[:-1, list(gate.order[:-1])]
+    return np.asarray(~effects_present.any(axis=1))
+
+
+def first_rows(parent_sizes: Sequence[int]) -> npt.NDArray[np.intp]:
+    """The position of each parent's first row among the rows of a gate."""
+    sizes = np.array(parent_sizes, np.intp)
+    return np.asarray(sizes.cumsum() - sizes)
+
+
+def with_state_orders(network: Network, orders: Mapping[str, Sequence[str]]) -> Network:
+    """The same network with some variables' states in another order, and without their edges."""
+    if not orders:
+        return network
+    variables = []
+    for name, variable in network.items():
+        if name in orders:
+            variable = replace(variable, states=orders[name], edges=None)
+        variables.append(variable)
+    # `replace` moves the numbers of these variables and of their children along with the states.
+    return network.replace(variables=variables)
