@@ -10,6 +10,7 @@ SUITES = {
     "compiled": "speed_of_queries:compiled",
     "diagnosis": "speed_of_queries:diagnosis",
     "samplers": "speed_of_queries:samplers",
+    "gates": "speed_of_gates:gates",
     "calibration": "calibration:calibration",
     "files": "speed_of_files:reading",
     "startup": "speed_of_files:startup",
