@@ -17,6 +17,7 @@ from bnframe.cli.arguments import (
     listed,
     repeated,
 )
+from bnframe.core.gates import NoisyMax
 from bnframe.diagnosis import separation
 
 if TYPE_CHECKING:
@@ -149,6 +150,12 @@ def sensitivity(
     display.table(["entry", "value", "derivative"], rows, right=(1, 2))
     display.line()
     flip = result.flip
+    shown = [*result.entries, flip.entry] if flip else result.entries
+    if any(entry.kind == NoisyMax.kind for entry in shown):
+        display.line(
+            'In a noisy-MAX gate, "only" marks the effect of one cause alone, '
+            'and "no cause" the leak.'
+        )
     if not flip:
         display.line(f"No change to one entry makes any state likelier than {result.likeliest}.")
         return

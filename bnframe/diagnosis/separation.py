@@ -3,21 +3,37 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterable, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bnframe.core.errors import QueryError
 from bnframe.core.model import Model
 from bnframe.core.network import Network, compact_model
 from bnframe.inference.findings import position_of, read_targets
 
-_Visit = tuple[int, bool]
-"""A variable, and whether it was reached from a parent."""
+
+class Visit(NamedTuple):
+    """A variable on a path. Where the path may go next depends on the side that it came from."""
+
+    variable: int
+    from_parent: bool
 
 
 @dataclass(frozen=True)
 class Independence:
-    """True if the graph makes two variables independent. If not, `path` is an active path."""
+    """The result of `independent`, which is true if the two variables are d-separated.
+
+    Attributes:
+        path: The variables along a shortest active path, or nothing if there is none.
+        description: The result as a sentence.
+
+    Example:
+        >>> result = bf.independent(bf.load("examples/burglary.bif"), "Burglary", "Earthquake")
+        >>> bool(result), result.description
+        (True, 'Burglary and Earthquake are independent.')
+    """
 
     path: Sequence[str]
     description: str
@@ -27,45 +43,87 @@ class Independence:
 
 
 def independent(network: Network, a: str, b: str, given: Iterable[str] = ()) -> Independence:
-    """Whether `a` and `b` are d-separated by `given`, and so independent whatever the tables."""
+    """Tell whether two variables are d-separated, and so independent whatever the tables are.
+
+    Args:
+        network: The network, of which only the graph is used.
+        a: One variable.
+        b: Another variable.
+        given: The variables whose states are known.
+
+    Returns:
+        A result that is true if they are d-separated. If not, its `path` is an active path.
+
+    Raises:
+        UnknownNameError: No variable has a name that was given.
+        QueryError: `a` and `b` are the same, or one of them is in `given`.
+
+    Example:
+        >>> network = bf.load("examples/burglary.bif")
+        >>> bool(bf.independent(network, "Burglary", "Earthquake"))
+        True
+        >>> bf.independent(network, "Burglary", "Earthquake", given=["JohnCalls"]).path
+        ['Burglary', 'Alarm', 'Earthquake']
+    """
     a, b = str(a), str(b)
     start = position_of(network, a)
     end = position_of(network, b)
     known = read_targets(network, [given])
     if a == b or a in known or b in known:
         raise QueryError("the two variables must differ, and neither may be among those given")
-    trail = reachable(compact_model(network), start, set(known.values()))
+
+    model = compact_model(network)
+    previous = active_paths(model, start, set(known.values()))
+    path = [model.names[variable] for variable in _shortest_path(previous, end)]
     condition = f" given {', '.join(known)}" if known else ""
-    visit = next((visit for visit in trail if visit[0] == end), None)
-    path = []
-    while visit:
-        path.append(compact_model(network).names[visit[0]])
-        visit = trail[visit]
     if not path:
         return Independence([], f"{a} and {b} are independent{condition}.")
-    steps = itertools.pairwise(reversed(path))
-    shown = a + "".join(f" {'->' if x in network[y].parents else '<-'} {y}" for x, y in steps)
-    return Independence(
-        path[::-1], f"{a} and {b} may be dependent{condition}, by the active path {shown}"
-    )
+
+    text = a
+    for name, next_name in itertools.pairwise(path):
+        arrow = "->" if name in network[next_name].parents else "<-"
+        text += f" {arrow} {next_name}"
+    description = f"{a} and {b} may be dependent{condition}, by the active path {text}"
+    return Independence(path, description)
 
 
-def reachable(
+def active_paths(
     model: Model, start: int, observed: Collection[int], soft: Iterable[int] = ()
-) -> dict[_Visit, _Visit | None]:
-    """Each visit on an active path from `start`, with the one before it, nearest first.
+) -> dict[Visit, Visit | None]:
+    """Each visit on an active path from `start`, nearest first, with the visit before it.
 
-    A soft finding opens colliders as an observation does, but blocks nothing.
+    A path that comes from a parent and leaves by a parent meets a collider, which it passes only
+    if the collider or a descendant has a finding. It passes any other variable unless that is
+    observed. So a soft finding opens colliders as an observation does, but blocks nothing.
     """
     open_colliders = set(model.ancestors([*observed, *soft]))
-    trail: dict[_Visit, _Visit | None] = {(start, False): None}
-    for visit in (frontier := list(trail)):
-        variable, from_parent = visit
-        steps = [] if variable in observed else [(c, True) for c in model.children[variable]]
-        if variable in open_colliders if from_parent else variable not in observed:
-            steps += [(parent, False) for parent in model.parents[variable]]
+    first = Visit(start, from_parent=False)
+    previous: dict[Visit, Visit | None] = {first: None}
+    pending = deque([first])
+    while pending:
+        visit = pending.popleft()
+        variable = visit.variable
+        may_go_down = variable not in observed
+        may_go_up = variable in open_colliders if visit.from_parent else may_go_down
+
+        steps = []
+        if may_go_down:
+            steps += [Visit(child, from_parent=True) for child in model.children[variable]]
+        if may_go_up:
+            steps += [Visit(parent, from_parent=False) for parent in model.parents[variable]]
         for step in steps:
-            if step not in trail:
-                trail[step] = visit
-                frontier.append(step)
-    return trail
+            if step not in previous:
+                previous[step] = visit
+                pending.append(step)
+    return previous
+
+
+def _shortest_path(previous: Mapping[Visit, Visit | None], end: int) -> list[int]:
+    """The variables from the search's start to `end`, or nothing if it was not reached."""
+    arrivals = [visit for visit in previous if visit.variable == end]
+    visit = arrivals[0] if arrivals else None
+    backwards = []
+    while visit is not None:
+        backwards.append(visit.variable)
+        visit = previous[visit]
+    return backwards[::-1]
