@@ -1,5 +1,6 @@
 """`convert`, `info` and `diff`."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,9 +21,11 @@ from bnframe.cli.arguments import (
     options_from,
 )
 from bnframe.cli.messages import with_flags
+from bnframe.core.distributions import kind_of
 from bnframe.core.errors import BnframeError, FormatError, counted, file_problem, warn
 from bnframe.core.losses import Loss
-from bnframe.core.network import Network
+from bnframe.core.network import Network, compact_model
+from bnframe.core.tables import DENSE
 from bnframe.files import transfer
 from bnframe.files.formats import exporter_for
 from bnframe.files.streams import is_standard_output, writing
@@ -173,6 +176,7 @@ def info(
     from bnframe.core.limits import format_bytes
 
     network, settings = tuning.open(file)
+    kinds = _count_kinds(network)
     is_polytree = _is_polytree(network)
     estimates = [display.with_flags_in(cost, "reason") for cost in costs(network, settings)]
     if json:
@@ -181,6 +185,7 @@ def info(
             "variables": len(network),
             "arcs": len(network.arcs),
             "parameters": network.parameters,
+            "kinds": kinds,
             "polytree": is_polytree,
             "backends": estimates,
         }
@@ -194,6 +199,8 @@ def info(
 
     shape = "a polytree" if is_polytree else "not a polytree"
     display.line(f"{file.path}: {display.network_size(network)}; {shape}")
+    if kinds.keys() - {DENSE}:
+        display.line(f"Kinds: {_describe_kinds(kinds)}")
     if states:
         display.line()
         _show_variables(network)
@@ -207,6 +214,21 @@ def info(
     display.table(["backend", "time", "memory", ""], rows, right=(1, 2))
 
 
+def _count_kinds(network: Network) -> dict[str, int]:
+    """How many variables have a distribution of each kind that is in use."""
+    counts = Counter(map(kind_of, compact_model(network).distributions))
+    return dict(sorted(counts.items()))
+
+
+def _describe_kinds(counts: dict[str, int]) -> str:
+    """Such as "40 dense tables, 2 noisy-max gates"."""
+    parts = []
+    for kind, count in counts.items():
+        noun = "table" if kind == DENSE else "gate"
+        parts.append(counted(count, f"{kind} {noun}"))
+    return ", ".join(parts)
+
+
 def _show_variables(network: Network) -> None:
     rows = [
         (name, ", ".join(variable.states), ", ".join(variable.parents))
@@ -218,7 +240,8 @@ def _show_variables(network: Network) -> None:
 def _is_polytree(network: Network) -> bool:
     import networkx
 
-    return not network or networkx.is_forest(network.to_networkx())
+    # `to_networkx` is not used, since it would expand the gates.
+    return not network.arcs or networkx.is_forest(networkx.Graph(network.arcs))
 
 
 def diff(

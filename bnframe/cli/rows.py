@@ -34,6 +34,10 @@ def sample(
     seed: Seed = 0,
     max_memory: MaxMemory = "4GiB",
     scheduler: Scheduler = None,
+    backend: Annotated[
+        str,
+        Option("--backend", "-b", metavar="NAME", help="The backend that applies the findings."),
+    ] = "auto",
 ) -> None:
     """Write synthetic rows, from the prior or exactly from a posterior.
 
@@ -43,9 +47,15 @@ def sample(
     """
     network = file.load()
     with display.working():
-        known = findings.read(network)
         bnframe.sample(
-            network, rows, out=out, seed=seed, max_memory=max_memory, client=scheduler, **known
+            network,
+            rows,
+            out=out,
+            seed=seed,
+            max_memory=max_memory,
+            client=scheduler,
+            backend=backend,
+            **findings.read(network),
         )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bnframe.core import progress
@@ -12,7 +12,7 @@ from bnframe.core.errors import BnframeError, DeclinedError, muted
 from bnframe.core.network import Network, compact_model
 from bnframe.core.queries import Preparation, Query
 from bnframe.hooks.options import Settings, options_of
-from bnframe.hooks.registry import registry
+from bnframe.hooks.registry import Entry, registry
 from bnframe.inference.backends import AUTO, estimate_cost
 from bnframe.inference.findings import FindingKeywords
 from bnframe.querying.engine import engine_for
@@ -20,9 +20,10 @@ from bnframe.querying.engine import engine_for
 
 @dataclass(frozen=True)
 class Trial:
-    """One backend's result, or its `reason` for giving none.
+    """One backend's result for a query, or its `reason` for giving none.
 
-    `first_seconds` includes preparing. `error` is the largest difference from an exact posterior.
+    `first_seconds` is for the first query, with preparing, and `seconds` for a second one. `error`
+    is the largest difference from an exact posterior, or None if no exact one could be found.
     """
 
     backend: str
@@ -32,53 +33,6 @@ class Trial:
     error: float | None = None
     log_evidence_error: float | None = None
     reason: str | None = None
-
-
-def compare(
-    network: Network, targets: Sequence[str], findings: FindingKeywords, settings: Settings
-) -> list[Trial]:
-    """Each option goes to the backends that have it."""
-    usable = list(registry().usable("backend"))
-    settings.configure(entry.role_and_class for entry in usable)
-    own = {entry.name: options_of(entry.component) for entry in usable}
-    trials = []
-    with muted():
-        try:
-            truth = engine_for(network, AUTO, Settings(*settings.core), 1).query(
-                targets or network, **findings
-            )
-        except DeclinedError:
-            truth = None
-        for entry in registry().entries("backend"):
-            progress.report(f"running {entry.name}")
-            keys = own.get(entry.name, ())
-            options = {
-                k: v
-                for k, v in settings.options.items()
-                if k.replace("-", "_").rpartition(".")[2] in keys
-            }
-            try:
-                start = time.perf_counter()
-                engine = engine_for(network, entry.name, Settings(*settings.core, options), 2)
-                answer = engine.query(targets or network, **findings)
-                middle = time.perf_counter()
-                engine.query(targets or network, **findings)
-                first = middle - start
-                again = time.perf_counter() - middle
-            except BnframeError as refusal:
-                trials.append(Trial(entry.name, reason=str(refusal)))
-            else:
-                trials.append(
-                    Trial(entry.name, answer.exact, first, again, *_errors(answer, truth))
-                )
-    return trials
-
-
-def _errors(answer: Answer, truth: Answer | None) -> tuple[float | None, float | None]:
-    if truth is None or not truth.exact:
-        return None, None
-    gaps = (abs(p - answer[name][s]) for name, own in truth.items() for s, p in own.items())
-    return max(gaps, default=0.0), abs(answer.log_evidence - truth.log_evidence)
 
 
 @dataclass(frozen=True)
@@ -91,19 +45,90 @@ class Estimate:
     reason: str | None = None
 
 
-def costs(network: Network, settings: Settings) -> list[Estimate]:
-    """Ask every backend, and run none."""
+def compare(
+    network: Network, targets: Sequence[str], findings: FindingKeywords, settings: Settings
+) -> list[Trial]:
+    """Put one query to every backend. Each option goes to the backends that have it."""
     usable = list(registry().usable("backend"))
+    settings.configure(entry.role_and_class for entry in usable)  # this refuses unknown options
+    options = {entry.name: _options_for(entry, settings.options) for entry in usable}
+    targets = targets or list(network)
+
+    trials = []
+    with muted():
+        try:
+            engine = engine_for(network, AUTO, Settings(*settings.core), queries=1)
+            reference = engine.query(targets, **findings)
+        except DeclinedError:
+            reference = None
+        for entry in registry().entries("backend"):
+            progress.report(f"running {entry.name}")
+            its_settings = Settings(*settings.core, options.get(entry.name, {}))
+            try:
+                trial = _run_trial(network, entry.name, its_settings, targets, findings, reference)
+            except BnframeError as refusal:
+                trial = Trial(entry.name, reason=str(refusal))
+            trials.append(trial)
+    return trials
+
+
+def costs(network: Network, settings: Settings) -> list[Estimate]:
+    """Ask every backend what all marginals would cost, and run none."""
+    usable = list(registry().usable("backend"))
+    backends = settings.configure(entry.role_and_class for entry in usable)
+    all_marginals = Query(range(len(network)))
+    request = Preparation(compact_model(network), 1, 0, all_marginals, *settings.core)
+
     estimates = []
-    request = Preparation(compact_model(network), 1, 0, Query(range(len(network))), *settings.core)
-    for entry, backend in zip(usable, settings.configure(entry.role_and_class for entry in usable)):
+    for entry, backend in zip(usable, backends):
         try:
             cost = estimate_cost(entry, backend, request)
         except BnframeError as refusal:
             estimates.append(Estimate(entry.name, reason=str(refusal)))
+            continue
+        if cost is None:
+            estimates.append(Estimate(entry.name, reason="gives no estimate"))
         else:
-            figures = (
-                (cost.seconds, cost.bytes, None) if cost else (None, None, "gives no estimate")
-            )
-            estimates.append(Estimate(entry.name, *figures))
+            estimates.append(Estimate(entry.name, cost.seconds, cost.bytes))
     return estimates
+
+
+def _options_for(entry: Entry, options: Mapping[str, object]) -> dict[str, object]:
+    """Those of the options that a backend has. A key may have a prefix, and dashes."""
+    declared = options_of(entry.component)
+    found = {}
+    for key, value in options.items():
+        name = key.replace("-", "_").rpartition(".")[2]
+        if name in declared:
+            found[key] = value
+    return found
+
+
+def _run_trial(
+    network: Network,
+    backend: str,
+    settings: Settings,
+    targets: Sequence[str],
+    findings: FindingKeywords,
+    reference: Answer | None,
+) -> Trial:
+    start = time.perf_counter()
+    engine = engine_for(network, backend, settings, queries=2)
+    answer = engine.query(targets, **findings)
+    middle = time.perf_counter()
+    engine.query(targets, **findings)
+    end = time.perf_counter()
+
+    error = log_evidence_error = None
+    if reference is not None and reference.exact:
+        error = _largest_error(answer, reference)
+        log_evidence_error = abs(answer.log_evidence - reference.log_evidence)
+    return Trial(backend, answer.exact, middle - start, end - middle, error, log_evidence_error)
+
+
+def _largest_error(answer: Answer, reference: Answer) -> float:
+    errors = []
+    for name, exact in reference.items():
+        found = answer[name]
+        errors += [abs(found[state] - exact[state]) for state in exact]
+    return max(errors, default=0.0)

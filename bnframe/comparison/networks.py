@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
+from bnframe.comparison.distributions import compare_distributions
 from bnframe.core.equivalence import Pattern
 from bnframe.core.errors import OptionError, listing
-from bnframe.core.network import Network
-from bnframe.core.tables import Array
+from bnframe.core.network import Network, compact_model
 
 
 @dataclass(frozen=True)
 class Difference:
-    """One way in which the networks differ. For a table, `size` is its largest difference."""
+    """One way in which two networks differ.
+
+    Attributes:
+        kind: What differs. "edges" are those of a variable's intervals, and "table" is for a
+            distribution of any kind.
+        variable: The variable that differs. For an arc, it is the child.
+        description: The difference in words. For a table, it names the number that differs most.
+        size: For a table, how far that number differs. It is None for anything else, and for
+            large gates that rank their states differently.
+
+    Example:
+        >>> network = bf.load("examples/burglary.bif")
+        >>> edited = network.replace(tables={"Burglary": [0.25, 0.75]})
+        >>> [found] = bf.diff(network, edited).differences
+        >>> found.kind, found.variable, round(found.size, 3)
+        ('table', 'Burglary', 0.249)
+    """
 
     kind: Literal["variable", "states", "edges", "arc", "table"]
     variable: str
@@ -26,10 +41,18 @@ class Difference:
 
 @dataclass(frozen=True)
 class Diff:
-    """True if there is any difference.
+    """The result of `diff`, which is true if there is any difference.
 
-    `structural_hamming_distance` counts the pairs of variables that are linked differently in
-    the two equivalence classes (Tsamardinos, Brown and Aliferis, 2006).
+    Attributes:
+        differences: Those in variables and states, then in arcs, and then in tables, the largest
+            first.
+        structural_hamming_distance: The number of pairs of variables that are linked differently
+            in the two equivalence classes (Tsamardinos, Brown and Aliferis, 2006).
+
+    Example:
+        >>> network = bf.load("examples/burglary.bif")
+        >>> bf.diff(network, network)
+        Diff(differences=[], structural_hamming_distance=0)
     """
 
     differences: Sequence[Difference]
@@ -40,78 +63,108 @@ class Diff:
 
 
 def diff(first: Network, second: Network, *, tolerance: float = 1e-9) -> Diff:
-    """Variables, states, arcs, and then the tables that differ by more than `tolerance`."""
+    """Compare two networks by meaning, matching variables, parents and states by name.
+
+    A variable's distributions are compared if it has the same parents and states in both. Two
+    gates are compared by their parameters, and a gate does not differ from its own full table.
+
+    Args:
+        first: One network.
+        second: The other network.
+        tolerance: The largest difference between two probabilities that is ignored.
+
+    Returns:
+        A result that is true if they differ, with the `differences` and the
+        `structural_hamming_distance`.
+
+    Raises:
+        OptionError: `tolerance` is negative.
+
+    Example:
+        >>> network = bf.load("examples/burglary.bif")
+        >>> edited = network.replace(tables={"Burglary": [0.25, 0.75]})
+        >>> bf.diff(network, edited).differences[0].description
+        'P(Burglary=yes) is 0.001 and 0.25'
+        >>> bool(bf.diff(network, edited, tolerance=0.3))
+        False
+    """
     if not tolerance >= 0:
-        raise OptionError(f"tolerance must be at least 0, not {tolerance}")
-    tables = sorted(_tables(first, second, tolerance), key=lambda found: -(found.size or 0))
-    ours, theirs = _links(first), _links(second)
-    distance = sum(ours.get(pair) != theirs.get(pair) for pair in ours.keys() | theirs.keys())
-    return Diff([*_variables(first, second), *_arcs(first, second), *tables], distance)
+        raise OptionError(f"`tolerance` must be at least 0, not {tolerance}")
+    differences = [
+        *_only_in(first, second, "first"),
+        *_only_in(second, first, "second"),
+        *_edge_differences(first, second),
+        *_arc_differences(first, second),
+        *_table_differences(first, second, tolerance),
+    ]
+    return Diff(differences, _structural_hamming_distance(first, second))
 
 
-def _variables(first: Network, second: Network) -> Iterator[Difference]:
-    for which, one, other in (("first", first, second), ("second", second, first)):
-        for name, variable in one.items():
-            if name not in other:
-                yield Difference("variable", name, f"{name} is only in the {which}")
-            elif extra := [s for s in variable.states if s not in other[name].states]:
-                yield Difference("states", name, f"{name} has {listing(extra)} only in the {which}")
-    for name, variable in first.items():
-        if (
-            name in second
-            and variable.edges
-            and (edges := second[name].edges)
-            and variable.edges != edges
-        ):
-            yield Difference("edges", name, f"{name} has the edges {variable.edges} and {edges}")
-
-
-def _arcs(first: Network, second: Network) -> Iterator[Difference]:
-    ours = dict.fromkeys(first.arcs)
-    theirs = dict.fromkeys(second.arcs)
-    for parent, child in (arc for arc in ours if arc not in theirs):
-        how = "is reversed in the second" if (child, parent) in theirs else "is only in the first"
-        yield Difference("arc", child, f"{parent} -> {child} {how}")
-    for parent, child in (arc for arc in theirs if arc not in ours and arc[::-1] not in ours):
-        yield Difference("arc", child, f"{parent} -> {child} is only in the second")
-
-
-def _tables(first: Network, second: Network, tolerance: float) -> Iterator[Difference]:
-    for name, variable in first.items():
-        family = [first[member] for member in (*variable.parents, name)]
-        if name not in second or set(variable.parents) != set(second[name].parents):
+def _only_in(network: Network, other: Network, which: str) -> Iterator[Difference]:
+    """The variables and states of one network that the other lacks."""
+    for name, variable in network.items():
+        if name not in other:
+            yield Difference("variable", name, f"{name} is only in the {which}")
             continue
-        if any(set(member.states) != set(second[member.name].states) for member in family):
+        extra = [state for state in variable.states if state not in other[name].states]
+        if extra:
+            yield Difference("states", name, f"{name} has {listing(extra)} only in the {which}")
+
+
+def _edge_differences(first: Network, second: Network) -> Iterator[Difference]:
+    for name in first:
+        if name not in second:
             continue
-        axes = [*second[name].parents, name]
-        theirs = _scaled(second, name).transpose([axes.index(member.name) for member in family])
-        for axis, member in enumerate(family):
-            places = {state: place for place, state in enumerate(second[member.name].states)}
-            theirs = theirs.take([places[state] for state in member.states], axis)
-        ours = _scaled(first, name)
-        gaps = np.abs(ours - theirs)
-        # Rows are scaled by sums taken in another order, which may differ in the last bit.
-        if gaps.max() > max(tolerance, 1e-15):
-            cell = tuple(map(int, np.unravel_index(gaps.argmax(), gaps.shape)))
-            *given, own = (f"{member.name}={member.states[k]}" for member, k in zip(family, cell))
-            entry = f"P({own}{' | ' if given else ''}{', '.join(given)})"
-            description = f"{entry} is {ours[cell]:.10g} and {theirs[cell]:.10g}"
-            yield Difference("table", name, description, float(gaps.max()))
+        edges, other_edges = first[name].edges, second[name].edges
+        if edges and other_edges and edges != other_edges:
+            yield Difference("edges", name, f"{name} has the edges {edges} and {other_edges}")
 
 
-def _scaled(network: Network, name: str) -> Array:
-    table: Array = network.table(name) / network.table(name).sum(-1, keepdims=True)
-    return table
+def _arc_differences(first: Network, second: Network) -> Iterator[Difference]:
+    in_first, in_second = set(first.arcs), set(second.arcs)
+    for parent, child in first.arcs:
+        if (child, parent) in in_second:
+            yield Difference("arc", child, f"{parent} -> {child} is reversed in the second")
+        elif (parent, child) not in in_second:
+            yield Difference("arc", child, f"{parent} -> {child} is only in the first")
+    for parent, child in second.arcs:
+        if (parent, child) not in in_first and (child, parent) not in in_first:
+            yield Difference("arc", child, f"{parent} -> {child} is only in the second")
+
+
+def _table_differences(first: Network, second: Network, tolerance: float) -> list[Difference]:
+    differences = []
+    for name in first:
+        if _has_same_family(first, second, name):
+            gap = compare_distributions(first, second, name, tolerance)
+            if gap is not None:
+                differences.append(Difference("table", name, gap.description, gap.size))
+    differences.sort(key=lambda found: -math.inf if found.size is None else -found.size)
+    return differences
+
+
+def _has_same_family(first: Network, second: Network, name: str) -> bool:
+    """Whether a variable has the same parents in both, and it and they the same states."""
+    if name not in second or set(first[name].parents) != set(second[name].parents):
+        return False
+    family = (*first[name].parents, name)
+    return all(set(first[member].states) == set(second[member].states) for member in family)
+
+
+def _structural_hamming_distance(first: Network, second: Network) -> int:
+    first_links, second_links = _links(first), _links(second)
+    pairs = first_links.keys() | second_links.keys()
+    return sum(first_links.get(pair) != second_links.get(pair) for pair in pairs)
 
 
 def _links(network: Network) -> dict[frozenset[str], str]:
     """Each linked pair, with the end that its arc must point to, or "" if either will do."""
-    names, parents = list(network), network.model.parents
-    pattern = Pattern.of(parents)
-    return {
-        frozenset((names[parent], names[child])): names[child]
-        if parent in pattern.parents[child]
-        else ""
-        for child, own in enumerate(parents)
-        for parent in own
-    }
+    model = compact_model(network)
+    pattern = Pattern.of(model.parents)
+    links = {}
+    for child, parents in enumerate(model.parents):
+        for parent in parents:
+            pair = frozenset((model.names[parent], model.names[child]))
+            is_compelled = parent in pattern.parents[child]
+            links[pair] = model.names[child] if is_compelled else ""
+    return links
