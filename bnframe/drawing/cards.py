@@ -12,88 +12,112 @@ from bnframe.core.variables import Variable
 
 FONT = "Helvetica,Arial,sans-serif"
 
-_BAR = 64  # points
-_MAX_STATES = 24
+_BAR_WIDTH = 64  # points
+_LINE_LENGTH = 32  # characters
+_MAX_STATES = 24  # on one card
+_GREY_BORDER = "#8a97a5"
+_EMPTY_BAR = "#eceff2"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
-class _Look(NamedTuple):
-    tint: str
+class _Style(NamedTuple):
+    background: str
     bar: str
+    border: str
     tag: str
 
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart; each also has its word.
-_LOOKS = {
-    None: _Look("#e8eef4", "#0072b2", ""),
-    "evidence": _Look("#fbe3b0", "#e69f00", "observed"),
-    "likelihood": _Look("#fdf1d7", "#e69f00", "likelihood"),
-    "fixed": _Look("#fdf1d7", "#e69f00", "fixed"),
-    "do": _Look("#f0d3e4", "#b04a86", "do"),
+# The style for each keyword of a finding, and for None, which is a variable without one. These
+# are Okabe and Ito's colours, which colour-blind readers can tell apart; each also has its word.
+_STYLES = {
+    None: _Style("#e8eef4", "#0072b2", _GREY_BORDER, ""),
+    "evidence": _Style("#fbe3b0", "#e69f00", "#e69f00", "observed"),
+    "likelihood": _Style("#fdf1d7", "#e69f00", "#e69f00", "likelihood"),
+    "fixed": _Style("#fdf1d7", "#e69f00", "#e69f00", "fixed"),
+    "do": _Style("#f0d3e4", "#b04a86", "#b04a86", "do"),
 }
 
 
-def card(variable: Variable, posterior: Mapping[str, float], kind: str | None) -> dict[str, Any]:
-    """A node with a bar and a percentage for each state, or for the likeliest of very many."""
-    look = _LOOKS[kind]
-    shown = set(sorted(posterior, key=lambda state: -posterior[state])[:_MAX_STATES])
-    rows = [(state, p) for state, p in posterior.items() if state in shown]
-    if rest := [p for state, p in posterior.items() if state not in shown]:
-        rows.append((f"({len(rest)} more)", sum(rest)))
-    tag = f'<br/><font point-size="8">{look.tag}</font>' if look.tag else ""
-    cells = "".join(
-        f'<tr><td align="left" balign="left">{_text(state)}</td>'
-        f'<td align="right" width="40">{percentage(p)}</td><td>{_bar(p, look.bar)}</td></tr>'
-        for state, p in rows
-    )
+def card(variable: Variable, posterior: Mapping[str, float], keyword: str | None) -> dict[str, Any]:
+    """A node with a bar and a percentage for each state. `keyword` is that of its finding."""
+    style = _STYLES[keyword]
+    heading = f"<b>{_escape(variable.label or variable.name)}</b>"
+    if keyword:
+        heading += f'<br/><font point-size="8">{style.tag}</font>'
+
+    rows = [f'<tr><td colspan="3" bgcolor="{style.background}">{heading}</td></tr>']
+    for state, probability in _states_to_show(posterior):
+        rows.append(
+            f'<tr><td align="left" balign="left">{_escape(state)}</td>'
+            f'<td align="right" width="40">{percentage(probability)}</td>'
+            f"<td>{_bar(probability, style.bar)}</td></tr>"
+        )
     label = (
-        f'<<table border="{2 if kind else 1}" color="{look.bar if kind else "#8a97a5"}" '
-        'bgcolor="white" cellborder="0" cellspacing="0" cellpadding="3"><tr><td colspan="3" '
-        f'bgcolor="{look.tint}"><b>{_text(variable.label or variable.name)}</b>{tag}</td></tr>'
-        f"{cells}</table>>"
+        f'<<table border="{2 if keyword else 1}" color="{style.border}" bgcolor="white" '
+        f'cellborder="0" cellspacing="0" cellpadding="3">{"".join(rows)}</table>>'
     )
     return {"shape": "plain", "label": label, "fontname": FONT, "fontsize": 10, "tooltip": " "}
 
 
-def oval(variable: Variable, finding: str, kind: str | None) -> dict[str, Any]:
-    """A node with only a name, and its finding if it has one."""
-    look = _LOOKS[kind]
-    tag = (
-        f'<br/><font point-size="9">{look.tag}{": " * bool(finding)}{_text(finding)}</font>'
-        if kind
-        else ""
-    )
+def plain_node(variable: Variable, state: str, keyword: str | None) -> dict[str, Any]:
+    """A node with only a name, and its finding if it has one. A soft finding's `state` is empty."""
+    style = _STYLES[keyword]
+    label = _escape(variable.label or variable.name)
+    if keyword:
+        separator = ": " if state else ""
+        label += f'<br/><font point-size="9">{style.tag}{separator}{_escape(state)}</font>'
     return {
-        "label": f"<{_text(variable.label or variable.name)}{tag}>",
+        "label": f"<{label}>",
         "shape": "box",
         "style": "filled,rounded",
         "height": 0.35,
-        "fillcolor": look.tint,
-        "color": look.bar if kind else "#8a97a5",
+        "fillcolor": style.background,
+        "color": style.border,
         "fontname": FONT,
         "fontsize": 11,
         "tooltip": " ",
     }
 
 
-def percentage(p: float) -> str:
-    """To a tenth, but never 0 or 100 unless it is so."""
-    text = "<0.1%" if 0 < p < 0.0005 else ">99.9%" if 0.9995 <= p < 1 - 1e-12 else f"{p:.1%}"
-    return html.escape(text)
+def percentage(probability: float) -> str:
+    """A percentage to a tenth, as HTML. It is never rounded to 0 or to 100."""
+    if 0 < probability < 0.0005:
+        return html.escape("<0.1%")
+    if 0.9995 <= probability < 1 - 1e-12:
+        return html.escape(">99.9%")
+    return f"{probability:.1%}"
 
 
-def _bar(p: float, colour: str) -> str:
-    filled = round(p * _BAR)
-    parts = ((filled, colour), (_BAR - filled, "#eceff2"))
-    cells = (
-        f'<td width="{w}" height="9" fixedsize="true" bgcolor="{c}"></td>' for w, c in parts if w
-    )
-    return f'<table border="0" cellspacing="0" cellpadding="0"><tr>{"".join(cells)}</tr></table>'
+def _states_to_show(posterior: Mapping[str, float]) -> list[tuple[str, float]]:
+    """Each state with its probability or, of very many, the likeliest and a sum for the rest."""
+    by_probability = sorted(posterior, key=lambda state: -posterior[state])
+    likeliest = set(by_probability[:_MAX_STATES])
+    shown, rest = [], []
+    for state, probability in posterior.items():
+        if state in likeliest:
+            shown.append((state, probability))
+        else:
+            rest.append(probability)
+    if rest:
+        shown.append((f"({len(rest)} more)", sum(rest)))
+    return shown
 
 
-def _text(text: str) -> str:
-    """Escaped for XML, and for Graphviz, which reads a backslash as the start of a substitution."""
-    lines = textwrap.wrap(_UNPRINTABLE.sub(" ", text), 32, break_on_hyphens=False) or [" "]
-    return "<br/>".join(
-        html.escape(line).replace("\\", "\\\\").replace("]", "&#93;") for line in lines
-    )
+def _bar(probability: float, colour: str) -> str:
+    filled = round(probability * _BAR_WIDTH)
+    cells = ""
+    for width, fill in ((filled, colour), (_BAR_WIDTH - filled, _EMPTY_BAR)):
+        if width:
+            cells += f'<td width="{width}" height="9" fixedsize="true" bgcolor="{fill}"></td>'
+    return f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
+
+
+def _escape(text: str) -> str:
+    """Wrap a user's text, and escape it for XML and for Graphviz.
+
+    Graphviz reads a backslash as the start of a substitution.
+    """
+    printable = _UNPRINTABLE.sub(" ", text)
+    lines = textwrap.wrap(printable, _LINE_LENGTH, break_on_hyphens=False) or [" "]
+    escaped = [html.escape(line).replace("\\", "\\\\").replace("]", "&#93;") for line in lines]
+    return "<br/>".join(escaped)

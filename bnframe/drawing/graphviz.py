@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,12 +12,14 @@ import numpy as np
 from bnframe.core.errors import TooLargeError, missing_extra, muted
 from bnframe.core.limits import MAX_DRAWN
 from bnframe.core.network import Network
+from bnframe.core.tables import Array
 
-_POINTS = 72  # to Graphviz's inch
+_POINTS_PER_INCH = 72
 _GAP = 22  # points between nodes placed from stored positions
 _MARGIN = 0.2  # inches
-_PAGE = 1500  # points of width, past which text is too small to read when fitted to a page
-_LARGE = 250  # nodes, past which a tidier layout takes too long
+_PAGE_WIDTH = 1500  # points, past which text is too small to read when fitted to a page
+_MANY_NODES = 250  # past which a tidier layout takes too long
+_MAX_AREA_RATIO = 60  # of a picture to its nodes, past which it is nearly all empty space
 _LOCK = threading.Lock()  # Graphviz keeps its state in globals
 
 Point = tuple[float, float]
@@ -26,9 +27,12 @@ Point = tuple[float, float]
 
 @dataclass(frozen=True)
 class Layout:
-    """Each variable's centre and each arc's cubic Bézier points, in points with y downwards.
+    """Where `layout` put everything, in points, with y growing downwards.
 
-    An arc's last point is the tip of its arrow, which lies just past the end of the curve.
+    Attributes:
+        centres: The centre of each variable's box.
+        arcs: For each (parent, child), the control points of a cubic Bézier curve. One more
+            point follows them: the tip of the arrow, which lies just past the end of the curve.
     """
 
     centres: dict[str, Point]
@@ -36,110 +40,166 @@ class Layout:
 
 
 def layout(network: Network, sizes: Mapping[str, Sequence[float]]) -> Layout:
-    """Place boxes of these widths and heights so that none overlap. Needs the `draw` extra."""
-    boxes = {
-        name: {"shape": "box", "label": "", "width": w / _POINTS, "height": h / _POINTS}
-        for name, (w, h) in sizes.items()
-    }
+    """Place a box for each variable so that none overlap, and route the arcs between them.
+
+    If every variable has a stored position, that arrangement is kept and spread out.
+
+    Args:
+        network: The network to lay out.
+        sizes: The width and height of each variable's box, in points. A variable that is left
+            out is not placed, and nor are its arcs.
+
+    Returns:
+        A `Layout`, with the boxes' `centres` and the curves of the `arcs`.
+
+    Raises:
+        PluginError: The `draw` extra is not installed.
+        TooLargeError: There are more variables or arcs than a picture holds.
+
+    Example:
+        >>> from bnframe.plugin import layout
+        >>> network = bf.load("examples/burglary.bif")
+        >>> centres = layout(network, dict.fromkeys(network, (120, 40))).centres
+        >>> centres["Burglary"][1] < centres["Alarm"][1] < centres["JohnCalls"][1]
+        True
+    """
+    boxes = {}
+    for name, (width, height) in sizes.items():
+        inches = {"width": width / _POINTS_PER_INCH, "height": height / _POINTS_PER_INCH}
+        boxes[name] = {"shape": "box", "label": "", **inches}
     diagram = Diagram(network, boxes, {})
-    return Layout(
-        {name: _points(diagram.node(name)["pos"])[0] for name in sizes},
-        {arc: _points(diagram.arc(*arc)["pos"]) for arc in diagram.arcs},
-    )
+    centres = {name: _parse_points(diagram.node(name)["pos"])[0] for name in sizes}
+    curves = {arc: _parse_points(diagram.arc(*arc)["pos"]) for arc in diagram.arcs}
+    return Layout(centres, curves)
 
 
 class Diagram:
-    """A graph of some of a network's variables, each with Graphviz attributes, laid out."""
+    """A graph of some of a network's variables, laid out by Graphviz.
+
+    `nodes`, `arcs` and `graph_attributes` hold Graphviz's attributes. Only the variables in
+    `nodes` are drawn, with all the arcs between them.
+    """
 
     def __init__(
         self,
         network: Network,
         nodes: Mapping[str, Mapping[str, Any]],
         arcs: Mapping[tuple[str, str], Mapping[str, Any]],
-        **settings: Any,
+        **graph_attributes: Any,
     ) -> None:
         try:
             import pygraphviz
         except ImportError:
             raise missing_extra("draw", "drawing") from None
-        self.arcs = [(a, b) for a, b in network.arcs if a in nodes and b in nodes]
+        self.arcs = [arc for arc in network.arcs if arc[0] in nodes and arc[1] in nodes]
         if len(nodes) > MAX_DRAWN or len(self.arcs) > 2 * MAX_DRAWN:
             raise TooLargeError(
                 f"a picture holds {MAX_DRAWN:,} variables and {2 * MAX_DRAWN:,} arcs; "
-                "draw a part with --around"
+                "draw a part with `around`"
             )
+
         # Users' names stay out of Graphviz's identifiers, where they would need its escapes.
         self._ids = {name: f"n{number}" for number, name in enumerate(nodes)}
-        graph = self._graph = pygraphviz.AGraph(directed=True, name="network")
+        self._graph = graph = pygraphviz.AGraph(directed=True, name="network")
         graph.graph_attr.update(
-            nodesep=0.3, ranksep=0.6, pad=_MARGIN, outputorder="edgesfirst", **settings
+            nodesep=0.3, ranksep=0.6, pad=_MARGIN, outputorder="edgesfirst", **graph_attributes
         )
         graph.edge_attr.update(color="#6b7785", arrowsize=0.8)
-        hurried = len(nodes) > _LARGE or len(self.arcs) > 2 * _LARGE
-        if hurried:
+        is_large = len(nodes) > _MANY_NODES or len(self.arcs) > 2 * _MANY_NODES
+        if is_large:  # Fewer passes and straight arcs are quicker.
             graph.graph_attr.update(nslimit=1, nslimit1=2, mclimit=0.3, splines="line")
         for name, attributes in nodes.items():
             graph.add_node(self._ids[name], **attributes)
-        for a, b in self.arcs:
-            graph.add_edge(self._ids[a], self._ids[b], **arcs.get((a, b), {}))
+        for parent, child in self.arcs:
+            graph.add_edge(self._ids[parent], self._ids[child], **arcs.get((parent, child), {}))
+
         stored = [network[name].position for name in nodes]
+        each_has_its_own_position = None not in stored and len(set(stored)) == len(stored)
         with _LOCK, muted(RuntimeWarning):
-            graph.layout("dot")
-            if len(nodes) > 1 and None not in stored and len(set(stored)) == len(stored):
-                self._follow(np.array(stored), "line" if hurried else "true")
-            elif not hurried:
+            graph.layout("dot")  # this also measures the nodes
+            if len(nodes) > 1 and each_has_its_own_position:
+                self._use_positions(np.array(stored), splines="line" if is_large else "true")
+            elif not is_large:
                 self._turn_if_too_wide()
 
     def node(self, name: str) -> Any:
+        """The Graphviz attributes of a variable's node."""
         return self._graph.get_node(self._ids[name]).attr
 
     def arc(self, parent: str, child: str) -> Any:
+        """The Graphviz attributes of an arc."""
         return self._graph.get_edge(self._ids[parent], self._ids[child]).attr
 
     @property
     def inches(self) -> float:
         """The length of the longer side, margins included."""
-        return max(self._extent()) / _POINTS + 2 * _MARGIN
+        return max(self._width_and_height()) / _POINTS_PER_INCH + 2 * _MARGIN
 
-    def render(self, format: str, dots_per_inch: float = _POINTS) -> bytes:
+    def render(self, format: str, dots_per_inch: float = _POINTS_PER_INCH) -> bytes:
+        """The content of a file in one of Graphviz's formats."""
         with _LOCK, muted(RuntimeWarning):
             self._graph.graph_attr["dpi"] = dots_per_inch
             return bytes(self._graph.draw(format=format))
 
-    def _extent(self) -> Point:
+    def _width_and_height(self) -> tuple[float, float]:
         left, bottom, right, top = map(float, self._graph.graph_attr["bb"].split(","))
         return right - left, top - bottom
 
     def _turn_if_too_wide(self) -> None:
         """Cards are wider than tall, so a long row of them fits a page better as a column."""
-        width, height = self._extent()
-        if width > max(_PAGE, 3 * height):
+        width, height = self._width_and_height()
+        if width > max(_PAGE_WIDTH, 3 * height):
             self._graph.graph_attr.update(rankdir="LR", ranksep=0.9)
             self._graph.layout("dot")
 
-    def _follow(self, positions: Any, splines: str) -> None:
-        """Keep the stored arrangement, stretched along each axis just until the nodes are apart."""
-        sizes = _POINTS * np.array(
-            [[float(self.node(n)[key]) for key in ("width", "height")] for n in self._ids]
-        )
-        positions = (positions - positions.min(0)) / np.ptp(positions, axis=0).max()
-        first, second = np.triu_indices(len(sizes), 1)
-        room = (sizes[first] + sizes[second]) / 2 + _GAP
-        needs = room / np.maximum(np.abs(positions[first] - positions[second]), 1e-12)
-        shapes = [np.array([1, ratio]) for ratio in 2 ** np.linspace(-1, 1, 9)]
-        scale = min((shape * (needs / shape).min(1).max() for shape in shapes), key=np.prod)
-        if np.prod(np.ptp(positions, axis=0) * scale + sizes.max(0)) > 60 * sizes.prod(1).sum():
-            return  # some nodes nearly coincide, and the picture would be all empty space
-        for name, (x, y) in zip(self._ids, (positions * scale).tolist()):
-            self.node(name)["pos"] = f"{x:.1f},{-y:.1f}"
+    def _use_positions(self, positions: Array, splines: str) -> None:
+        """Move the nodes to the stored arrangement, unless that would be mostly empty space."""
+        nodes = [self.node(name) for name in self._ids]
+        inches = [(float(node["width"]), float(node["height"])) for node in nodes]
+        sizes = _POINTS_PER_INCH * np.array(inches)
+        centres = _spread_apart(positions, sizes)
+        picture_area = np.prod(np.ptp(centres, axis=0) + sizes.max(axis=0))
+        if picture_area > _MAX_AREA_RATIO * sizes.prod(axis=1).sum():
+            return  # some stored positions nearly coincide
+
+        for node, (x, y) in zip(nodes, centres.tolist()):
+            node["pos"] = f"{x:.1f},{-y:.1f}"
         for arc in self.arcs:
             self.arc(*arc)["pos"] = ""
         self._graph.graph_attr.update(splines=splines, bb="", lp="", esep="+6")
-        self._graph.layout("nop")
+        self._graph.layout("nop")  # this keeps the nodes in place, and routes the arcs again
 
 
-def _points(text: str) -> list[Point]:
-    """Graphviz lists an arrow's tip first, marked with an e, and its y points up."""
-    pairs = [pair.split(",") for pair in text.split()]
-    tips, curve = ([p[-2:] for p in pairs if (p[0] == "e") == tip] for tip in (True, False))
-    return [(float(x), -float(y)) for x, y in itertools.chain(curve, tips)]
+def _spread_apart(positions: Array, sizes: Array) -> Array:
+    """Stretch an arrangement along each axis, just until boxes of these sizes are apart."""
+    positions = (positions - positions.min(axis=0)) / np.ptp(positions, axis=0).max()
+    first, second = np.triu_indices(len(sizes), 1)
+    distances_needed = (sizes[first] + sizes[second]) / 2 + _GAP
+    distances = np.maximum(np.abs(positions[first] - positions[second]), 1e-12)
+    stretches_needed = distances_needed / distances
+
+    # Try stretching y from half to twice as much as x, and keep what gives the least area.
+    candidates = []
+    for ratio in 2 ** np.linspace(-1, 1, 9):
+        proportions = np.array([1, ratio])
+        # Two boxes are apart as soon as they are apart along either axis.
+        factor_for_each_pair = (stretches_needed / proportions).min(axis=1)
+        candidates.append(proportions * factor_for_each_pair.max())
+    centres: Array = positions * min(candidates, key=np.prod)
+    return centres
+
+
+def _parse_points(text: str) -> list[Point]:
+    """The points of a `pos` attribute, with y downwards and any arrow's tip last.
+
+    Graphviz lists the tip first, as "e,x,y", and its y points up.
+    """
+    curve, tips = [], []
+    for item in text.split():
+        x, y = item.split(",")[-2:]
+        point = (float(x), -float(y))
+        if item.startswith("e,"):
+            tips.append(point)
+        else:
+            curve.append(point)
+    return curve + tips

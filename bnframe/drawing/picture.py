@@ -14,31 +14,47 @@ from bnframe.drawing import cards
 from bnframe.drawing.graphviz import Diagram
 from bnframe.files.streams import PathLike, check_writable, extension, writing
 from bnframe.inference.backends import AUTO
-from bnframe.inference.findings import FindingKeywords, read_findings, read_targets
+from bnframe.inference.findings import FindingKeywords, Findings, read_findings, read_targets
 from bnframe.learning.results import CONFIDENCE
 from bnframe.querying.engine import query
 
 _FORMATS = ("svg", "png", "pdf")
 _MAX_CARDS = 100  # variables, past which the default style is plain
 _MAX_PIXELS = 8000  # along a side
+_DOTS_PER_INCH = 144  # in a PNG that is not too large for that
 
 
 class Picture:
-    """A drawing, which a notebook shows."""
+    """A drawing of a network, as `draw` returns it. A notebook shows it."""
 
     def __init__(self, diagram: Diagram) -> None:
         self._diagram = diagram
 
     def render(self, format: str = "svg") -> bytes:
-        """The content of an `svg`, `png` or `pdf` file."""
+        """Give the picture as the content of a file.
+
+        Args:
+            format: "svg", "png" or "pdf". A PNG is scaled down to at most 8,000 pixels a side.
+
+        Returns:
+            The file's bytes.
+
+        Raises:
+            FormatError: The format is none of these.
+
+        Example:
+            >>> picture = bf.draw(bf.load("examples/burglary.bif"))
+            >>> picture.render("pdf")[:4]
+            b'%PDF'
+        """
         _check_format(format)
         if format == "png":
-            return self._diagram.render(
-                format, min(144, _MAX_PIXELS / max(self._diagram.inches, 1))
-            )
+            dots_per_inch = min(_DOTS_PER_INCH, _MAX_PIXELS / max(self._diagram.inches, 1))
+            return self._diagram.render(format, dots_per_inch)
         content = self._diagram.render(format)
-        # Graphviz's own identifiers would show as tooltips.
-        return re.sub(rb"<title>[^<]*</title>\n?", b"", content) if format == "svg" else content
+        if format == "svg":  # The titles hold Graphviz's identifiers, which would show as tooltips.
+            return re.sub(rb"<title>[^<]*</title>\n?", b"", content)
+        return content
 
     def _repr_svg_(self) -> str:
         return self.render().decode()
@@ -57,29 +73,61 @@ def draw(
     max_memory: int | str = DEFAULT_MEMORY,
     **findings: Unpack[FindingKeywords],
 ) -> Picture:
-    """Draw a network, and write the picture to `out` if that is given. Needs the `draw` extra.
+    """Draw a network, with its beliefs under some findings.
 
-    `around` keeps only these variables and those within `radius` arcs of them.
+    Args:
+        network: The network to draw.
+        out: An .svg, .png or .pdf file to write the picture to.
+        style: "cards" shows a bar for each state. "plain" shows the graph alone, and needs no
+            inference. By default, cards are drawn for up to 100 variables.
+        around: Draw only these variables and their neighbourhood. The beliefs are still those of
+            the whole network.
+        radius: How many arcs that neighbourhood reaches.
+        backend: The backend that finds the beliefs.
+        options: The backend's options, such as {"samples": 100_000}.
+        seed: The random seed, for backends that sample.
+        max_memory: The memory budget, in bytes or as text such as "2GiB".
+        findings: `evidence`, `likelihood`, `fixed` and `do`, as `Engine` describes.
+
+    Returns:
+        A picture, which a notebook shows, and whose `render` gives the bytes of a file.
+
+    Raises:
+        PluginError: The `draw` extra is not installed.
+        FormatError: `out` has another extension, or cannot be written.
+        OptionError: `style` or `radius` is not valid, or the network is empty.
+        UnknownNameError: No variable, state, backend or option has a name that was given.
+        ImpossibleEvidenceError: Cards are drawn, and the findings have probability 0.
+        TooLargeError: There are more variables or arcs than a picture holds.
+
+    Example:
+        >>> network = bf.load("examples/burglary.bif")
+        >>> picture = bf.draw(network, "burglary.png", evidence={"Alarm": "yes"})
+        >>> b"37.4%" in picture.render("svg")
+        True
     """
     format = "svg" if out is None or out == "-" else extension(out).removeprefix(".")
     _check_format(format, f" ({os.fspath(out)})" if out else "")
     if out is not None:
         check_writable(out)
-    if style not in (None, "cards", "plain") or radius < 0:
-        raise OptionError("style must be 'cards' or 'plain', and radius at least 0")
-    all_names = list(network)
-    with muted():  # the query below gives the warnings; the plain style has no beliefs to doubt
-        case = read_findings(network, **findings)
-    kinds = {all_names[position]: kind for position, kind in case.keywords.items()}
-    names = (
-        _neighbourhood(network, set(read_targets(network, [around])), radius)
-        if around
-        else list(network)
-    )
+    if style not in (None, "cards", "plain"):
+        raise OptionError(f"`style` must be 'cards' or 'plain', not {style!r}")
+    if radius < 0:
+        raise OptionError(f"`radius` must be at least 0, not {radius}")
+
+    with muted():  # For cards, the query warns. In the plain style there are no beliefs to warn of.
+        known = read_findings(network, **findings)
+    keywords, states = _findings_by_name(network, known)
+    names = list(network)
+    if around:
+        names = _neighbourhood(network, read_targets(network, [around]), radius)
     if not names:
         raise OptionError("the network has no variables to draw")
-    settings = {}
-    if style == "cards" or (style is None and len(names) <= _MAX_CARDS):
+    if style is None:
+        style = "cards" if len(names) <= _MAX_CARDS else "plain"
+
+    nodes, caption = {}, {}
+    if style == "cards":
         answer = query(
             network,
             names,
@@ -89,19 +137,21 @@ def draw(
             max_memory=max_memory,
             **findings,
         )
-        nodes = {name: cards.card(network[name], answer[name], kinds.get(name)) for name in names}
+        for name in names:
+            nodes[name] = cards.card(network[name], answer[name], keywords.get(name))
         if not answer.exact:
-            settings = {"label": "approximate beliefs", "fontname": cards.FONT, "fontsize": 10}
+            caption = {"label": "approximate beliefs", "fontname": cards.FONT, "fontsize": 10}
     else:
-        states = {}
-        for position, state in (case.evidence | case.do).items():
-            states[all_names[position]] = network[all_names[position]].states[state]
-        nodes = {n: cards.oval(network[n], states.get(n, ""), kinds.get(n)) for n in names}
-    arcs = {
-        (p, c): _arc(network[c].properties.get(CONFIDENCE + p, ""), kinds.get(c))
-        for p, c in network.arcs
-    }
-    picture = Picture(Diagram(network, nodes, arcs, **settings))
+        for name in names:
+            nodes[name] = cards.plain_node(network[name], states.get(name, ""), keywords.get(name))
+
+    arcs = {}
+    for parent, child in network.arcs:
+        if parent in nodes and child in nodes:
+            confidence = network[child].properties.get(CONFIDENCE + parent, "")
+            arcs[parent, child] = _arc_attributes(confidence, is_cut=keywords.get(child) == "do")
+
+    picture = Picture(Diagram(network, nodes, arcs, **caption))
     if out is not None:
         content = picture.render(format)
         with writing(out) as file:
@@ -109,17 +159,35 @@ def draw(
     return picture
 
 
-def _arc(confidence: str, kind: str | None) -> dict[str, Any]:
-    look: dict[str, Any] = {"style": "dashed", "color": "#b8c0c8"} if kind == "do" else {}
+def _findings_by_name(
+    network: Network, findings: Findings
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The keyword of each variable that has a finding, and the state of each that has one."""
+    variables = list(network.values())
+    keywords, states = {}, {}
+    for position, keyword in findings.keywords.items():
+        keywords[variables[position].name] = keyword
+    for position, state in (findings.evidence | findings.do).items():
+        states[variables[position].name] = variables[position].states[state]
+    return keywords, states
+
+
+def _arc_attributes(confidence: str, is_cut: bool) -> dict[str, Any]:
+    """An arc is dashed if an intervention cuts it, and as wide as any confidence from 0 to 1."""
+    attributes: dict[str, Any] = {"style": "dashed", "color": "#b8c0c8"} if is_cut else {}
     if re.fullmatch(r"1(\.0*)?|0(\.\d+)?", confidence):
-        look["penwidth"] = 0.4 + 3.6 * float(confidence)
-    return look
+        attributes["penwidth"] = 0.4 + 3.6 * float(confidence)
+    return attributes
 
 
-def _neighbourhood(network: Network, near: set[str], radius: int) -> list[str]:
+def _neighbourhood(network: Network, centres: Iterable[str], radius: int) -> list[str]:
+    """The variables within so many arcs of the centres, in either direction."""
     arcs = network.arcs
+    near = set(centres)
     for _ in range(min(radius, len(network))):
-        near |= {end for arc in arcs if not near.isdisjoint(arc) for end in arc}
+        touching = [arc for arc in arcs if not near.isdisjoint(arc)]
+        for arc in touching:
+            near.update(arc)
     return [name for name in network if name in near]
 
 

@@ -175,3 +175,21 @@ def test_the_server_answers_only_its_own_page(burglary, method, path, settings, 
         application(Session(burglary, "burglary", "polytree", "1GiB")), "http://127.0.0.1"
     )
     assert client.request(method, path, **settings).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        (
+            'raise `max_memory`, or use `backend="importance"`',
+            "raise --max-memory when you start the explorer, "
+            "or use importance from the Backend menu",
+        ),
+        ('try `options={"damping": ...}`', "try the option damping (with bnframe query -o)"),
+        ("my `max_memory`=yes is impossible", "my `max_memory`=yes is impossible"),
+    ],
+)
+def test_keywords_are_worded_for_the_page(message, expected):
+    from bnframe_plugins.explorer.wording import Wording
+
+    assert Wording(["my `max_memory`"]).for_page(message) == expected

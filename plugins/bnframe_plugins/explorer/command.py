@@ -49,7 +49,8 @@ def explore(
             "in a clone of bnframe, run: pip install '.[explore]'"
         ) from None
     network = bnframe.load(path, format=source_format, normalize=normalize, encoding=encoding)
-    session = Session(network, Path(path).name.partition(".")[0] or "network", backend, max_memory)
+    title = Path(path).name.partition(".")[0] or "network"
+    session = Session(network, title, backend, max_memory)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -59,4 +60,5 @@ def explore(
     echo(f"Exploring at {address} (Ctrl-C stops)")
     if browser:
         webbrowser.open(address)
-    uvicorn.Server(uvicorn.Config(application(session), log_level="warning")).run([listener])
+    config = uvicorn.Config(application(session), log_level="warning")
+    uvicorn.Server(config).run([listener])

@@ -15,18 +15,20 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from bnframe import BnframeError
-from bnframe_plugins.explorer.session import Session
+from bnframe_plugins.explorer.session import Message, Session
 
 MAX_REQUEST = 2**20  # bytes
 
+# For each path, the file in page/ and its media type.
 _FILES = {
     "/": ("index.html", "text/html"),
     "/style.css": ("style.css", "text/css"),
-    **{
-        f"/{name}.js": (f"{name}.js", "text/javascript")
-        for name in ("main", "board", "panel", "view")
-    },
+    "/main.js": ("main.js", "text/javascript"),
+    "/board.js": ("board.js", "text/javascript"),
+    "/panel.js": ("panel.js", "text/javascript"),
+    "/view.js": ("view.js", "text/javascript"),
 }
+# The methods of `Session` that the page may call, each at /api/NAME.
 _METHODS = ("network", "layout", "query", "table", "why", "explanation", "download")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -36,44 +38,53 @@ _HEADERS = {
 
 
 def application(session: Session) -> Starlette:
-    """Checking Host stops DNS rebinding, and checking Origin stops other sites' scripts."""
+    """The web application for a session.
 
-    async def file(request: Request) -> Response:
-        name, kind = _FILES[request.url.path]
-        content = resources.files("bnframe_plugins.explorer").joinpath(f"page/{name}").read_bytes()
-        return Response(content, headers=_HEADERS, media_type=kind)
+    Checking Host stops DNS rebinding, and checking Origin stops other sites' scripts.
+    """
 
-    async def call(request: Request) -> Response:
-        own = f"http://{request.headers['host']}"
-        if request.headers.get("origin", own) != own:
+    async def serve_call(request: Request) -> Response:
+        our_origin = f"http://{request.headers['host']}"
+        if request.headers.get("origin", our_origin) != our_origin:
             return _refusal("requests must come from the explorer's own page", 403)
         body = b""
         async for piece in request.stream():
-            if len(body := body + piece) > MAX_REQUEST:
+            body += piece
+            if len(body) > MAX_REQUEST:
                 return _refusal(f"a request may hold {MAX_REQUEST:,} bytes", 413)
         try:
             message = dict(json.loads(body))
         except (ValueError, TypeError, RecursionError):
             return _refusal("a request must be a JSON object", 400)
-        try:
-            reply = await run_in_threadpool(
-                getattr(session, request.url.path.removeprefix("/api/")), message
-            )
-        except BnframeError as error:
-            return JSONResponse(
-                {"error": str(error), "conflict": getattr(error, "conflict", ())}, 422, _HEADERS
-            )
-        if isinstance(reply, tuple):
-            headers = _HEADERS | {"X-Losses": quote("; ".join(reply[1]))}
-            return Response(reply[0], headers=headers, media_type="application/octet-stream")
-        return JSONResponse(reply, headers=_HEADERS)
+        return await _call(session, request.url.path.removeprefix("/api/"), message)
 
-    routes = [Route(path, file) for path in _FILES]
-    routes += [Route(f"/api/{method}", call, methods=["POST"]) for method in _METHODS]
-    hosts = Middleware(
+    routes = [Route(path, _serve_file) for path in _FILES]
+    routes += [Route(f"/api/{method}", serve_call, methods=["POST"]) for method in _METHODS]
+    host_check = Middleware(
         TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"], www_redirect=False
     )
-    return Starlette(routes=routes, middleware=[hosts])
+    return Starlette(routes=routes, middleware=[host_check])
+
+
+async def _serve_file(request: Request) -> Response:
+    name, media_type = _FILES[request.url.path]
+    content = resources.files("bnframe_plugins.explorer").joinpath(f"page/{name}").read_bytes()
+    return Response(content, headers=_HEADERS, media_type=media_type)
+
+
+async def _call(session: Session, method: str, message: Message) -> Response:
+    """Run a method of the session, and turn its result or its error into a response."""
+    try:
+        reply = await run_in_threadpool(getattr(session, method), message)
+    except BnframeError as error:
+        text = session.wording.for_page(str(error))
+        conflict = getattr(error, "conflict", ())  # the variables of impossible evidence
+        return JSONResponse({"error": text, "conflict": conflict}, 422, _HEADERS)
+    if method == "download":
+        content, losses = reply
+        headers = _HEADERS | {"X-Losses": quote("; ".join(losses))}
+        return Response(content, headers=headers, media_type="application/octet-stream")
+    return JSONResponse(reply, headers=_HEADERS)
 
 
 def _refusal(message: str, status: int) -> Response:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import tempfile
 import threading
 import warnings
@@ -15,39 +14,55 @@ from typing import Any
 import bnframe
 from bnframe import BnframeWarning, Engine, Network, OptionError
 from bnframe.plugin import layout, names
+from bnframe_plugins.explorer.tables import table_for_page
+from bnframe_plugins.explorer.wording import Wording
 
 PICTURES = ("svg", "png", "pdf")
 
-_MAX_ROWS = 500  # of a table, on the page
 _MAX_TESTS = 8
+_MAX_CARD_SIDE = 1e6  # pixels
 
 Message = Mapping[str, Any]
 
 
 class Session:
-    """Each public method takes the JSON of a request and returns that of its reply."""
+    """Each public method takes the JSON of a request and returns that of its reply.
+
+    A request may hold `evidence`, `do`, a `backend` and a `target`.
+    """
 
     def __init__(self, network: Network, title: str, backend: str, max_memory: str) -> None:
-        self._network = network
         self.title = title
+        self.wording = Wording(_names_and_states(network))
+        self._network = network
         self._backend = backend
         self._max_memory = max_memory
         self._engines: dict[str, Engine] = {}
         self._lock = threading.Lock()
-        self._engine({})
+        self._engine({})  # so that a backend that declines does so before the server starts
 
     def network(self, _: Message) -> Message:
-        variables = [
-            {key: getattr(variable, key) for key in ("name", "label", "description", "states")}
-            for variable in self._network.values()
-        ]
-        choices = {
+        """The variables, and the choices for the page's menus."""
+        variables = []
+        for variable in self._network.values():
+            variables.append(
+                {
+                    "name": variable.name,
+                    "label": variable.label,
+                    "description": variable.description,
+                    "states": variable.states,
+                }
+            )
+        return {
+            "title": self.title,
+            "variables": variables,
+            "backend": self._backend,
             "backends": ["auto", *names("backend")],
             "formats": [*PICTURES, *names("exporter")],
         }
-        return {"title": self.title, "variables": variables, "backend": self._backend} | choices
 
     def layout(self, request: Message) -> Message:
+        """Where to put cards of the `sizes` that the page measured, and the arcs between them."""
         sizes = _field(request, "sizes", list)
         if len(sizes) != len(self._network) or not all(_is_size(size) for size in sizes):
             raise OptionError("sizes must be a width and a height for each variable")
@@ -56,105 +71,122 @@ class Session:
         return {"centres": list(placed.centres.values()), "arcs": arcs}
 
     def query(self, request: Message) -> Message:
-        with self._doubts() as doubts:
+        """Every variable's posterior, in the network's order."""
+        with self._collecting_warnings() as messages:
             answer = self._engine(request).query(**_findings(request))
+        errors = answer.standard_errors
         return {
-            "beliefs": _listed(answer),
-            "errors": answer.standard_errors and _listed(answer.standard_errors),
+            "beliefs": _as_lists(answer),
+            "errors": _as_lists(errors) if errors else None,
             "backend": answer.backend,
             "exact": answer.exact,
             "logEvidence": answer.log_evidence,
-            "warnings": doubts,
+            "warnings": messages,
         }
 
     def table(self, request: Message) -> Message:
-        variable = self._network[_field(request, "target", str)]
-        rows = self._network.table(variable.name).reshape(-1, len(variable.states))
-        keys = itertools.product(*(self._network[parent].states for parent in variable.parents))
-        shown = [[*key, *(f"{p:.6g}" for p in row)] for key, row in zip(keys, rows[:_MAX_ROWS])]
-        return {
-            "head": [*variable.parents, *variable.states],
-            "rows": shown,
-            "more": len(rows) - len(shown),
-        }
+        """The target's table or, if it is a gate, its parameters."""
+        return table_for_page(self._network, _field(request, "target", str))
 
     def why(self, request: Message) -> Message:
+        """Why the target moved, and what to test next."""
         target = _field(request, "target", str)
         findings = _findings(request)
-        with self._doubts() as doubts:
+        with self._collecting_warnings() as messages:
             account = self._engine(request).explain(target, **findings)
             tests = self._engine(request).next_test(target, **findings)
         return {
-            "sentences": [*account.sentences, *dict.fromkeys(doubts)],
-            "impacts": [_shown(impact, account.posterior) for impact in account.impacts],
+            "sentences": [*account.sentences, *dict.fromkeys(messages)],
+            "impacts": [_with_rise(impact, account.posterior) for impact in account.impacts],
             "tests": [asdict(test) for test in tests[:_MAX_TESTS] if test.bits],
         }
 
     def explanation(self, request: Message) -> Message:
-        with self._doubts():
+        """The most probable explanation."""
+        with self._collecting_warnings():
             [best] = self._engine(request).mpe(**_findings(request))
         return {"assignment": list(best.assignment.items()), "probability": best.probability}
 
     def download(self, request: Message) -> tuple[bytes, list[str]]:
-        """A file's content, and what was lost in it."""
+        """The content of a file in some `format`, and what was lost in it or else any warnings."""
         format = _field(request, "format", str)
-        with self._doubts() as doubts, tempfile.TemporaryDirectory() as folder:
+        losses: list[str] = []
+        with self._collecting_warnings() as messages:
             if format in PICTURES:
-                backend = _field(request, "backend", str) or self._backend
-                budget = self._max_memory
-                picture = bnframe.draw(
-                    self._network, backend=backend, max_memory=budget, **_findings(request)
-                )
-                content, losses = picture.render(format), []
+                content = self._picture(request).render(format)
             else:
-                losses = bnframe.save(self._network, Path(folder, "network"), format=format)
-                content = Path(folder, "network").read_bytes()
-        return content, sorted({f"{loss.kind} {loss.what}" for loss in losses}) or doubts
+                content, losses = _saved(self._network, format)
+        return content, losses or messages
+
+    def _picture(self, request: Message) -> Any:
+        return bnframe.draw(
+            self._network,
+            backend=self._backend_name(request),
+            max_memory=self._max_memory,
+            **_findings(request),
+        )
+
+    def _backend_name(self, request: Message) -> str:
+        return _field(request, "backend", str) or self._backend
 
     def _engine(self, request: Message) -> Engine:
-        name = _field(request, "backend", str) or self._backend
+        name = self._backend_name(request)
         if name not in self._engines:
             self._engines[name] = bnframe.prepare(self._network, name, max_memory=self._max_memory)
         return self._engines[name]
 
     @contextmanager
-    def _doubts(self) -> Iterator[list[str]]:
-        """Collect warnings. Python keeps them per process, so one block runs at a time."""
-        doubts: list[str] = []
-        with (
-            self._lock,
-            warnings.catch_warnings(
-                record=True, action="always", category=BnframeWarning
-            ) as caught,
-        ):
-            yield doubts
-        doubts += [str(warning.message) for warning in caught or ()]
+    def _collecting_warnings(self) -> Iterator[list[str]]:
+        """Give a list that holds the block's warnings, worded for the page, once it has ended.
+
+        Python has one set of warning filters for the process, so one block runs at a time.
+        """
+        messages: list[str] = []
+        recording = warnings.catch_warnings(record=True, action="always", category=BnframeWarning)
+        with self._lock, recording as caught:
+            yield messages
+        for warning in caught or ():
+            messages.append(self.wording.for_page(str(warning.message)))
 
 
-def _shown(impact: Any, posterior: Mapping[str, float]) -> Message:
+def _names_and_states(network: Network) -> Iterator[str]:
+    for name, variable in network.items():
+        yield name
+        yield from variable.states
+
+
+def _saved(network: Network, format: str) -> tuple[bytes, list[str]]:
+    """The network as a file's content, and a few words for each sort of loss."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "network")
+        losses = bnframe.save(network, path, format=format)
+        return path.read_bytes(), sorted({f"{loss.kind} {loss.what}" for loss in losses})
+
+
+def _with_rise(impact: Any, posterior: Mapping[str, float]) -> Message:
     """An impact, with how far it raised the state that it favours."""
     state = impact.towards
     rise = impact.change if state is None else posterior[state] - impact.without[state]
     return asdict(impact) | {"rise": rise}
 
 
-def _field(request: Message, key: str, kind: type) -> Any:
-    if not isinstance(value := request.get(key, kind()), kind):
-        raise OptionError(f"{key} must be a {kind.__name__}")
+def _field(request: Message, key: str, expected_type: type) -> Any:
+    """One field of a request, which is empty if it was left out."""
+    value = request.get(key, expected_type())
+    if not isinstance(value, expected_type):
+        raise OptionError(f"{key} must be a {expected_type.__name__}")
     return value
 
 
 def _findings(request: Message) -> Any:
-    return {kind: _field(request, kind, dict) for kind in ("evidence", "do")}
+    return {keyword: _field(request, keyword, dict) for keyword in ("evidence", "do")}
 
 
 def _is_size(size: Any) -> bool:
-    return (
-        isinstance(size, list)
-        and len(size) == 2
-        and all(isinstance(x, int | float) and 0 < x < 1e6 for x in size)
-    )
+    if not isinstance(size, list) or len(size) != 2:
+        return False
+    return all(isinstance(side, int | float) and 0 < side < _MAX_CARD_SIDE for side in size)
 
 
-def _listed(by_name: Mapping[str, Mapping[str, float]]) -> list[list[float]]:
-    return [list(own.values()) for own in by_name.values()]
+def _as_lists(by_name: Mapping[str, Mapping[str, float]]) -> list[list[float]]:
+    return [list(by_state.values()) for by_state in by_name.values()]

@@ -8,10 +8,18 @@ export function element(tag, className, ...children) {
   return made;
 }
 
-// To a tenth, but never 0 or 100 unless it is so.
-export function percentage(p) {
-  if (p > 0 && p < 0.0005) return "<0.1%";
-  return p >= 0.9995 && p < 1 - 1e-12 ? ">99.9%" : `${(100 * p).toFixed(1)}%`;
+// A percentage to a tenth, which is never rounded to 0 or to 100.
+export function percentage(probability) {
+  if (probability > 0 && probability < 0.0005) return "<0.1%";
+  if (probability >= 0.9995 && probability < 1 - 1e-12) return ">99.9%";
+  return `${(100 * probability).toFixed(1)}%`;
+}
+
+// How far a belief is from its prior, in percentage points, or nothing if that rounds to 0.
+function shiftText(belief, prior) {
+  const shift = 100 * (belief - prior);
+  if (Math.abs(shift) < 0.05) return "";
+  return `${shift > 0 ? "▲" : "▼"}${Math.abs(shift).toFixed(1)}`;
 }
 
 class Card {
@@ -40,13 +48,12 @@ class Card {
     this.look = look;
     for (const kind in TAGS) this.node.classList.toggle(kind, finding?.kind === kind);
     this.tag.textContent = TAGS[finding?.kind] ?? "";
-    this.rows.forEach((row, k) => {
-      const shift = 100 * (beliefs[k] - prior[k]);
-      row.number.textContent = percentage(beliefs[k]);
-      row.bar.style.cssText = `--p: ${100 * beliefs[k]}%; --prior: ${100 * prior[k]}%`;
-      row.change.textContent = finding || Math.abs(shift) < 0.05 ? "" : `${shift > 0 ? "▲" : "▼"}${Math.abs(shift).toFixed(1)}`;
+    this.rows.forEach((row, index) => {
+      row.number.textContent = percentage(beliefs[index]);
+      row.bar.style.cssText = `--p: ${100 * beliefs[index]}%; --prior: ${100 * prior[index]}%`;
+      row.change.textContent = finding ? "" : shiftText(beliefs[index], prior[index]);
       row.button.ariaPressed = finding?.state === row.state;
-      row.button.title = errors ? `standard error ${percentage(errors[k])}` : "";
+      row.button.title = errors ? `standard error ${percentage(errors[index])}` : "";
     });
   }
 }
@@ -63,9 +70,11 @@ export class Board {
   // Put everything where the server's layout says, and return the extent of the whole.
   place({ centres, arcs }) {
     const extent = { left: Infinity, top: Infinity, right: -Infinity, bottom: -Infinity };
-    [...this.cards.values()].forEach((card, v) => {
-      const [[x, y], [width, height]] = [centres[v], this.sizes[v]];
-      const [left, top] = [x - width / 2, y - height / 2];
+    [...this.cards.values()].forEach((card, index) => {
+      const [x, y] = centres[index];
+      const [width, height] = this.sizes[index];
+      const left = x - width / 2;
+      const top = y - height / 2;
       card.node.style.cssText = `left: ${left}px; top: ${top}px; width: ${width}px; height: ${height}px`;
       Object.assign(extent, {
         left: Math.min(extent.left, left),
@@ -74,14 +83,17 @@ export class Board {
         bottom: Math.max(extent.bottom, top + height),
       });
     });
-    this.arcs = arcs.filter(({ points }) => points.length > 1).map(({ child, points }) => ({ child, node: arrow(points) }));
+    const routed = arcs.filter(({ points }) => points.length > 1);
+    this.arcs = routed.map(({ child, points }) => ({ child, node: arrow(points) }));
     this.node.querySelector("svg").append(...this.arcs.map((arc) => arc.node));
     this.node.classList.add("placed");
     return extent;
   }
 
   show(answer, prior, findings) {
-    [...this.cards].forEach(([name, card], v) => card.show(answer.beliefs[v], prior[v], answer.errors?.[v], findings.get(name)));
+    [...this.cards].forEach(([name, card], index) => {
+      card.show(answer.beliefs[index], prior[index], answer.errors?.[index], findings.get(name));
+    });
     for (const { child, node } of this.arcs) node.classList.toggle("cut", findings.get(child)?.kind === "do");
   }
 
@@ -99,11 +111,14 @@ export class Board {
   }
 }
 
+// An arc as SVG. The points are those of a Bézier curve, and then the tip of its arrow.
 function arrow(points) {
   const make = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
   const [group, line, head] = ["g", "path", "polygon"].map(make);
   const [[x, y], tip] = points.slice(-2);
-  const [dx, dy] = [(tip[0] - x) * 0.45, (tip[1] - y) * 0.45];
+  // The head's base lies across the end of the curve, and is 0.9 times as wide as the head is long.
+  const dx = (tip[0] - x) * 0.45;
+  const dy = (tip[1] - y) * 0.45;
   line.setAttribute("d", `M${points[0]} C${points.slice(1, -1).join(" ")}`);
   head.setAttribute("points", `${tip} ${x - dy},${y + dx} ${x + dy},${y - dx}`);
   group.append(line, head);

@@ -18,45 +18,66 @@ async function post(method, message = {}) {
 
 const call = async (method, message) => (await post(method, message)).json();
 
+// Each variable's finding, from parameters of the URL such as evidence.Alarm=yes.
 function findingsOf(state) {
-  const pairs = KINDS.flatMap((kind) =>
-    [...state].filter(([key]) => key.startsWith(`${kind}.`)).map(([key, value]) => [key.slice(kind.length + 1), { kind, state: value }]),
-  );
-  return new Map(pairs);
+  const findings = new Map();
+  for (const kind of KINDS) {
+    const prefix = `${kind}.`;
+    for (const [key, value] of state) {
+      if (key.startsWith(prefix)) findings.set(key.slice(prefix.length), { kind, state: value });
+    }
+  }
+  return findings;
 }
 
+// The state as a request to the server.
 function messageOf(state) {
-  const findings = [...findingsOf(state)];
-  const ofKind = (kind) => Object.fromEntries(findings.filter(([, f]) => f.kind === kind).map(([name, f]) => [name, f.state]));
-  return { evidence: ofKind("evidence"), do: ofKind("do"), backend: state.get("backend") ?? network.backend, target: state.get("target") ?? "" };
+  const pairs = { evidence: [], do: [] };
+  for (const [name, finding] of findingsOf(state)) pairs[finding.kind].push([name, finding.state]);
+  return {
+    // Unlike an assignment, fromEntries also works for a variable that is named __proto__.
+    evidence: Object.fromEntries(pairs.evidence),
+    do: Object.fromEntries(pairs.do),
+    backend: state.get("backend") ?? network.backend,
+    target: state.get("target") ?? "",
+  };
 }
 
-function complain(error) {
+// Show an error, or with null, clear the last one.
+function showProblem(error) {
   $("problem").hidden = !error;
   $("problem").textContent = error ? error.message : "";
   board.mark("conflict", error?.conflict ?? []);
 }
 
-// Changes take turns, each starting from the last state that had an answer.
-let shown = new URLSearchParams();
-let turn = Promise.resolve();
-const priors = new Map();
+let shown = new URLSearchParams(); // the last state that had an answer
+let queue = Promise.resolve();
+const priors = new Map(); // by backend
 
-function change(edit, record = true) {
-  return (turn = turn.then(async () => {
-    const state = new URLSearchParams(shown);
-    try {
-      await show(edit(state) ?? state);
-      complain(null);
-    } catch (error) {
-      complain(error);
-    }
-    const query = shown.size ? `?${shown}` : "";
-    if (query !== location.search) history[record ? "pushState" : "replaceState"](null, "", query || location.pathname);
-    $("backend").value = messageOf(shown).backend;
-    $("best").checked = shown.has("best");
-    document.body.dataset.changes = Number(document.body.dataset.changes ?? 0) + 1;
-  }));
+// Changes run one at a time. `edit` alters a copy of the state that is shown, or returns another.
+function change(edit, addToHistory = true) {
+  queue = queue.then(() => applyChange(edit, addToHistory));
+  return queue;
+}
+
+async function applyChange(edit, addToHistory) {
+  const state = new URLSearchParams(shown);
+  try {
+    await show(edit(state) ?? state);
+    showProblem(null);
+  } catch (error) {
+    showProblem(error);
+  }
+  const query = shown.size ? `?${shown}` : "";
+  if (query !== location.search) {
+    const url = query || location.pathname;
+    if (addToHistory) history.pushState(null, "", url);
+    else history.replaceState(null, "", url);
+  }
+  $("backend").value = messageOf(shown).backend;
+  $("best").checked = shown.has("best");
+  // A script that drives the page can wait for this count to rise.
+  document.body.dataset.changes = Number(document.body.dataset.changes ?? 0) + 1;
 }
 
 async function show(state) {
@@ -71,10 +92,18 @@ async function show(state) {
   shown = state;
   board.show(answer, priors.get(message.backend), findingsOf(state));
   board.star(new Map(best ? best.assignment : []));
-  const facts = [`${answer.exact ? "Exact" : "Approximate"}, by ${answer.backend}`, `log P(evidence) = ${answer.logEvidence.toFixed(4).replace("-0.0000", "0.0000")}`];
-  if (best) facts.push(`★ marks the best explanation, with probability ${best.probability < 0.001 ? best.probability.toExponential(2) : percentage(best.probability)}`);
-  $("status").textContent = [...facts, ...answer.warnings].join(" · ");
+  $("status").textContent = statusText(answer, best);
   showPanel(state, message);
+}
+
+function statusText(answer, best) {
+  const logEvidence = answer.logEvidence.toFixed(4).replace("-0.0000", "0.0000");
+  const facts = [`${answer.exact ? "Exact" : "Approximate"}, by ${answer.backend}`, `log P(evidence) = ${logEvidence}`];
+  if (best) {
+    const probability = best.probability < 0.001 ? best.probability.toExponential(2) : percentage(best.probability);
+    facts.push(`★ marks the best explanation, with probability ${probability}`);
+  }
+  return [...facts, ...answer.warnings].join(" · ");
 }
 
 // Not awaited, so that a slow analysis never holds up the beliefs.
@@ -92,23 +121,47 @@ async function showPanel(state, message) {
   }
 }
 
+// A click sets a finding, and a second click clears it. An observation can become an intervention.
 function toggle(name, value, intervening) {
   const kind = intervening ? "do" : $("mode").value;
   change((state) => {
     const old = findingsOf(state).get(name);
     for (const each of KINDS) state.delete(`${each}.${name}`);
-    if (old?.state !== value || (kind === "do" && old.kind !== "do")) state.set(`${kind}.${name}`, value);
+    const isOtherState = old?.state !== value;
+    const becomesIntervention = kind === "do" && old?.kind !== "do";
+    if (isOtherState || becomesIntervention) state.set(`${kind}.${name}`, value);
   });
+}
+
+function clearFindings(state) {
+  for (const [name, { kind }] of findingsOf(state)) state.delete(`${kind}.${name}`);
+}
+
+// Open the panel for a variable. The same name again, or null, closes it.
+function setTarget(name) {
+  change((state) => {
+    if (name && state.get("target") !== name) state.set("target", name);
+    else state.delete("target");
+  });
+}
+
+// The first card whose name or label is the text or, failing that, contains it.
+function findCard(wanted) {
+  const textsOf = ({ variable }) => [variable.name.toLowerCase(), variable.label.toLowerCase()];
+  const cards = [...board.cards.values()];
+  const exact = cards.find((card) => textsOf(card).includes(wanted));
+  return exact ?? cards.find((card) => textsOf(card).some((text) => text.includes(wanted)));
 }
 
 function search() {
   const wanted = $("search").value.trim().toLowerCase();
-  const texts = ({ variable }) => [variable.name, variable.label].map((text) => text.toLowerCase());
-  const cards = [...board.cards.values()];
-  const card = cards.find((c) => texts(c).includes(wanted)) ?? cards.find((c) => texts(c).some((text) => text.includes(wanted)));
   if (!wanted) return;
-  complain(card ? null : new Error(`No variable matches ${$("search").value}.`));
-  if (!card) return;
+  const card = findCard(wanted);
+  if (!card) {
+    showProblem(new Error(`No variable matches ${$("search").value}.`));
+    return;
+  }
+  showProblem(null);
   view.reveal(card.node);
   card.heading.focus({ preventScroll: true, focusVisible: true });
 }
@@ -121,13 +174,16 @@ async function download() {
     Object.assign(element("a", ""), { href, download: `${network.title}.${format}` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
     const losses = decodeURIComponent(response.headers.get("X-Losses"));
-    complain(losses ? new Error(`Saved as ${format}, but: ${losses}.`) : null);
+    showProblem(losses ? new Error(`Saved as ${format}, but: ${losses}.`) : null);
   } catch (error) {
-    complain(error);
+    showProblem(error);
   }
 }
 
-const setTarget = (name) => change((state) => (name && state.get("target") !== name ? state.set("target", name) : state.delete("target")));
+function addOptions(id, texts) {
+  for (const text of texts) $(id).append(new Option(text, text));
+}
+
 const fromLocation = () => new URLSearchParams(location.search);
 
 const network = await call("network");
@@ -136,12 +192,12 @@ const view = new View($("view"), $("board"));
 
 document.title = `${network.title} – bnframe`;
 $("title").textContent = network.title;
-for (const [id, texts] of [["backend", network.backends], ["format", network.formats], ["names", board.cards.keys()]]) {
-  for (const text of texts) $(id).append(new Option(text, text));
-}
+addOptions("backend", network.backends);
+addOptions("format", network.formats);
+addOptions("names", board.cards.keys());
 $("backend").onchange = ({ target: { value } }) => change((state) => state.set("backend", value));
 $("best").onchange = ({ target: { checked } }) => change((state) => (checked ? state.set("best", "1") : state.delete("best")));
-$("clear").onclick = () => change((state) => findingsOf(state).forEach(({ kind }, name) => state.delete(`${kind}.${name}`)));
+$("clear").onclick = () => change(clearFindings);
 $("close").onclick = () => setTarget(null);
 $("download").onclick = download;
 $("search").onchange = search;
@@ -166,9 +222,9 @@ try {
   const wanted = fromLocation();
   const extent = board.place(await call("layout", { sizes: board.sizes }));
   // The prior comes first, so that there is a view to keep if the address asks the impossible.
-  await show(shown).catch(complain);
+  await show(shown).catch(showProblem);
   await change(() => wanted, false);
   view.fit(extent);
 } catch (error) {
-  complain(error);
+  showProblem(error);
 }

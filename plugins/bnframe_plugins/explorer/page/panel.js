@@ -10,18 +10,30 @@ function grid(head, rows) {
 }
 
 export function about({ name, label, description }) {
-  return [element("h2", "", label || name), ...[label && label !== name && name, description].filter(Boolean).map(paragraph)];
+  const parts = [element("h2", "", label || name)];
+  if (label && label !== name) parts.push(paragraph(name));
+  if (description) parts.push(paragraph(description));
+  return parts;
 }
 
-export function table({ head, rows, more }) {
-  return [element("h3", "", "Table"), grid(head, rows), paragraph(more ? `${more} more rows are not shown.` : "")];
+export function table({ title, note, head, rows, more }) {
+  const parts = [element("h3", "", title)];
+  if (note) parts.push(paragraph(note));
+  parts.push(grid(head, rows));
+  if (more) parts.push(paragraph(`${more} more rows are not shown.`));
+  return parts;
 }
 
 export function why({ sentences, impacts = [], tests }) {
-  const moves = impacts.map((each) => [each.finding, each.rise?.toFixed(3) ?? "", each.towards ?? ""]);
   const parts = [element("h3", "", "Why"), ...sentences.map(paragraph)];
-  if (moves.length) parts.push(grid(["finding", "moved it by", "towards"], moves));
-  if (!tests) return parts;
-  const ranked = grid(["test", "bits"], tests.map((each) => [each.variable, each.bits.toFixed(4)]));
-  return [...parts, element("h3", "", "What to test next"), tests.length ? ranked : paragraph("No test would tell more.")];
+  if (impacts.length) {
+    const rows = impacts.map((impact) => [impact.finding, impact.rise?.toFixed(3) ?? "", impact.towards ?? ""]);
+    parts.push(grid(["finding", "moved it by", "towards"], rows));
+  }
+  if (tests) {
+    const rows = tests.map((test) => [test.variable, test.bits.toFixed(4)]);
+    parts.push(element("h3", "", "What to test next"));
+    parts.push(rows.length ? grid(["test", "bits"], rows) : paragraph("No test would tell more."));
+  }
+  return parts;
 }

@@ -39,7 +39,8 @@ export class View {
   }
 
   fit(extent = this.extent) {
-    const { left, top, right, bottom } = (this.extent = extent);
+    this.extent = extent;
+    const { left, top, right, bottom } = extent;
     const [width, height] = [this.frame.clientWidth, this.frame.clientHeight];
     this.scale = Math.min((width - 40) / (right - left), (height - 40) / (bottom - top), 1.4);
     this.x = (width - (left + right) * this.scale) / 2;
@@ -50,10 +51,11 @@ export class View {
   // Bring an element into sight, at a size that can be read.
   reveal(element) {
     if (this.scale < 0.6) this.zoom(1 / this.scale);
-    const [own, frame] = [element, this.frame].map((each) => each.getBoundingClientRect());
-    const inside = own.left > frame.left && own.right < frame.right && own.top > frame.top && own.bottom < frame.bottom;
+    const box = element.getBoundingClientRect();
+    const frame = this.frame.getBoundingClientRect();
+    const inside = box.left > frame.left && box.right < frame.right && box.top > frame.top && box.bottom < frame.bottom;
     if (inside) return;
-    this.pan((frame.left + frame.right - own.left - own.right) / 2, (frame.top + frame.bottom - own.top - own.bottom) / 2);
+    this.pan((frame.left + frame.right - box.left - box.right) / 2, (frame.top + frame.bottom - box.top - box.bottom) / 2);
   }
 
   #press(event) {
