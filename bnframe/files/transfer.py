@@ -7,6 +7,7 @@ to check it. Only then are the losses reported and the file replaced.
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -172,7 +173,7 @@ class Incoming:
 
     def read(self, importer: Any) -> Network:
         """Parse the content with an instance of the importer."""
-        with located(self.path), self.entry.catching_crashes():
+        with located(self.path), self.entry.catching_crashes(), _garbage_collection_paused():
             network = importer.read(self.source)
         if not isinstance(network, Network):
             raise PluginError(f"{self.entry} returned {type(network).__name__}, not a Network")
@@ -238,7 +239,7 @@ def _read_back(data: bytes, importer_entry: Entry, entry: Entry, exporter: Any) 
     shared = options_of(importer_entry.component).keys() & options_of(exporter).keys()
     importer = importer_entry.component(**{key: getattr(exporter, key) for key in shared})
     try:
-        with muted(), importer_entry.catching_crashes():
+        with muted(), importer_entry.catching_crashes(), _garbage_collection_paused():
             copy: Network = importer.read(Source(data))
     except BnframeError as error:
         raise FormatError(f"{entry} wrote a file that does not read back: {error}") from error
@@ -266,6 +267,23 @@ def located(path: PathLike) -> Iterator[None]:
         raise FormatError(f"{where}: {error}", line) from None
     except TooLargeError as error:
         raise TooLargeError(f"{name}: {error}") from None
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """Keep Python from searching for cycles while a file is parsed.
+
+    Parsing a large JSON file makes millions of lists and dicts, none of them garbage yet. To
+    search them again and again takes more than a third of the time.
+    """
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _write(export: Export, entry: Entry, exporter: Any, path: PathLike, strict: bool) -> list[Loss]:

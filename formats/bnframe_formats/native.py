@@ -67,6 +67,8 @@ def _check_format(content: dict[str, Any]) -> None:
     if content.get("format") != "bnframe":
         raise FormatError('this JSON is not a network: it lacks "format": "bnframe"')
     version = content.get("version")
+    if not isinstance(version, int | float):
+        raise FormatError(f'"version" must be a number such as {VERSION}, not {version!r:.40}')
     if version not in range(1, VERSION + 1):
         raise FormatError(
             f"the file has format version {version!r} and this bnframe reads versions 1 to "
@@ -273,7 +275,9 @@ def _gate_text(gate: NoisyMax, quoted: Callable[[str], str]) -> str:
     *parents, child = gate.family
     no_effect = np.arange(len(child.states)) == gate.order[-1]
     has_effect = (gate.rows[:-1] != no_effect).any(axis=1)
-    row_texts = numbers.row_texts(gate.rows[:-1][has_effect], ", ")
+    # One call for all the rows is much faster than one for each.
+    all_rows = json.inline(gate.rows[:-1][has_effect].tolist())
+    row_texts = iter(all_rows.removeprefix("[[").removesuffix("]]").split("], ["))
     is_written = iter(has_effect.tolist())
 
     causes = []

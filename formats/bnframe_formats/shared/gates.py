@@ -56,10 +56,17 @@ def with_state_orders(network: Network, orders: Mapping[str, Sequence[str]]) -> 
     """The same network with some variables' states in another order, and without their edges."""
     if not orders:
         return network
-    variables = []
+    variables, reordered_gates = [], {}
     for name, variable in network.items():
-        if name in orders:
-            variable = replace(variable, states=orders[name], edges=None)
-        variables.append(variable)
-    # `replace` moves the numbers of these variables and of their children along with the states.
-    return network.replace(variables=variables)
+        if name not in orders:
+            variables.append(variable)
+            continue
+        variables.append(replace(variable, states=orders[name], edges=None))
+        # `Network.replace` moves all numbers along with their states, but it goes through a gate
+        # parent by parent. If only the gate's own states move, one step is enough.
+        gate = network.distribution(name)
+        if isinstance(gate, NoisyMax) and orders.keys().isdisjoint(variable.parents):
+            old_places = [variable.states.index(state) for state in orders[name]]
+            order = tuple([old_places.index(state) for state in gate.order])
+            reordered_gates[name] = NoisyMax(gate.rows[:, old_places], gate.parent_sizes, order)
+    return network.replace(variables=variables, tables=reordered_gates)
