@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bnframe.core.errors import BnframeError, DeclinedError, FormatError, PluginError
+from bnframe.core.canonical import noisy_or
+from bnframe.core.errors import BnframeError, DeclinedError, FormatError, PluginError, TooLargeError
+from bnframe.core.gates import NoisyMax
 from bnframe.core.model import Model
 from bnframe.core.network import Network
+from bnframe.core.variables import Variable
 from bnframe.files.transfer import render
 from bnframe.hooks.documents import Export, Source
 from bnframe.hooks.registry import Entry, registry
+from bnframe.kinds.admission import declared_kinds
 from bnframe.testing.scenarios import (
     ISLANDS,
     UNSORTED,
@@ -63,6 +68,8 @@ def exporter_checks(entry: Entry) -> Checks:
         yield title, partial(check_each, [Scenario(model)], partial(_keeps_shape, entry))
     yield "awkward names", partial(_keeps_awkward_names, entry)
     yield "loss reports", partial(_reports_losses, entry)
+    if NoisyMax.kind in declared_kinds(entry.component):
+        yield "gates", partial(_keeps_gates, entry)
 
 
 def importer_checks(entry: Entry) -> Checks:
@@ -161,6 +168,53 @@ def _reports_losses(entry: Entry) -> None:
         _expect_round_trip(entry, network)
 
     run_all(partial(check_field, field, network) for field, network in _with_one_field_changed())
+
+
+def _keeps_gates(entry: Entry) -> None:
+    checks = (_keeps_small_gate, _keeps_wide_gate)
+    run_all(partial(check, entry) for check in checks)
+
+
+def _keeps_small_gate(entry: Entry) -> None:
+    """Other effects, another leak or another order of strength must each give another file."""
+    causes = Network().add("A", ["a0", "a1"], [0.25, 0.75])
+    causes = causes.add("B", ["b0", "b1", "b2"], [0.5, 0.125, 0.375])
+    rows = np.array(
+        [
+            [0.5, 0.375, 0.125],
+            [0.0, 0.0, 1.0],
+            [0.25, 0.125, 0.625],
+            [0.0, 0.0, 1.0],  # B's harmless state is not its last
+            [0.0, 0.75, 0.25],
+            [0.0625, 0.125, 0.8125],
+        ]
+    )
+    gate = NoisyMax(rows, parent_sizes=(2, 3), order=(0, 1, 2))
+    network = causes.add("C", ["c0", "c1", "c2"], gate, parents=["A", "B"])
+    _expect_round_trip(entry, network)
+
+    other_effects = replace(gate, rows=rows[[0, 1, 4, 3, 2, 5]])
+    other_leak = replace(gate, rows=rows[[0, 1, 2, 3, 4, 0]])
+    other_order = replace(gate, order=(1, 0, 2))
+    no_harmless_state = replace(gate, rows=rows[[0, 2, 2, 3, 4, 5]])
+    for other_gate in (other_effects, other_leak, other_order, no_harmless_state):
+        changed = network.replace(tables={"C": other_gate})
+        with suppress(DeclinedError):  # a format may refuse the gates that it cannot hold
+            _expect_written_or_reported(entry, network, changed, "table")
+            _expect_round_trip(entry, changed)
+
+
+def _keeps_wide_gate(entry: Entry) -> None:
+    """An exporter that takes gates must not need their full tables."""
+    chances = {f"Cause{number}": (number + 1) / 64 for number in range(40)}
+    causes = [Variable(name, ["yes", "no"]) for name in chances]
+    network = Network(causes, dict.fromkeys(chances, (0.25, 0.75)))
+    gate = noisy_or(chances, leak=0.125, compact=True)
+    network = network.add("Finding", ["yes", "no"], gate, parents=list(chances))
+    try:
+        _expect_round_trip(entry, network)
+    except TooLargeError as error:
+        raise AssertionError(f"it declares the kind noisy-max, and yet: {error}") from None
 
 
 def _try_to_read(entry: Entry, source: Source) -> Network | None:

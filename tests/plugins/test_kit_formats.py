@@ -6,7 +6,7 @@ import pytest
 
 import bnframe as bf
 from bnframe_formats import native
-from planted import checked, failures
+from planted import checked, failures, status
 
 
 @pytest.mark.parametrize("readable", [True, False])
@@ -89,3 +89,41 @@ def test_an_importer_that_makes_up_a_result_is_caught(substitute, catcher):
                 return substitute
 
     assert catcher in failures(checked(importer=Lenient, exporter=native.Writer))
+
+
+class SketchesGates(Sketch):
+    kinds = frozenset({"dense", "noisy-max"})
+
+    def facts(self, network):
+        return [(v.states, v.parents, self.numbers(network, n)) for n, v in network.items()]
+
+    def numbers(self, network, name):
+        held = network.distribution(name)
+        return held.tolist() if held.kind == "dense" else self.gate_numbers(held)
+
+    def gate_numbers(self, gate):
+        return gate.rows.tolist(), gate.order
+
+
+class ForgetsTheLeak(SketchesGates):
+    def gate_numbers(self, gate):
+        return gate.rows[:-1].tolist(), gate.order
+
+
+class ForgetsTheOrder(SketchesGates):
+    def gate_numbers(self, gate):
+        return gate.rows.tolist()
+
+
+class ExpandsEveryGate(Sketch):
+    kinds = SketchesGates.kinds
+
+
+def test_only_an_exporter_that_declares_gates_is_checked_on_them():
+    assert "gates" not in {each.check for each in checked(exporter=Sketch).outcomes}
+    assert status(checked(exporter=SketchesGates), "gates") == "passed"
+
+
+@pytest.mark.parametrize("exporter", [ForgetsTheLeak, ForgetsTheOrder, ExpandsEveryGate])
+def test_an_exporter_that_mishandles_gates_is_caught(exporter):
+    assert list(failures(checked(exporter=exporter))) == ["gates"]
