@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from bnframe.core.errors import missing_extra, muted, warn
 from bnframe.core.values import StateNames, is_null, normalize_spelling, text_of
+from bnframe.learning.defaults import CLASSIFIER, CLASSIFIER_BACKEND
 from bnframe.learning.workflow import learn
 from bnframe.querying.engine import prepare
 
@@ -30,11 +31,22 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
 
     Every feature is used. It may be numbers, which are binned, or text or categories. NaN, None
     and NA are missing, and so is a value that was never seen in training.
+
+    Args:
+        learner: The name of the learner, such as "naive-bayes".
+        options: The learner's options, such as {"smoothing": 1}.
+        random_state: The random seed, or a generator from which to draw one.
+
+    Example:
+        >>> from bnframe.sklearn import BayesianNetworkClassifier
+        >>> X, y = [["wet"], ["dry"]] * 10, ["rain", "sun"] * 10
+        >>> BayesianNetworkClassifier("naive-bayes").fit(X, y).score(X, y)
+        1.0
     """
 
     def __init__(
         self,
-        learner: str = "tan",
+        learner: str = CLASSIFIER,
         *,
         options: Mapping[str, object] | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -44,27 +56,46 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
-        """Learn the network."""
+        """Learn the network.
+
+        Args:
+            X: The features, as an array, a data frame or a list of rows.
+            y: Each row's class.
+
+        Returns:
+            This classifier, with `network_` and `classes_` set.
+
+        Raises:
+            ValueError: X and y do not fit together, or y does not hold classes.
+            BnframeError: `bnframe.learn` refuses the learner, an option or the rows.
+
+        Example:
+            >>> from bnframe.sklearn import BayesianNetworkClassifier
+            >>> X, y = [["wet"], ["dry"]] * 10, ["rain", "sun"] * 10
+            >>> BayesianNetworkClassifier().fit(X, y).network_.arcs
+            [('class', 'x0')]
+        """
         features, y = validate_data(
-            self, _mixed(X), _labels(y), dtype=None, ensure_all_finite="allow-nan"
+            self, _as_mixed_cells(X), _as_plain_labels(y), dtype=None, ensure_all_finite="allow-nan"
         )
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        table, self._class = self._table(features), "class"
+        table = self._as_table(features)
+        self._class = "class"
         while self._class in table.column_names:
             self._class += "_"
-        states = [str(label).strip() for label in self.classes_]
-        if len({normalize_spelling(state) for state in states} - {""}) < len(states):
-            states = [f"c{number}" for number in range(len(states))]
+        states = _class_states(self.classes_)
         types = getattr(X, "dtypes", ())
         categories = [name for name, kind in zip(table.column_names, types) if _is_category(kind)]
+        not_empty = [name for name in table.column_names if table[name].null_count < len(table)]
         self.network_ = learn(
             table.append_column(self._class, pa.DictionaryArray.from_arrays(codes, states)),
             learner=self.learner,
             options=self.options,
             class_variable=self._class,
-            # One tier rules out no arc, and naming a column keeps it from being an identifier.
-            tiers=[[name for name in table.column_names if table[name].null_count < len(table)]],
+            # A single tier rules out no arc, but a column that it names is never left out as an
+            # identifier.
+            tiers=[not_empty],
             categorical=categories,
             missing=[],
             seed=self.random_state or 0,  # type: ignore[arg-type]
@@ -72,24 +103,59 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
         return self
 
     def predict_proba(self, X: Any) -> Any:  # noqa: N803
-        """Each row's posterior over `classes_`."""
+        """Each row's posterior over `classes_`.
+
+        Args:
+            X: The features, with the same columns as in training.
+
+        Returns:
+            An array of shape (rows, classes), whose rows sum to 1.
+
+        Raises:
+            NotFittedError: `fit` has not been called.
+            ValueError: X has other columns, or a row has probability 0.
+
+        Example:
+            >>> from bnframe.sklearn import BayesianNetworkClassifier
+            >>> X, y = [["wet"], ["dry"]] * 10, ["rain", "sun"] * 10
+            >>> BayesianNetworkClassifier().fit(X, y).predict_proba([[None]]).round(2).tolist()
+            [[0.5, 0.5]]
+        """
         check_is_fitted(self)
         features = validate_data(
-            self, _mixed(X), dtype=None, ensure_all_finite="allow-nan", reset=False
+            self, _as_mixed_cells(X), dtype=None, ensure_all_finite="allow-nan", reset=False
         )
-        table = self._table(features).append_column(self._class, pa.nulls(len(features)))
+        table = self._as_table(features).append_column(self._class, pa.nulls(len(features)))
         self._warn_of_unseen_features(table)
         with muted():
-            scored = prepare(self.network_, "circuit").predict(
+            scored = prepare(self.network_, CLASSIFIER_BACKEND).predict(
                 table, self._class, missing=[], unknown="missing"
             )
-        if impossible := scored["log_evidence"].null_count:
+        impossible = scored["log_evidence"].null_count
+        if impossible:
             raise ValueError(f"{impossible} rows have probability 0; use some smoothing")
         states = self.network_[self._class].states
         return np.column_stack([scored[f"P({self._class}={state})"] for state in states])
 
     def predict(self, X: Any) -> Any:  # noqa: N803
-        """Each row's likeliest class."""
+        """Each row's likeliest class.
+
+        Args:
+            X: The features, with the same columns as in training.
+
+        Returns:
+            An array with one of `classes_` for each row.
+
+        Raises:
+            NotFittedError: `fit` has not been called.
+            ValueError: X has other columns, or a row has probability 0.
+
+        Example:
+            >>> from bnframe.sklearn import BayesianNetworkClassifier
+            >>> X, y = [["wet"], ["dry"]] * 10, ["rain", "sun"] * 10
+            >>> BayesianNetworkClassifier().fit(X, y).predict([["dry"], ["wet"]]).tolist()
+            ['sun', 'rain']
+        """
         most_probable_states = self.predict_proba(X).argmax(1)
         return self.classes_[most_probable_states]
 
@@ -98,11 +164,11 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _table(self, features: Any) -> Any:
+    def _as_table(self, features: Any) -> Any:
         names = [name.strip() for name in getattr(self, "feature_names_in_", ())]
         if len(set(names) - {""}) < features.shape[1]:
             names = [f"x{number}" for number in range(features.shape[1])]
-        return pa.table({name: _column(cells) for name, cells in zip(names, features.T)})
+        return pa.table({name: _as_arrow_column(cells) for name, cells in zip(names, features.T)})
 
     def _warn_of_unseen_features(self, table: Any) -> None:
         """One unseen value is to be expected, but a whole column of them is a slip."""
@@ -115,7 +181,16 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
                     warn(f"no value of {name} was seen in training, so the feature is not used")
 
 
-def _mixed(features: Any) -> Any:
+def _class_states(classes: Any) -> list[str]:
+    """The labels as the names of states, or numbered names if some would be empty or alike."""
+    states = [str(label).strip() for label in classes]
+    distinct = {normalize_spelling(state) for state in states} - {""}
+    if len(distinct) < len(states):
+        return [f"c{number}" for number in range(len(states))]
+    return states
+
+
+def _as_mixed_cells(features: Any) -> Any:
     """Features as plain objects, where scikit-learn would make them all numbers or all text."""
     if hasattr(features, "notna"):
         return features.astype(object).where(features.notna(), None)
@@ -126,12 +201,13 @@ def _mixed(features: Any) -> Any:
     return features
 
 
-def _labels(y: Any) -> Any:
+def _as_plain_labels(y: Any) -> Any:
     """Classes in numpy's own type, since scikit-learn makes floats of pandas' nullable ones."""
     if hasattr(y, "iloc") and y.ndim == 2 and y.shape[1] == 1:
-        return np.asarray(_labels(y.iloc[:, 0]))[:, None]
+        return np.asarray(_as_plain_labels(y.iloc[:, 0]))[:, None]
     kind = getattr(y, "dtype", None)
-    kind = kind.categories.dtype if kind is not None and hasattr(kind, "categories") else kind
+    if kind is not None and _is_category(kind):
+        kind = kind.categories.dtype
     plain = getattr(kind, "numpy_dtype", None)
     if plain is None or plain.kind not in "biuf":
         return y
@@ -145,7 +221,7 @@ def _is_category(kind: Any) -> bool:
     return hasattr(kind, "categories")
 
 
-def _column(cells: Any) -> Any:
+def _as_arrow_column(cells: Any) -> Any:
     if cells.dtype.kind in "iu" and np.abs(cells).max() > 2**53:  # which a float would round
         return pa.array(cells)
     if cells.dtype.kind in "fiu":

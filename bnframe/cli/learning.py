@@ -28,6 +28,7 @@ from bnframe.core.errors import counted, listing, warn
 from bnframe.core.losses import Loss
 from bnframe.files.formats import exporter_for
 from bnframe.files.streams import check_writable, extension, is_standard_output
+from bnframe.learning.defaults import DEFAULT_BINS, DEFAULT_FOLDS, DEFAULT_SCORE
 from bnframe.learning.results import Interrupted, Learnt
 
 
@@ -43,7 +44,7 @@ class ModelFlags(Tuning):
     ] = None
     score: Annotated[
         str, Option(metavar="NAME", help="The score of a graph; `bnframe plugins` lists them.")
-    ] = "bic"
+    ] = DEFAULT_SCORE
     hidden: Annotated[
         list[str] | None, repeated(metavar="NAME[:STATES]", help="A variable with no column.")
     ] = None
@@ -52,11 +53,14 @@ class ModelFlags(Tuning):
     ] = None
     bins: Annotated[
         int, Option(metavar="N", help="Intervals for a numeric column, if there is no class.")
-    ] = 5
+    ] = DEFAULT_BINS
     ignore: Annotated[
         list[str] | None, repeated(metavar="COLUMN", help="A column to leave out.")
     ] = None
     encoding: Encoding = None
+    backend: Annotated[
+        str, Option("--backend", "-b", metavar="NAME", help="The backend for any inference.")
+    ] = "auto"
 
     def read(self) -> dict[str, Any]:
         """The flags, as keyword arguments."""
@@ -226,7 +230,7 @@ def evaluate(
     network: Annotated[
         str | None, Option(metavar="NET", help="Score this network instead.")
     ] = None,
-    folds: Annotated[int, Option(metavar="K", help="The number of folds.")] = 10,
+    folds: Annotated[int, Option(metavar="K", help="The number of folds.")] = DEFAULT_FOLDS,
     model: ModelFlags,
     table: TableFlags,
     json: Json = False,

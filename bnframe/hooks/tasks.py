@@ -16,7 +16,13 @@ from bnframe.core.tables import Array
 
 
 class Families(NamedTuple):
-    """A child with these parents and, in turn, each candidate as one more. None adds nobody."""
+    """A request for the counts of several families that differ in one parent.
+
+    Args:
+        child: The child of every family.
+        parents: The parents that they all have.
+        candidates: For each family, its one further parent, or None for no further parent.
+    """
 
     child: int
     parents: Sequence[int]
@@ -27,8 +33,11 @@ class Families(NamedTuple):
 class Counts:
     """How often each state of one child was seen, in each of several families.
 
-    `table` has the shape (families, parent configurations, states). Family f has
-    `configurations[f]` of them, which come first; zeros fill the rest. `rows` is the sample size.
+    Args:
+        table: The counts, of shape (families, parent configurations, states).
+        configurations: How many parent configurations each family has. They come first in its
+            part of `table`, and zeros fill the rest.
+        rows: The sample size.
     """
 
     table: Array
@@ -40,7 +49,14 @@ class Score(Protocol):
     """A decomposable score: a graph's is the sum of its families'. Higher is better."""
 
     def score(self, counts: Counts, /) -> Array:
-        """One number for each family."""
+        """Score several families of one child.
+
+        Args:
+            counts: The families' counts.
+
+        Returns:
+            One number for each family.
+        """
 
 
 class Rows(Protocol):
@@ -55,21 +71,69 @@ class Rows(Protocol):
         """Whether every variable has a state in every row."""
 
     def counts(self, scopes: Sequence[Sequence[int]], /) -> list[Array]:
-        """The contingency table of each list of variables, from the rows that have them all."""
+        """The contingency table of each list of variables, from the rows that have them all.
+
+        Args:
+            scopes: The variables of each table.
+
+        Returns:
+            For each scope, an array with an axis for each of its variables.
+
+        Raises:
+            TooLargeError: A table would be past the limits.
+        """
 
     def families(self, requests: Sequence[Families], /) -> list[Counts]:
-        """Counts for a score. Many candidates in one request cost far less than many requests."""
+        """Counts for a score. Many candidates in one request cost far less than many requests.
+
+        Args:
+            requests: The families to count.
+
+        Returns:
+            The counts for each request, with a family for each of its candidates.
+
+        Raises:
+            TooLargeError: The counts for a request would be past the limits.
+        """
 
     def expected_counts(self, model: Model, /) -> ExpectedCounts:
-        """Each family's posterior under the model, summed over the rows."""
+        """Each family's posterior under the model, summed over the rows.
+
+        Args:
+            model: A model of the task's variables.
+
+        Returns:
+            The expected counts, and the log-likelihood of the rows.
+
+        Raises:
+            DeclinedError: The backend is not exact, or the model is too large for it.
+        """
 
     def completed(self, model: Model, draws: int, seed: int, /) -> Rows:
-        """The rows with their gaps drawn from the model's posterior, several times, same size."""
+        """Fill the blank cells with draws from the model's posterior.
+
+        Args:
+            model: A model of the task's variables.
+            draws: How many completed copies to make of each row. They share its weight.
+            seed: The random seed.
+
+        Returns:
+            Complete rows, with the same `size` as these.
+
+        Raises:
+            DeclinedError: The backend is not exact, or the model is too large for it.
+        """
 
 
 @dataclass(frozen=True)
 class Constraints:
-    """Which graphs may be learnt. Both matrices are indexed [parent, child]."""
+    """Which graphs may be learnt.
+
+    Args:
+        allowed: Whether each arc may be in the graph, indexed [parent, child].
+        required: Whether each arc must be, indexed in the same way.
+        max_parents: The most parents that a variable may have.
+    """
 
     allowed: npt.NDArray[np.bool_]
     required: npt.NDArray[np.bool_]
@@ -78,9 +142,14 @@ class Constraints:
 
 @dataclass(frozen=True)
 class Fit:
-    """A learnt graph. Without `tables`, they are estimated from the rows.
+    """What a learner returns.
 
-    `trace` is the objective after each iteration. `notes` are for the user's report.
+    Args:
+        parents: The parents of each variable.
+        tables: The table of each variable, or None to have them estimated from the rows.
+        trace: The objective after each iteration.
+        converged: False if the learner stopped before it had finished.
+        notes: Sentences for the user's report.
     """
 
     parents: Sequence[Sequence[int]]
@@ -98,21 +167,48 @@ class Monitor(Protocol):
         """Whether the time limit has passed, so that the best so far should be returned."""
 
     def report(self, best: Fit, status: str, /) -> None:
-        """Show progress, and name what to keep if the user interrupts."""
+        """Show progress, and name what to keep if the user interrupts.
+
+        Args:
+            best: The best fit so far, with or without tables.
+            status: A few words for the line of progress.
+        """
 
     def save(self, state: Mapping[str, Any], /) -> None:
-        """Offer a checkpoint of numbers, arrays, lists and dicts."""
+        """Offer a checkpoint. It is written only if the user asked, and only every few seconds.
+
+        Args:
+            state: All that is needed to resume, as numbers, arrays, lists and dicts.
+        """
 
     def restore(self) -> Mapping[str, Any] | None:
-        """The last checkpoint of this same task, with its arrays as lists, if there is one."""
+        """Read the last checkpoint.
+
+        Returns:
+            The state that was saved, with its arrays as lists, or None if there is none.
+
+        Raises:
+            DataError: The file is not a checkpoint of this same task.
+        """
 
 
 @dataclass(frozen=True)
 class Task:
     """A network to learn.
 
-    `parents` is the structure if it is known. `hidden` variables have no column. `prior` holds
-    pseudo-counts, and `frozen` the tables to keep as they are, both shaped like the tables.
+    Args:
+        names: The name of each variable, for messages.
+        cardinalities: The number of states of each variable.
+        rows: The data.
+        score: The score by which to compare graphs.
+        constraints: The graphs that are allowed.
+        monitor: The time limit, progress and checkpoints.
+        parents: The parents of each variable, if the user gave a structure.
+        hidden: The variables that have no column.
+        class_variable: The variable to predict, if there is one.
+        prior: Pseudo-counts for some variables, shaped like their tables.
+        frozen: The tables to keep as they are, by variable.
+        seed: The seed for all random choices.
     """
 
     names: Sequence[str]
@@ -134,15 +230,39 @@ class Task:
         It is the model's log-likelihood, less what the score takes off the best fit to those
         counts. For BIC and AIC that is exactly their penalty. Tables fitted freely to complete
         rows get the plain score of their graph, whatever their smoothing.
+
+        Args:
+            model: A model of the task's variables.
+            counts: What `rows.expected_counts` gives for that model.
+
+        Returns:
+            The score. Higher is better, and it is -inf if the model makes a row impossible.
+
+        Example:
+            >>> from types import SimpleNamespace
+            >>> import numpy as np
+            >>> from bnframe.plugin import ExpectedCounts, Model, Task
+            >>> class CountRows:
+            ...     def score(self, counts):
+            ...         return -counts.table.sum(axis=(1, 2))
+            >>> rows = SimpleNamespace(size=4.0, complete=True)
+            >>> task = Task(["Coin"], [2], rows, CountRows(), constraints=None, monitor=None)
+            >>> model = Model(["Coin"], [()], [np.array([0.75, 0.25])])
+            >>> task.score_of(model, ExpectedCounts([np.array([3.0, 1.0])], -2.25))
+            -4.0
         """
-        total = best_fit = 0.0
-        for own in counts.tables:
-            family = own.reshape(1, -1, own.shape[-1])
+        graph_score = 0.0
+        best_log_likelihood = 0.0
+        for table in counts.tables:
+            family = table.reshape(1, -1, table.shape[-1])
             configurations = np.array([family.shape[1]], float)
-            total += self.score.score(Counts(family, configurations, self.rows.size))[0]
-            seen = own > 0
-            row_sums = np.broadcast_to(own.sum(-1, keepdims=True), own.shape)
-            best_fit += own[seen] @ (np.log(own[seen]) - np.log(row_sums[seen]))
+            graph_score += self.score.score(Counts(family, configurations, self.rows.size))[0]
+            seen = table > 0
+            row_sums = np.broadcast_to(table.sum(-1, keepdims=True), table.shape)
+            best_log_likelihood += table[seen] @ (np.log(table[seen]) - np.log(row_sums[seen]))
+
         if self.rows.complete and not self.frozen and not self.prior:
-            return float(total)
-        return -math.inf if counts.impossible else float(total - best_fit + counts.log_likelihood)
+            return float(graph_score)
+        if counts.impossible:
+            return -math.inf
+        return float(graph_score - best_log_likelihood + counts.log_likelihood)

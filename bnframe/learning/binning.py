@@ -11,23 +11,34 @@ from bnframe.core.tables import Array
 
 def quantile_cuts(weights: Array, bins: int) -> list[int]:
     """The places at which a new interval starts, for intervals of about equal weight."""
-    cumulative, cuts = np.cumsum(weights), [0]
-    for left in range(min(bins, len(weights)), 1, -1):
+    cumulative = np.cumsum(weights)
+    cuts = [0]
+    for intervals_left in range(min(bins, len(weights)), 1, -1):
         # The share is worked out afresh, so that one very common value uses up only one interval.
-        done = cumulative[cuts[-1] - 1] if cuts[-1] else 0
-        gaps = np.abs(cumulative[cuts[-1] : -1] - done - (cumulative[-1] - done) / left)
-        if len(gaps):
-            cuts.append(cuts[-1] + int(gaps.argmin()) + 1)
+        start = cuts[-1]
+        weight_before = cumulative[start - 1] if start else 0
+        share = (cumulative[-1] - weight_before) / intervals_left
+        misses = np.abs(cumulative[start:-1] - weight_before - share)
+        if len(misses):
+            cuts.append(start + int(misses.argmin()) + 1)
     return cuts[1:]
 
 
 def mdl_cuts(counts: Array) -> list[int]:
-    """The same from counts by value and class, by Fayyad and Irani's criterion (1993)."""
+    """The places at which a new interval starts, given counts by value and class.
+
+    This is Fayyad and Irani's method (1993). Cut a range where that leaves the least entropy of
+    the class. Keep the cut if the information gained pays for describing it, by the principle of
+    minimum description length, and then treat both sides in the same way.
+    """
     cuts, pending = [], [(0, len(counts))]
     while pending:
         start, stop = pending.pop()
         cumulative = counts[start:stop].cumsum(0)
-        if stop - start < 2 or (size := cumulative[-1].sum()) <= 1:
+        if stop - start < 2:
+            continue
+        size = cumulative[-1].sum()
+        if size <= 1:
             continue
         whole, lefts = cumulative[-1], cumulative[:-1]
         rights = np.maximum(whole - lefts, 0)
@@ -45,16 +56,22 @@ def mdl_cuts(counts: Array) -> list[int]:
 
 def edges_at(values: Array, cuts: list[int]) -> list[float]:
     """Interval edges for these cuts, each the roundest number that falls in its gap."""
-    inner = (_roundest(float(values[cut - 1]), float(values[cut])) for cut in cuts)
-    return [-math.inf, *(edge for edge in inner if math.isfinite(edge)), math.inf]
+    inner = [_roundest_between(float(values[cut - 1]), float(values[cut])) for cut in cuts]
+    return [-math.inf, *filter(math.isfinite, inner), math.inf]
 
 
-def _roundest(below: float, above: float) -> float:
-    rounded = (float(f"{below / 2 + above / 2:.{digits}g}") for digits in range(1, 18))
-    return next((number for number in rounded if below < number <= above), above)
+def _roundest_between(below: float, above: float) -> float:
+    """The midpoint, rounded to the fewest digits that keep it between the two."""
+    midpoint = below / 2 + above / 2
+    for digits in range(1, 18):
+        rounded = float(f"{midpoint:.{digits}g}")
+        if below < rounded <= above:
+            return rounded
+    return above
 
 
 def _entropy(counts: Array) -> Array:
+    """The entropy in bits of the counts along the last axis."""
     shares = counts / np.maximum(counts.sum(-1, keepdims=True), 1e-300)
     entropy: Array = -(shares * np.log2(np.where(shares > 0, shares, 1))).sum(-1)
     return entropy

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ import numpy as np
 
 from bnframe.core import progress
 from bnframe.core.errors import DataError, counted, file_problem
-from bnframe.core.queries import Codes, code_type
+from bnframe.core.queries import Batch, Codes, code_type
 from bnframe.core.tables import Array
 from bnframe.core.variables import Variable
 from bnframe.inference.dispatch import Dispatcher
@@ -27,38 +28,49 @@ from bnframe.rows.sources import block_rows
 from bnframe.rows.threads import imap
 
 UNWEIGHTED = np.empty(0)
+"""The weights of rows that each count once. The kernels need an array, and not None."""
+
+_HUGE_COUNT = 1e15  # a weight from here up hardly varies in a resample, and so is kept
 
 
 @dataclass(eq=False)
 class Chunk:
-    """Some rows. `key` names them for seeding, the same wherever they are held."""
+    """Some rows, as the positions of their states.
+
+    `key` is the number of their part and their place in it. It seeds any random draws for these
+    rows, which are thus the same in whichever process holds them.
+    """
 
     codes: Codes
     weights: Array
     key: tuple[int, int]
-    sizes: Sequence[int]
+    cardinalities: Sequence[int]
 
     def load(self) -> Chunk:
         return self
+
+    def as_batch(self) -> Batch:
+        return Batch(self.codes, (), self.weights if len(self.weights) else None)
 
     @cached_property
     def bits(self) -> Any:
         """For each state of each variable, which rows have it, 64 to a word."""
         rows = self.codes.shape[1]
-        bits = np.zeros((sum(self.sizes), -(-rows // 64) * 8), np.uint8)
+        words, used_bytes = math.ceil(rows / 64), math.ceil(rows / 8)
+        bits = np.zeros((sum(self.cardinalities), 8 * words), np.uint8)
         start = 0
-        for cells, size in zip(self.codes, self.sizes):
+        for cells, size in zip(self.codes, self.cardinalities):
             states = np.arange(size, dtype=cells.dtype)[:, None]
-            bits[start : start + size, : -(-rows // 8)] = np.packbits(cells == states, 1)
+            bits[start : start + size, :used_bytes] = np.packbits(cells == states, 1)
             start += size
         return bits.view(np.uint64)
 
 
-class Spilled:
+class SpilledChunk:
     """A chunk in a temporary file, which is read for each pass and never mapped into memory."""
 
     def __init__(self, chunk: Chunk) -> None:
-        self._key, self._sizes = chunk.key, chunk.sizes
+        self._key, self._cardinalities = chunk.key, chunk.cardinalities
         try:
             descriptor, name = tempfile.mkstemp(prefix="bnframe-")
             self._path = Path(name)
@@ -72,67 +84,96 @@ class Spilled:
 
     def load(self) -> Chunk:
         with self._path.open("rb") as file:
-            return Chunk(np.load(file), np.load(file), self._key, self._sizes)
+            return Chunk(np.load(file), np.load(file), self._key, self._cardinalities)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Spilled, (self.load(),)
+        return SpilledChunk, (self.load(),)
 
 
 @dataclass(eq=False)
-class Share:
-    """The chunks that one process holds, and the backend that it has prepared for them."""
+class Shard:
+    """The chunks that one process holds, and the backend that it has prepared for them.
 
-    chunks: list[Chunk | Spilled] = field(default_factory=list)
+    `size` is the total weight of the rows, and `blanks` the number of blank cells.
+    """
+
+    chunks: list[Chunk | SpilledChunk] = field(default_factory=list)
     rows: int = 0
     size: float = 0
     blanks: int = 0
     tally: Tally = field(default_factory=Tally)
     dispatcher: Dispatcher | None = None
-    resident: int = 0
+    coded_bytes: int = 0
 
     def add(self, chunk: Chunk, budget: float) -> None:
+        """Take in a chunk, which goes to disk if the shard has outgrown `budget` bytes."""
         rows = chunk.codes.shape[1]
         self.rows += rows
         self.size += float(chunk.weights.sum()) if len(chunk.weights) else rows
         self.blanks += int(np.count_nonzero(chunk.codes < 0))
-        self.resident += chunk.codes.nbytes + chunk.weights.nbytes
-        self.chunks.append(chunk if self.resident <= budget else Spilled(chunk))
+        self.coded_bytes += chunk.codes.nbytes + chunk.weights.nbytes
+        self.chunks.append(chunk if self.coded_bytes <= budget else SpilledChunk(chunk))
 
 
-def read_share(
+def read_shard(
     variables: Sequence[Variable],
     columns: Columns,
     budget: float,
     parts: Sequence[tuple[int, Part]],
-) -> Share:
+) -> Shard:
     """Code these numbered parts, keeping at most `budget` bytes of each in memory."""
-    share = Share()
-    sizes = [len(variable.states) for variable in variables]
+    shard = Shard()
+    cardinalities = [len(variable.states) for variable in variables]
     coders = [columns.coder(variable) for variable in variables]
     names = [variable.name if variable.name in columns.names else "" for variable in variables]
 
-    def code(pair: Any) -> tuple[Codes, Array, Tally]:
+    def encode(pair: Any) -> tuple[Codes, Array, Tally]:
         block, places = pair
-        codes = encode_block(block, coders, [places.get(name) for name in names], code_type(sizes))
+        codes = encode_block(
+            block, coders, [places.get(name) for name in names], code_type(cardinalities)
+        )
         weights = columns.weights(block, places)
         return codes, UNWEIGHTED if weights is None else weights, block.tally
 
     for number, part in parts:
-        pieces = _regrouped(imap(code, columns.blocks(part)), block_rows(len(sizes)), share.tally)
+        blocks = imap(encode, columns.blocks(part))
+        pieces = _in_equal_pieces(blocks, block_rows(len(variables)), shard.tally)
         for place, (codes, weights) in enumerate(pieces):
-            share.add(Chunk(codes, weights, (number, place), sizes), budget * len(parts))
-            progress.report(f"reading: {counted(share.rows, 'row')}")
-    return share
+            shard.add(Chunk(codes, weights, (number, place), cardinalities), budget * len(parts))
+            progress.report(f"reading: {counted(shard.rows, 'row')}")
+    return shard
 
 
-def _regrouped(
+def resample_shard(seed: int, shard: Shard) -> Shard:
+    """A Poisson bootstrap sample (Oza and Russell, 2001), which needs no count of all the rows.
+
+    Each row is repeated a random number of times, whose mean is 1. A row of weight w stands for w
+    cases, each drawn on its own, and so gets a random weight whose mean is w.
+    """
+    sample = Shard()
+    for stored in shard.chunks:
+        chunk = stored.load()
+        generator = np.random.default_rng([seed, *chunk.key])
+        if len(chunk.weights):
+            counts = generator.poisson(np.minimum(chunk.weights, _HUGE_COUNT))
+            weights = np.where(chunk.weights < _HUGE_COUNT, counts, chunk.weights)
+            drawn = replace(chunk, weights=weights)
+        else:
+            repeats = generator.poisson(1, chunk.codes.shape[1])
+            drawn = replace(chunk, codes=chunk.codes.repeat(repeats, axis=1))
+        if drawn.codes.size:
+            sample.add(drawn, math.inf)
+    return sample
+
+
+def _in_equal_pieces(
     pieces: Iterable[tuple[Codes, Array, Tally]], size: int, tally: Tally
 ) -> Iterator[tuple[Codes, Array]]:
-    """Pieces of equal size, so that no result depends on the file's format."""
+    """The same rows in pieces of `size`, so that no result depends on the file's format."""
     codes: list[Codes] = []
     weights = UNWEIGHTED
-    for more_codes, more_weights, own in pieces:
-        tally.update(own)
+    for more_codes, more_weights, more_notes in pieces:
+        tally.update(more_notes)
         codes = [*codes, more_codes]
         weights = np.append(weights, more_weights)
         while sum(piece.shape[1] for piece in codes) >= size:

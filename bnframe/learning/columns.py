@@ -34,22 +34,10 @@ class Columns:
 
     def blocks(self, part: Part) -> Iterator[tuple[Block, dict[str, int]]]:
         """A part's blocks, each with the place of every column in it."""
-        wanted = [*self.names, *([self.weight] if self.weight else [])]
         places: dict[str, int] = {}
         for number, block in enumerate(part.blocks()):
             if number == 0:
-                columns = block.batch.schema.names
-                places = match_columns(wanted, columns, part.origin)
-                for name in [name for name in wanted if name not in places]:
-                    raise DataError(
-                        f"{part.origin} lacks the column {name}, which the first part has"
-                    )
-                known = {normalize_spelling(name) for name in self.header}
-                if extra := [
-                    name for name in columns if known and normalize_spelling(name) not in known
-                ]:
-                    text = f"left out {listing(extra)}: only some parts have it, and not the first"
-                    block.tally[Note(text, serious=True)] = 1
+                places = self._find_places(block, part.origin)
             yield block, places
 
     def coder(self, variable: Variable) -> Coder:
@@ -65,7 +53,25 @@ class Columns:
             return None
         column = block.column(places[self.weight])
         weights: Array = np.append(column.numbers(), np.nan).take(column.places)
-        if (bad := ~((weights >= 0) & (weights <= 1e100))).any():
-            cell = block.cell(int(bad.argmax()), places[self.weight])
+        is_valid = (weights >= 0) & (weights <= 1e100)
+        if not is_valid.all():
+            cell = block.cell(int(is_valid.argmin()), places[self.weight])
             raise DataError(f"{cell}: a weight must be a number from 0 to 1e100")
         return weights * self.scale
+
+    def _find_places(self, block: Block, origin: str) -> dict[str, int]:
+        """The place of each column in a part's first block, which gets a note of any extra ones."""
+        wanted = [*self.names, self.weight] if self.weight else list(self.names)
+        present = block.batch.schema.names
+        places = match_columns(wanted, present, origin)
+        for name in wanted:
+            if name not in places:
+                raise DataError(f"{origin} lacks the column {name}, which the first part has")
+
+        if self.header:
+            known = {normalize_spelling(name) for name in self.header}
+            extra = [name for name in present if normalize_spelling(name) not in known]
+            if extra:
+                text = f"left out {listing(extra)}: only some parts have it, and not the first"
+                block.tally[Note(text, serious=True)] = 1
+        return places

@@ -1,4 +1,4 @@
-"""The rows as learners see them. Each method is a map over the shares and a sum."""
+"""The rows as learners see them. Each method maps a function over the shards, and adds up."""
 
 from __future__ import annotations
 
@@ -8,22 +8,21 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bnframe.core.errors import DataError
 from bnframe.core.limits import check_table_size
 from bnframe.core.model import Model
-from bnframe.core.queries import Batch, ExpectedCounts
+from bnframe.core.queries import ExpectedCounts
 from bnframe.core.tables import Array
-from bnframe.core.variables import Variable
-from bnframe.hooks.options import Settings
 from bnframe.hooks.tasks import Counts, Families
-from bnframe.inference.dispatch import Dispatcher
 from bnframe.learning import counting
-from bnframe.learning.chunks import Chunk, Share, read_share
-from bnframe.learning.columns import Columns
+from bnframe.learning.chunks import Chunk, Shard, SpilledChunk, read_shard, resample_shard
+from bnframe.learning.expectation import complete_shard, shard_expected_counts
+from bnframe.learning.job import BackendOptions
+from bnframe.learning.schema import Schema
 from bnframe.rows.notes import Tally
 from bnframe.rows.parts import Part
 from bnframe.rows.runners import LocalRunner
@@ -32,20 +31,25 @@ from bnframe.rows.threads import imap
 RESIDENT_BYTES = 2**27
 """Coded rows past this go to disk, unless a search needs them at hand."""
 
-_HUGE_COUNT = 1e15
 _WORTH_THREADS = 10**7  # cells visited
 _MAX_BIT_CELLS = 1024  # past this, a pass over the rows beats one over the bits for each cell
+_MAX_BIT_STATES = 16  # for a variable on average; past this, the bits take too much memory
+_NO_CANDIDATE = -1
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Implements `Rows`. Every sum is multiplied by `scale`."""
+    """Implements `Rows`.
+
+    `shards` are the runner's handles to them. `rows` is the number of rows, `size` their total
+    weight, and `blanks` the number of blank cells. Every sum is multiplied by `scale`.
+    """
 
     runner: LocalRunner
-    shares: Sequence[Any]
+    shards: Sequence[Any]
     names: Sequence[str]
-    sizes: Sequence[int]
-    settings: Settings
+    cardinalities: Sequence[int]
+    backend: BackendOptions
     rows: int
     size: float
     blanks: int
@@ -56,61 +60,67 @@ class Dataset:
     def read(
         cls,
         parts: Sequence[Part],
-        variables: Sequence[Variable],
-        columns: Columns,
+        schema: Schema,
+        backend: BackendOptions,
         runner: LocalRunner,
-        settings: Settings,
-        resident: bool,
+        keep_in_memory: bool,
     ) -> Dataset:
-        budget = (settings.max_memory if resident else RESIDENT_BYTES) / len(parts)
-        read = partial(read_share, variables, columns, budget)
-        shares = runner.hold(read, runner.shares(list(enumerate(parts))))
-        names = [v.name for v in variables]
-        sizes = [len(v.states) for v in variables]
-        core = Settings(*settings.core)
-        dataset = cls(runner, shares, names, sizes, core, *_totals(runner, shares))
-        if not dataset.size:
+        """Turn the cells into states. A search passes over them often, so it keeps them at hand."""
+        budget = backend.settings.max_memory if keep_in_memory else RESIDENT_BYTES
+        read = partial(read_shard, schema.variables, schema.columns, budget / len(parts))
+        shards = runner.hold(read, runner.shares(list(enumerate(parts))))
+        cardinalities = [len(variable.states) for variable in schema.variables]
+        rows, size, blanks, tally = _totals(runner, shards)
+        if not size:
             raise DataError(f"{parts[0].origin} has no rows to learn from")
-        return dataset
+        return cls(runner, shards, schema.names, cardinalities, backend, rows, size, blanks, tally)
 
     @property
     def complete(self) -> bool:
         return not self.blanks
 
     def counts(self, scopes: Sequence[Sequence[int]], /) -> list[Array]:
-        shapes = [tuple(self.sizes[variable] for variable in scope) for scope in scopes]
-        for scope, shape in zip(scopes, shapes):
+        shapes = []
+        for scope in scopes:
+            shape = tuple(self.cardinalities[variable] for variable in scope)
             check_table_size(self.names[scope[-1]] if scope else "", shape)
-        arrays = [np.array(scope, np.int64) for scope in scopes]
-        work = _Work(
-            _count, self._sizes, arrays, [math.prod(shape) for shape in shapes], len(scopes)
-        )
-        return [table.reshape(shape) for table, shape in zip(self._summed(work), shapes)]
+            shapes.append(shape)
+        requests = [np.array(scope, np.int64) for scope in scopes]
+        cells = [math.prod(shape) for shape in shapes]
+        counter = _ShardCounter(_count_scope, self._sizes, requests, cells, passes=len(scopes))
+        return [table.reshape(shape) for table, shape in zip(self._count(counter), shapes)]
 
     def families(self, requests: Sequence[Families], /) -> list[Counts]:
-        jobs, shapes, widths = [], [], []
+        extensions, shapes, candidate_sizes = [], [], []
         for child, parents, candidates in requests:
-            others = np.array([-1 if c is None else c for c in candidates], np.int64)
-            widths.append(self._sizes.take(others))
-            cells = math.prod(self.sizes[variable] for variable in parents) * self.sizes[child]
-            shapes.append((len(others), int(widths[-1].max(initial=1)), cells))
-            check_table_size(self.names[child], shapes[-1])
-            packed = self.complete and cells * (shapes[-1][1] - 1) <= _MAX_BIT_CELLS
-            jobs.append(
-                (np.array([*parents, child], np.int64), others, self._offsets if packed else None)
-            )
-        work = _Work(_extend, self._sizes, jobs, shapes, sum(shape[0] for shape in shapes) // 4)
-        found = []
-        for request, table, width in zip(requests, self._summed(work), widths):
-            states = self.sizes[request.child]
-            shape = len(table), table.shape[1] * table.shape[2] // states, states
-            found.append(Counts(table.reshape(shape), width * (table.shape[2] / states), self.size))
-        return found
+            numbers = [_NO_CANDIDATE if each is None else each for each in candidates]
+            added = np.array(numbers, np.int64)
+            sizes = self._sizes.take(added)
+            most_states = int(sizes.max(initial=1))
+            family = [*parents, child]
+            family_cells = math.prod(self.cardinalities[variable] for variable in family)
+            shape = (len(added), most_states, family_cells)
+            check_table_size(self.names[child], shape)
+            use_bits = self.complete and family_cells * (most_states - 1) <= _MAX_BIT_CELLS
+            offsets = self._offsets if use_bits else None
+            extensions.append(_Extension(np.array(family, np.int64), added, offsets))
+            shapes.append(shape)
+            candidate_sizes.append(sizes)
+
+        passes = sum(shape[0] for shape in shapes) // 4  # a candidate costs less than a scope
+        counter = _ShardCounter(_count_extension, self._sizes, extensions, shapes, passes)
+        results = []
+        for request, table, sizes in zip(requests, self._count(counter), candidate_sizes):
+            families, most_states, family_cells = table.shape
+            states = self.cardinalities[request.child]
+            table = table.reshape(families, most_states * family_cells // states, states)
+            results.append(Counts(table, sizes * (family_cells / states), self.size))
+        return results
 
     def expected_counts(self, model: Model, /) -> ExpectedCounts:
         if self.complete and all(table.min() > 0 for table in model.tables):
             return self.observed_counts(model)
-        results = self.runner.map(partial(_expected, model, self.settings), self.shares)
+        results = self.runner.map(partial(shard_expected_counts, model, self.backend), self.shards)
         total: ExpectedCounts = reduce(operator.add, filter(None, results))
         tables = [table * self.scale for table in total.tables]
         return ExpectedCounts(
@@ -118,143 +128,105 @@ class Dataset:
         )
 
     def observed_counts(self, model: Model) -> ExpectedCounts:
-        """Of complete rows, with no inference; one impossible row makes the likelihood -inf."""
+        """The counts of complete rows. One impossible row makes the log-likelihood -inf."""
         counts = self.counts([model.family(variable) for variable in range(len(model))])
+        log_likelihoods = []
         with np.errstate(divide="ignore"):
-            logs = [(n[n > 0] * np.log(t[n > 0])).sum() for n, t in zip(counts, model.tables)]
-        return ExpectedCounts(counts, math.fsum(logs))
+            for family_counts, table in zip(counts, model.tables):
+                seen = family_counts > 0
+                log_likelihoods.append((family_counts[seen] * np.log(table[seen])).sum())
+        return ExpectedCounts(counts, math.fsum(log_likelihoods))
 
     def completed(self, model: Model, draws: int, seed: int, /) -> Dataset:
-        work = partial(_completed, model, self.settings, draws, seed)
+        complete = partial(complete_shard, model, self.backend, draws, seed)
         return replace(
             self,
-            shares=self.runner.hold(work, self.shares),
+            shards=self.runner.hold(complete, self.shards),
             blanks=0,
             rows=self.rows * draws,
             scale=self.scale / draws,
         )
 
     def resampled(self, seed: int) -> Dataset:
-        """A Poisson bootstrap sample (Oza and Russell, 2001), which needs no global row count."""
-        shares = self.runner.hold(partial(_resampled, seed), self.shares)
-        rows, size, _, _ = _totals(self.runner, shares)
-        return replace(self, shares=shares, rows=rows, size=size) if size else self
+        """A bootstrap sample of the rows, or the rows themselves if the sample came out empty."""
+        shards = self.runner.hold(partial(resample_shard, seed), self.shards)
+        rows, size, _, _ = _totals(self.runner, shards)
+        return replace(self, shards=shards, rows=rows, size=size) if size else self
 
     @cached_property
     def _sizes(self) -> Any:
-        return np.array([*self.sizes, 1], np.int64)  # the last is for the candidate -1
+        """The cardinalities for the kernels, and then a 1, which `_NO_CANDIDATE` indexes."""
+        return np.array([*self.cardinalities, 1], np.int64)
 
     @cached_property
     def _offsets(self) -> Any:
-        return np.array([0, *itertools.accumulate(self.sizes)], np.int64)
+        """Where each variable's states start among the rows of `Chunk.bits`."""
+        return np.array([0, *itertools.accumulate(self.cardinalities)], np.int64)
 
-    def _summed(self, work: _Work) -> list[Array]:
-        tables = _added(self.runner.map(work, self.shares))
+    def _count(self, counter: _ShardCounter) -> list[Array]:
+        tables = _add_up(self.runner.map(counter, self.shards))
         return tables if self.scale == 1 else [table * self.scale for table in tables]
 
 
-@dataclass(frozen=True)
-class _Work:
-    """Counts each job into a table of its shape, making about `passes` passes over the rows."""
+class _Extension(NamedTuple):
+    """A family to count with each candidate added. It has `offsets` if bits may be counted."""
 
-    add: Callable[[Chunk, Any, Any, Array], None]
+    family: Any
+    candidates: Any
+    offsets: Any
+
+
+@dataclass(frozen=True)
+class _ShardCounter:
+    """Counts each request into a table of its shape, in about so many passes over the rows."""
+
+    count: Callable[[Chunk, Any, Any, Array], None]
     sizes: Any
-    jobs: Sequence[Any]
+    requests: Sequence[Any]
     shapes: Sequence[Any]
     passes: int
 
-    def __call__(self, share: Share) -> list[Array]:
-        if len(share.chunks) < 2 or share.rows * self.passes < _WORTH_THREADS:
-            return self._over(share.chunks)
-        return _added(imap(self._over, ([chunk] for chunk in share.chunks)))
+    def __call__(self, shard: Shard) -> list[Array]:
+        if len(shard.chunks) < 2 or shard.rows * self.passes < _WORTH_THREADS:
+            return self._count_chunks(shard.chunks)
+        return _add_up(imap(self._count_chunks, ([chunk] for chunk in shard.chunks)))
 
-    def _over(self, chunks: Iterable[Any]) -> list[Array]:
+    def _count_chunks(self, chunks: Iterable[Chunk | SpilledChunk]) -> list[Array]:
         tables = [np.zeros(shape) for shape in self.shapes]
-        for chunk in (stored.load() for stored in chunks):
-            for job, table in zip(self.jobs, tables):
-                self.add(chunk, self.sizes, job, table)
+        for stored in chunks:
+            chunk = stored.load()
+            for request, table in zip(self.requests, tables):
+                self.count(chunk, self.sizes, request, table)
         return tables
 
 
-def _added(results: Iterable[list[Array]]) -> list[Array]:
-    return reduce(lambda totals, more: [a + b for a, b in zip(totals, more)], results)
-
-
-def _count(chunk: Chunk, sizes: Any, scope: Any, table: Array) -> None:
+def _count_scope(chunk: Chunk, sizes: Any, scope: Any, table: Array) -> None:
     counting.count(chunk.codes, chunk.weights, sizes, scope, table)
 
 
-def _extend(chunk: Chunk, sizes: Any, job: Any, tables: Array) -> None:
-    family, candidates, offsets = job
-    if offsets is not None and not len(chunk.weights) and offsets[-1] <= 16 * len(sizes):
+def _count_extension(chunk: Chunk, sizes: Any, extension: _Extension, tables: Array) -> None:
+    family, candidates, offsets = extension
+    is_unweighted = not len(chunk.weights)
+    if offsets is not None and is_unweighted and offsets[-1] <= _MAX_BIT_STATES * len(sizes):
         counting.extend_bits(chunk.bits, offsets, family, candidates, tables)
     else:
         counting.extend(chunk.codes, chunk.weights, sizes, family, candidates, tables)
 
 
-def _totals(runner: LocalRunner, shares: Sequence[Any]) -> tuple[int, float, int, Tally]:
-    rows, sizes, blanks, tallies = zip(*runner.map(_summary, shares))
+def _add_up(results: Iterable[list[Array]]) -> list[Array]:
+    """The sum of several lists of tables, table by table."""
+    remaining = iter(results)
+    totals = next(remaining)
+    for tables in remaining:
+        totals = [total + table for total, table in zip(totals, tables)]
+    return totals
+
+
+def _totals(runner: LocalRunner, shards: Sequence[Any]) -> tuple[int, float, int, Tally]:
+    """The rows, their weight, the blank cells and the notes of all the shards together."""
+    rows, sizes, blanks, tallies = zip(*runner.map(_shard_totals, shards))
     return sum(rows), sum(sizes), sum(blanks), sum(tallies, Tally())
 
 
-def _summary(share: Share) -> tuple[int, float, int, Tally]:
-    return share.rows, share.size, share.blanks, share.tally
-
-
-def _dispatcher(model: Model, settings: Settings, share: Share) -> Dispatcher:
-    """The share's backend for this model, which keeps its plan while the graph stays the same."""
-    first = share.dispatcher or Dispatcher(model, "circuit", settings, 0, max(100 * share.rows, 2))
-    share.dispatcher = first.with_model(model)
-    share.dispatcher.shared()
-    return share.dispatcher
-
-
-def _expected(model: Model, settings: Settings, share: Share) -> ExpectedCounts | None:
-    if not share.chunks:
-        return None
-    dispatcher = _dispatcher(model, settings, share)
-
-    def counts(stored: Any) -> Any:
-        chunk = stored.load()
-        batch: Any = Batch(chunk.codes, (), chunk.weights if len(chunk.weights) else None)
-        return dispatcher.expected_counts(batch)
-
-    total: ExpectedCounts = reduce(operator.add, imap(counts, share.chunks))
-    return total
-
-
-def _completed(model: Model, settings: Settings, draws: int, seed: int, share: Share) -> Share:
-    """Draws each gap from its posterior given the row so far: the chain rule, and so exact."""
-    dispatcher = _dispatcher(model, settings, share)
-
-    def complete(stored: Any) -> Chunk:
-        chunk = stored.load()
-        generator = np.random.default_rng([seed, *chunk.key])
-        codes = np.tile(chunk.codes, draws)
-        for variable, cells in enumerate(codes):
-            if len(gaps := np.flatnonzero(cells < 0)):
-                beliefs, _ = dispatcher.batch(Batch(codes.take(gaps, 1), [variable]))
-                ends = beliefs.marginals[variable].cumsum(0)
-                cells[gaps] = (generator.random(len(gaps)) * ends[-1] >= ends[:-1]).sum(0)
-        return Chunk(codes, np.tile(chunk.weights, draws), chunk.key, chunk.sizes)
-
-    return Share(list(imap(complete, share.chunks)), share.rows * draws)
-
-
-def _resampled(seed: int, share: Share) -> Share:
-    sample = Share()
-    for chunk in (stored.load() for stored in share.chunks):
-        generator = np.random.default_rng([seed, *chunk.key])
-        if len(chunk.weights):
-            # A row of weight w is w cases, each drawn on its own. Huge counts hardly vary.
-            counts = generator.poisson(np.minimum(chunk.weights, _HUGE_COUNT))
-            drawn = replace(
-                chunk, weights=np.where(chunk.weights < _HUGE_COUNT, counts, chunk.weights)
-            )
-        else:
-            drawn = replace(
-                chunk, codes=chunk.codes.repeat(generator.poisson(1, chunk.codes.shape[1]), 1)
-            )
-        if drawn.codes.size:
-            sample.add(drawn, math.inf)
-    return sample
+def _shard_totals(shard: Shard) -> tuple[int, float, int, Tally]:
+    return shard.rows, shard.size, shard.blanks, shard.tally

@@ -1,9 +1,8 @@
-"""Judges learners by cross-validation, and networks on rows that they have not seen."""
+"""`evaluate`: judges learners by cross-validation, and networks on rows that are new to them."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -15,26 +14,27 @@ from bnframe.core import progress
 from bnframe.core.errors import DataError, OptionError, collected_warnings, counted, listing, warn
 from bnframe.core.limits import DEFAULT_MEMORY
 from bnframe.core.network import Network, check_is_network
-from bnframe.core.queries import MISSING, Batch, code_type
+from bnframe.core.queries import MISSING
 from bnframe.core.values import MissingCells
 from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings
 from bnframe.inference.backends import AUTO
-from bnframe.inference.dispatch import Dispatcher
 from bnframe.learning.arcs import Arcs, read_structure
-from bnframe.learning.design import DEFAULT_BINS, Design, Roles, design, hidden_states
-from bnframe.learning.workflow import learn
-from bnframe.rows.coding import (
-    Coder,
-    column_names,
-    encode_block,
-    match_columns,
-    most_probable_states,
-    unobserved_note,
+from bnframe.learning.defaults import DEFAULT_BINS, DEFAULT_FOLDS, DEFAULT_SCORE
+from bnframe.learning.held_out import HeldOutScorer
+from bnframe.learning.job import (
+    BackendOptions,
+    GraphOptions,
+    Job,
+    LearnerOptions,
+    VariableOptions,
+    take_backend_options,
 )
+from bnframe.learning.schema import Schema, infer_schema
+from bnframe.learning.workflow import run_job
 from bnframe.rows.notes import Note, Tally, messages_of
-from bnframe.rows.parts import PART_ROWS, Part, parts_of
-from bnframe.rows.reading import ReadOptions, as_names, find_columns
+from bnframe.rows.parts import Part, parts_of
+from bnframe.rows.reading import ReadOptions
 from bnframe.rows.runners import LocalRunner
 
 
@@ -42,8 +42,14 @@ from bnframe.rows.runners import LocalRunner
 class Evaluation:
     """Results on held-out rows. Without a class, only the likelihood can be judged.
 
-    `log_likelihood` is the mean for a row, `log_loss` the mean of -log P(the true class), and
-    `confusion[true][predicted]` a number of rows. `parameters` is the mean over the folds.
+    Attributes:
+        learner: The learner that was cross-validated, or None if a network was scored.
+        rows: The number of rows that were scored.
+        log_likelihood: The mean for a row, as a natural logarithm.
+        parameters: The number of free parameters, as a mean over the folds.
+        accuracy: The share of rows whose most probable class is the true one.
+        log_loss: The mean of -log P(the true class).
+        confusion: `confusion[true][predicted]` is a number of rows.
     """
 
     learner: str | None
@@ -61,13 +67,13 @@ def evaluate(
     network: Network | None = None,
     learner: str | None = None,
     class_variable: str | None = None,
-    folds: int = 10,
+    folds: int = DEFAULT_FOLDS,
     structure: Network | PathLike | Arcs | None = None,
-    score: str = "bic",
+    score: str = DEFAULT_SCORE,
     options: Mapping[str, object] | None = None,
     hidden: Mapping[str, int | None] | None = None,
     max_parents: int | None = None,
-    bins: int = 5,
+    bins: int = DEFAULT_BINS,
     ignore: Collection[str] = (),
     missing: Sequence[str] | None = None,
     unknown: Literal["error", "missing"] = "error",
@@ -80,12 +86,60 @@ def evaluate(
     numeric: Iterable[str] = (),
     seed: int = 0,
     max_memory: int | str = DEFAULT_MEMORY,
+    backend: str = AUTO,
 ) -> Evaluation:
-    """Score `network` on the rows or, with no network, cross-validate `learn` on them.
+    """Score a network on some rows or, with no network, cross-validate `learn` on them.
 
-    A network's variables that are named in `ignore` or `hidden` are left unobserved.
+    Args:
+        rows: A file, a folder of parts, or a table in memory such as a data frame.
+        network: The network to score. Nothing is learnt then.
+        learner: The name of the learner to cross-validate. By default, as `learn` chooses.
+        class_variable: The column to predict from the others, for the accuracy and log loss.
+        folds: The number of folds. Each class is dealt out evenly among them.
+        structure: The arcs to keep in every fold, in any form that `learn` takes.
+        score: The name of the score by which the learner compares graphs.
+        options: The options of the learner, the score and the backend.
+        hidden: Variables that have no column, with their numbers of states, as for `learn`.
+            Those of a `network` are left unobserved.
+        max_parents: The most parents that a variable may have.
+        bins: The number of intervals for a numeric column, if there is no class. Each fold
+            finds its own intervals.
+        ignore: Columns to leave out. Their variables in a `network` are left unobserved.
+        missing: The texts that mark a missing cell, such as ["?"].
+        unknown: Whether a cell that is not a state of its variable is an "error" or "missing".
+        encoding: The encoding of a text file. This and the next three are detected by default.
+        delimiter: The character between the cells of a text file.
+        header_row: The number of the row that names the columns, from 1, or 0 if none does.
+        decimal: The decimal mark, "." or ",".
+        sheet: The sheet of a workbook.
+        categorical: Columns in which each different text is a state, whatever it looks like.
+        numeric: Columns to cut into intervals, whatever they look like.
+        seed: The random seed, for the folds and the learner.
+        max_memory: The memory budget, in bytes or as text such as "2GiB".
+        backend: The backend that scores the held-out rows, and that the learner uses if it
+            needs inference.
+
+    Returns:
+        An `Evaluation`, with the mean log-likelihood and, given a class, the accuracy.
+
+    Raises:
+        DataError: The rows cannot be read, or have no column for the class or for any variable.
+        OptionError: An argument has a wrong value, or both a network and a learner are given.
+        UnknownNameError: No column, variable, component or option has a name that was given.
+        DeclinedError: The learner or the backend cannot do this job, or it is too large.
+
+    Example:
+        >>> truth = bf.load("examples/credit.bif")
+        >>> rows = bf.sample(truth, 500, seed=1)
+        >>> bf.evaluate(rows, network=truth, class_variable="Repays").accuracy > 0.75
+        True
+        >>> result = bf.evaluate(rows, class_variable="Repays", folds=2)
+        >>> result.learner, result.rows
+        ('tan', 500)
     """
-    settings = Settings.of(options, seed, max_memory)
+    backend_options, settings = take_backend_options(
+        backend, Settings.of(options, seed, max_memory), is_learning=network is None
+    )
     reading = ReadOptions.of(
         missing=missing,
         unknown=unknown,
@@ -97,89 +151,117 @@ def evaluate(
         categorical=categorical,
         numeric=numeric,
     )
-    hidden, ignore = hidden_states(hidden), as_names(ignore)
-    class_name = None if class_variable is None else str(class_variable)
-    judge = _Judge(Settings(*settings.core))
-    if network is not None:
-        if learner or structure is not None:
-            raise OptionError("give either a network to score or a learner to cross-validate")
-        check_is_network(network)
-        is_given = {
-            "--folds": folds != 10,
-            "--score": score != "bic",
-            "options": bool(settings.options),
-            "--max-parents": max_parents is not None,
-            "--bins": bins != DEFAULT_BINS,
-        }
-        if unused := [flag for flag, given in is_given.items() if given]:
-            warn(f"nothing is learnt when a network is scored, so {listing(unused)} had no effect")
-        target = class_name and network[class_name].name
-        unseen = [*ignore, *(network[name].name for name in hidden)]
-        judge.add(network, parts_of(rows, reading, network), target, reading, unseen)
-        return judge.verdict(None)
+    if network is not None and (learner or structure is not None):
+        raise OptionError("give either a network to score or a learner to cross-validate")
+    given = read_structure(structure, encoding)
+    variables = VariableOptions.of(given, hidden, class_variable, ignore, bins)
 
-    given = None if structure is None else read_structure(structure, encoding)
-    roles = Roles(given, hidden, class_name, ignore=ignore)
-    parts = parts_of(rows, reading, roles.expected)
-    plan = design(parts, roles, reading, max(bins, 2), LocalRunner())
-    for note in [note for note in plan.notes if not note.startswith("binned")]:
-        warn(note)
-    to_bin = [name for name in plan.binned if name != plan.class_name]
-    table = _tidied(parts, plan, to_bin, judge.tally)
+    if network is None:
+        job = Job(
+            reading=reading,
+            variables=variables,
+            graph=GraphOptions(max_parents=max_parents),
+            learner=LearnerOptions(learner, score, settings),
+            backend=backend_options,
+        )
+        return _cross_validate(rows, job, folds)
+
+    check_is_network(network)
+    is_given = {
+        "`folds`": folds != DEFAULT_FOLDS,
+        "`score`": score != DEFAULT_SCORE,
+        "`options`": bool(settings.options),
+        "`max_parents`": max_parents is not None,
+        "`bins`": bins != DEFAULT_BINS,
+    }
+    unused = [keyword for keyword in is_given if is_given[keyword]]
+    if unused:
+        warn(f"nothing is learnt when a network is scored, so {listing(unused)} had no effect")
+    return _score_network(rows, network, variables, reading, backend_options)
+
+
+def _score_network(
+    rows: Any,
+    network: Network,
+    variables: VariableOptions,
+    reading: ReadOptions,
+    backend: BackendOptions,
+) -> Evaluation:
+    class_name = network[variables.class_name].name if variables.class_name else None
+    unobserved = [*variables.ignore, *(network[name].name for name in variables.hidden)]
+    scorer = HeldOutScorer(backend)
+    scorer.add(network, parts_of(rows, reading, network), class_name, reading, unobserved)
+    return _summarise(scorer, learner=None)
+
+
+def _cross_validate(rows: Any, job: Job, folds: int) -> Evaluation:
+    """For each fold, learn from the rows of all the others and score on its own."""
+    parts = parts_of(rows, job.reading, job.variables.expected_columns)
+    schema = infer_schema(parts, job, LocalRunner())
+    for note in schema.notes:
+        if not note.startswith("binned"):  # each fold bins for itself
+            warn(note)
+    scorer = HeldOutScorer(job.backend)
+    to_bin = [name for name in schema.binned if name != schema.class_name]
+    table = _table_for_folds(parts, schema, to_bin, scorer.tally)
     if not 2 <= folds <= table.num_rows:
-        raise OptionError(f"folds must be from 2 to the {table.num_rows:,} rows, not {folds}")
-    fold_of = _folds(table, plan.class_name, folds, settings.seed)
-    as_tidied = ReadOptions(MissingCells(frozenset(), unknown=True))
+        raise OptionError(f"`folds` must be from 2 to the {table.num_rows:,} rows, not {folds}")
+    fold_of_row = _assign_folds(table, schema.class_name, folds, job.learner.settings.seed)
+
+    fold_job = _job_for_folds(job, schema, table.column_names, to_bin)
+    reading = ReadOptions(MissingCells(frozenset(), unknown=True))
     for fold in range(folds):
         progress.report(f"fold {fold + 1} of {folds}")
-        with progress.heard_by(None), collected_warnings() as caught:
-            learnt = learn(
-                table.filter(fold_of != fold),
-                structure=given,
-                learner=learner,
-                score=score,
-                options=settings.options,
-                hidden=hidden,
-                class_variable=plan.class_name,
-                max_parents=max_parents,
-                bins=bins if to_bin and plan.class_name in (None, *plan.binned) else DEFAULT_BINS,
-                missing=[],
-                numeric=to_bin,
-                categorical=[name for name in table.column_names if name not in to_bin],
-                seed=settings.seed,
-                max_memory=settings.max_memory,
-            )
-        judge.tally.update(map(Note, caught))
-        held_out = parts_of(table.filter(fold_of == fold), as_tidied)
-        judge.add(learnt.network, held_out, plan.class_name, as_tidied, learnt.hidden)
-    return judge.verdict(learnt.learner)
+        with progress.heard_by(None), collected_warnings() as warnings:
+            learnt = run_job(table.filter(fold_of_row != fold), fold_job)
+        scorer.tally.update(map(Note, warnings))  # so that each is given once, not for every fold
+        held_out = parts_of(table.filter(fold_of_row == fold), reading)
+        scorer.add(learnt.network, held_out, schema.class_name, reading, learnt.hidden)
+    return _summarise(scorer, learnt.learner)
 
 
-def _tidied(parts: Sequence[Part], plan: Design, raw: Collection[str], tally: Tally) -> Any:
-    """The rows with every fold's states agreed, but with the numbers left for each fold to bin."""
-    variables = [variable for variable in plan.variables if variable.name in plan.columns.names]
+def _table_for_folds(
+    parts: Sequence[Part], schema: Schema, to_bin: Collection[str], tally: Tally
+) -> Any:
+    """The rows as one Arrow table, whose columns declare their states so that all folds agree.
+
+    The columns `to_bin` stay numbers, since intervals found from all the rows would let the
+    held-out rows influence the network.
+    """
+    variables = [variable for variable in schema.variables if variable.name in schema.columns.names]
     batches = []
-    for block, places in (pair for part in parts for pair in plan.columns.blocks(part)):
-        columns = {}
-        for variable in variables:
-            place = places[variable.name]
-            codes = plan.columns.coder(variable).codes(block, place)
-            if variable.name in raw:
-                column = block.column(place)
-                numbers = np.append(column.numbers(), np.nan).take(column.places)
-                columns[variable.name] = pa.array(numbers, mask=codes < 0)
-            else:
-                states = pa.array(variable.states)
-                columns[variable.name] = pa.DictionaryArray.from_arrays(
-                    codes, states, mask=codes < 0
-                )
-        batches.append(pa.record_batch(columns))
-        tally.update(block.tally)
+    for part in parts:
+        for block, places in schema.columns.blocks(part):
+            arrays = {}
+            for variable in variables:
+                place = places[variable.name]
+                codes = schema.columns.coder(variable).codes(block, place)
+                if variable.name in to_bin:
+                    column = block.column(place)
+                    numbers = np.append(column.numbers(), np.nan).take(column.places)
+                    array = pa.array(numbers, mask=codes < 0)
+                else:
+                    states = pa.array(variable.states)
+                    array = pa.DictionaryArray.from_arrays(codes, states, mask=codes < 0)
+                arrays[variable.name] = array
+            batches.append(pa.record_batch(arrays))
+            tally.update(block.tally)
     return pa.Table.from_batches(batches).combine_chunks()
 
 
-def _folds(table: Any, class_name: str | None, folds: int, seed: int) -> Any:
-    """Each row's fold, with every class dealt out evenly."""
+def _job_for_folds(job: Job, schema: Schema, columns: Sequence[str], to_bin: Sequence[str]) -> Job:
+    """The job for the table of `_table_for_folds`, in which nothing is left to guess or ignore."""
+    categorical = [name for name in columns if name not in to_bin]
+    reading = ReadOptions(MissingCells.of([], "error"), categorical=categorical, numeric=to_bin)
+    # If `bins` has no effect, the user has been told so already.
+    bins_has_effect = to_bin and schema.class_name in (None, *schema.binned)
+    bins = job.variables.bins if bins_has_effect else DEFAULT_BINS
+    variables = replace(job.variables, class_name=schema.class_name, ignore=(), bins=bins)
+    return replace(job, reading=reading, variables=variables)
+
+
+def _assign_folds(table: Any, class_name: str | None, folds: int, seed: int) -> Any:
+    """Each row's fold. The rows are shuffled, sorted by class, and dealt out in turn."""
     order = np.random.default_rng(seed).permutation(table.num_rows)
     if class_name:
         classes = table[class_name].combine_chunks().indices.fill_null(MISSING).to_numpy()
@@ -187,87 +269,32 @@ def _folds(table: Any, class_name: str | None, folds: int, seed: int) -> Any:
     return np.argsort(order) % folds
 
 
-class _Judge:
-    """Adds up how networks do on rows."""
+def _summarise(scorer: HeldOutScorer, learner: str | None) -> Evaluation:
+    """The means of what the scorer has added up, after giving the warnings that it gathered."""
+    if not scorer.rows:
+        raise DataError("there are no rows to score")
+    for message in messages_of(scorer.tally):
+        warn(message)
+    if scorer.log_likelihood == -math.inf:
+        warn("some held-out rows have probability 0, so the log-likelihood is infinite")
+    parameters = float(np.mean(scorer.parameter_counts))
+    result = Evaluation(learner, scorer.rows, scorer.log_likelihood / scorer.rows, parameters)
+    if not scorer.class_states:
+        return result
 
-    def __init__(self, settings: Settings) -> None:
-        self.tally = Tally()
-        self._settings = settings
-        self._parameters = list[int]()
-        self._rows, self._log_likelihood, self._loss = 0, 0.0, 0.0
-        self._outcomes = Counter[tuple[str, str | None]]()
-        self._states = list[str]()
-
-    def add(
-        self,
-        network: Network,
-        parts: Iterable[Part],
-        class_name: str | None,
-        reading: ReadOptions,
-        unseen: Sequence[str],
-    ) -> None:
-        """Score a network on some rows, without the columns or variables that are `unseen`."""
-        dispatcher = Dispatcher(network.model, AUTO, self._settings, 0, PART_ROWS)
-        names = list(network)
-        self._parameters.append(network.parameters)
-        for part in parts:
-            header, _ = part.header()
-            columns = column_names(header, names, part.origin)
-            skipped = find_columns(unseen, list(dict.fromkeys([*columns, *names])))
-            if class_name in skipped:
-                raise OptionError(f"{class_name} is the class, so it cannot be ignored or hidden")
-            found = match_columns([n for n in names if n not in skipped], columns, part.origin)
-            if not found or (class_name and class_name not in found):
-                raise DataError(f"{part.origin} has no column for {class_name or listing(names)}")
-            if absent := [name for name in names if name not in found and name not in skipped]:
-                self.tally[unobserved_note(absent)] = 1
-            own_reading = reading.match_names(columns)
-            coders = [Coder(variable, own_reading) for variable in network.values()]
-            places = [found.get(name) for name in names]
-            for block in part.blocks():
-                codes = encode_block(block, coders, places, code_type(network.model.cardinalities))
-                beliefs, doubts = dispatcher.batch(Batch(codes))
-                self._rows += codes.shape[1]
-                self._log_likelihood += float(beliefs.log_evidence.sum())
-                if class_name:
-                    self._states = list(network[class_name].states)
-                    self._classify(dispatcher, codes, names.index(class_name))
-                self.tally.update(block.tally + Tally(map(Note, doubts)))
-
-    def verdict(self, learner: str | None) -> Evaluation:
-        if not self._rows:
-            raise DataError("there are no rows to score")
-        for remark in messages_of(self.tally):
-            warn(remark)
-        if self._log_likelihood == -math.inf:
-            warn("some held-out rows have probability 0, so the log-likelihood is infinite")
-        parameters = float(np.mean(self._parameters))
-        outcomes = self._outcomes
-        result = Evaluation(learner, self._rows, self._log_likelihood / self._rows, parameters)
-        if not self._states:
-            return result
-        if not (total := outcomes.total()):
-            raise DataError("no row has a class")
-        if total < self._rows:
-            warn(f"{counted(self._rows - total, 'row')} with no class: left out of the accuracy")
-        return replace(
-            result,
-            accuracy=sum(outcomes[state, state] for state in self._states) / total,
-            log_loss=self._loss / total,
-            confusion={a: {b: outcomes[a, b] for b in self._states} for a in self._states},
-        )
-
-    def _classify(self, dispatcher: Dispatcher, codes: Any, target: int) -> None:
-        codes = codes[:, codes[target] >= 0]
-        truth, codes[target] = codes[target].copy(), MISSING
-        beliefs, _ = dispatcher.batch(Batch(codes, [target]))
-        posterior = beliefs.marginals[target]
-        possible = beliefs.log_evidence > -np.inf
-        with np.errstate(divide="ignore"):
-            self._loss -= float(
-                np.log(np.where(possible, posterior[truth, range(len(truth))], 0)).sum()
-            )
-        for actual, guess, known in zip(
-            truth.tolist(), most_probable_states(posterior).tolist(), possible
-        ):
-            self._outcomes[self._states[actual], self._states[guess] if known else None] += 1
+    classified = scorer.outcomes.total()
+    if not classified:
+        raise DataError("no row has a class")
+    if classified < scorer.rows:
+        warn(f"{counted(scorer.rows - classified, 'row')} with no class: left out of the accuracy")
+    states = scorer.class_states
+    confusion = {}
+    for true in states:
+        confusion[true] = {predicted: scorer.outcomes[true, predicted] for predicted in states}
+    correct = sum(confusion[state][state] for state in states)
+    return replace(
+        result,
+        accuracy=correct / classified,
+        log_loss=scorer.log_loss / classified,
+        confusion=confusion,
+    )

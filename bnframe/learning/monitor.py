@@ -2,81 +2,120 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import math
+import os
 import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bnframe.core import progress
 from bnframe.core.errors import DataError
-from bnframe.files.streams import PathLike, read_bytes, writing
-from bnframe.hooks.tasks import Fit
+from bnframe.core.variables import Variable
+from bnframe.files.streams import PathLike, check_writable, read_bytes, writing
+from bnframe.hooks.tasks import Fit, Task
+from bnframe.learning.learners import ConfiguredLearner
 
 _VERSION = 1
 _BETWEEN_SAVES = 2.0  # seconds
 
 
-class Watch:
-    """Implements `Monitor`.
+class LearningMonitor:
+    """Implements `Monitor`: enforces the time limit, keeps the best fit, and saves checkpoints.
 
-    `fingerprint` stands for the rows, the variables and the learner. `settings` has the score and
-    the options; a checkpoint of release 1.0.0 lacks them.
+    `fingerprint` is a hash of the rows, the variables and the learner, and `settings` has the score
+    and the options. A checkpoint is resumed only if it was saved with the same of both. One of
+    release 1.0.0 has no settings, and is resumed on its fingerprint alone.
     """
 
     def __init__(self, time_limit: float | None = None, checkpoint: PathLike | None = None) -> None:
         self.best: Fit | None = None
+        self.checkpoint = checkpoint
         self.fingerprint = ""
         self.settings: dict[str, str] = {}
-        self.cut_short = self.resumed = self.consulted = self.settings_checked = False
-        self.checkpoint = checkpoint
+        self.ran_out_of_time = False
+        self.learner_uses_checkpoints = False
+        self.resumed = False
+        self.checkpoint_has_settings = False
         self._deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-        self._saved = -math.inf
+        self._last_save = -math.inf
+        if checkpoint is not None and not os.path.exists(checkpoint):  # noqa: PTH110
+            check_writable(checkpoint, DataError)  # before the long run, and not during it
 
     @property
     def expired(self) -> bool:
-        self.cut_short = time.monotonic() > self._deadline
-        return self.cut_short
+        self.ran_out_of_time = time.monotonic() > self._deadline
+        return self.ran_out_of_time
 
     def report(self, best: Fit, status: str, /) -> None:
         self.best = best
         progress.report(status)
 
     def save(self, state: Mapping[str, Any], /) -> None:
-        due = time.monotonic() - self._saved >= _BETWEEN_SAVES or self.expired
-        if self.checkpoint is not None and due:
-            content = {
-                "bnframe_checkpoint": _VERSION,
-                "task": self.fingerprint,
-                "settings": self.settings,
-                "state": state,
-            }
-            with writing(self.checkpoint, DataError) as file:
-                file.write(json.dumps(content, default=lambda array: array.tolist()).encode())
-            self._saved = time.monotonic()
+        is_due = time.monotonic() - self._last_save >= _BETWEEN_SAVES or self.expired
+        if self.checkpoint is None or not is_due:
+            return
+        content = {
+            "bnframe_checkpoint": _VERSION,
+            "task": self.fingerprint,
+            "settings": self.settings,
+            "state": state,
+        }
+        with writing(self.checkpoint, DataError) as file:
+            file.write(json.dumps(content, default=lambda array: array.tolist()).encode())
+        self._last_save = time.monotonic()
 
     def restore(self) -> Mapping[str, Any] | None:
-        self.consulted = True
-        if self.checkpoint is None or not Path(self.checkpoint).exists():
+        self.learner_uses_checkpoints = True
+        if self.checkpoint is None or not os.path.exists(self.checkpoint):  # noqa: PTH110
             return None
         try:
             content = json.loads(read_bytes(self.checkpoint))
-            version, task, state = (content[key] for key in ("bnframe_checkpoint", "task", "state"))
+            version = content["bnframe_checkpoint"]
+            fingerprint = content["task"]
+            state = content["state"]
         except (ValueError, KeyError, TypeError, RecursionError):
             raise DataError(f"{self.checkpoint} is not a checkpoint; name a new file") from None
-        if (version, task) != (_VERSION, self.fingerprint):
+        if version != _VERSION or fingerprint != self.fingerprint:
             raise DataError(
                 f"{self.checkpoint} is the checkpoint of other data, options or structure; "
                 "remove it, or name a new file"
             )
-        saved = content.get("settings", self.settings)
-        self.settings_checked = "settings" in content
+        self.checkpoint_has_settings = "settings" in content
+        if self.checkpoint_has_settings:
+            self._check_same_settings(content["settings"])
+        self.resumed = True
+        return dict(state)
+
+    def _check_same_settings(self, saved: dict[str, str]) -> None:
         for key in self.settings | saved:
             if saved.get(key) != self.settings.get(key):
                 raise DataError(
                     f"{self.checkpoint} is the checkpoint of a run whose {key} was "
                     f"{saved.get(key)}, not {self.settings.get(key)}; remove it, or name a new file"
                 )
-        self.resumed = True
-        return dict(state)
+
+
+def fingerprint_of(task: Task, variables: list[Variable], learner: ConfiguredLearner) -> str:
+    """A hash of what a checkpoint depends on. Any change here makes saved checkpoints useless.
+
+    The rows are stood for by the counts of each variable, alone and with the one before it, since
+    counts are the same however the rows are split into parts.
+    """
+    positions = range(len(task.names))
+    pairs = [range(max(variable - 1, 0), variable + 1) for variable in positions]
+    singles = [[variable] for variable in positions]
+    arrays: list[Any] = task.rows.counts([*pairs, *singles])
+    arrays += task.prior.values()
+    arrays += task.frozen.values()
+    if learner.learns_structure:
+        arrays += [task.constraints.allowed, task.constraints.required]
+    # Single precision drops the last bits, in which sums taken in another order differ.
+    numbers = [np.float32(array).tolist() for array in arrays]
+
+    facts = (variables, task.seed, learner.name, sorted(task.frozen))
+    smoothing = getattr(learner.component, "smoothing", None)
+    return hashlib.sha256(repr((facts, smoothing, numbers)).encode()).hexdigest()

@@ -15,10 +15,19 @@ CONFIDENCE = "confidence:"
 class Learnt:
     """A learnt network, and how it came about.
 
-    With gaps in the data, or frozen or updated tables, `score` is that of the network's own
-    tables: for BIC, the log-likelihood less the penalty. `undecided` lists the arcs whose reverse
-    would fit equally well. `confidence` gives the share of bootstrap samples that link an arc's
-    two ends.
+    Attributes:
+        network: The network.
+        learner: The name of the learner that ran.
+        score: The score of the graph. With blank cells, or frozen or updated tables, it is that
+            of the network's own tables: for BIC, the log-likelihood less the penalty.
+        log_likelihood: The natural logarithm of the probability of all the rows.
+        rows: The number of rows, whatever their weights.
+        hidden: The variables that had no column.
+        undecided: The learnt arcs whose reverse would fit equally well.
+        confidence: For each arc, the share of the bootstrap samples that link its two ends.
+        trace: The learner's objective after each iteration.
+        converged: False if the time limit or the number of iterations ended the run.
+        notes: What was decided for the user, such as the columns that were binned or left out.
     """
 
     network: Network

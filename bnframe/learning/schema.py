@@ -1,263 +1,263 @@
-"""Decides from a column's profile what variable it is, if any, and says where that was a guess."""
+"""Settles the variables of a learning job, from its columns and any structure given."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-import numpy as np
+from bnframe.core.errors import DataError, OptionError, listing, suggestion, warn
+from bnframe.core.limits import MAX_HIDDEN_STATES
+from bnframe.core.network import Network
+from bnframe.core.values import exact_number, normalize_spelling
+from bnframe.core.variables import Variable
+from bnframe.learning.column_types import VariableBuilder
+from bnframe.learning.columns import Columns
+from bnframe.learning.defaults import DEFAULT_BINS
+from bnframe.learning.job import Job, VariableOptions
+from bnframe.learning.profiles import ColumnProfile, profile_columns
+from bnframe.learning.weights import weight_scale
+from bnframe.rows.coding import NO_HEADER, column_names
+from bnframe.rows.parts import Part, is_index_name
+from bnframe.rows.reading import find_columns
+from bnframe.rows.runners import LocalRunner
 
-from bnframe.core.errors import DataError, listing, warn
-from bnframe.core.limits import MAX_STATES
-from bnframe.core.values import NOT_AVAILABLE, exact_number, is_ambiguous, normalize_spelling
-from bnframe.core.variables import Variable, interval_names
-from bnframe.learning.binning import edges_at, mdl_cuts, quantile_cuts
-from bnframe.learning.survey import MAX_CLASSES, MAX_TEXTS, Profile
-from bnframe.rows.cells import Column
-from bnframe.rows.numerals import AMBIGUOUS_MARK_ADVICE, Notation
-from bnframe.rows.reading import ReadOptions
-
-_FEW = 10  # a numeric column with more distinct values is binned
-_STRAY_WORDS = 3  # the most that are passed over in a column of more than twice as many numbers
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|row|no|nr))\.?$|[a-z](Id|ID)$|^Unnamed")
-_OFTEN_MISSING = re.compile(r"(?i)NA|N/A|N\.A\.|<NA>|NaN|NaT|NULL|\\N|[?*.]|-+|#[A-Z/0]+[!?]|#N/A")
-_WITH_A_UNIT = re.compile(r"-?[$€£¥] ?-?[0-9.,]+|-?[0-9.,]+ ?[%$€£¥]")
-_LIKE_A_CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
+_COUNT_COLUMNS = ("Freq", "count")  # as R and pandas name the last column of a table of counts
 
 
-@dataclass
+@dataclass(frozen=True)
 class Schema:
-    """Makes variables, and keeps the reason for each column that it leaves out.
+    """The variables, with their parents if a structure was given, and the columns that hold them.
 
-    The user has named the `wanted` columns, so they are never taken for identifiers. `class_of`
-    gives the class state that a text stands for, once there is a class.
+    `binned` names the variables whose states are intervals. `notes` are for the user's report.
     """
 
-    reading: ReadOptions
-    bins: int
-    wanted: Sequence[str] = ()
-    class_of: Callable[[str], int] | None = None
-    left_out: dict[str, str] = field(default_factory=dict)
-    binned: list[str] = field(default_factory=list)
-    with_stray_words: list[str] = field(default_factory=list)
-    _marked: dict[str, list[str]] = field(default_factory=dict)
+    variables: list[Variable]
+    columns: Columns
+    class_name: str | None
+    binned: list[str]
+    notes: list[str]
 
-    def variable(self, name: str, profile: Profile, is_class: bool = False) -> Variable | None:
-        """The variable of a column, or None if it is left out."""
-        if name in self.reading.numeric:
-            return self._binned(name, profile)
-        if not profile.rows and not profile.declared:
-            self.left_out[name] = "it is empty"
-            return None
-        if name in self.reading.categorical or profile.declared:
-            return self._categorical(name, profile, _stripped(name, profile))
+    @property
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.variables]
 
-        values = profile.values
-        words = profile.words - (NOT_AVAILABLE if self.reading.missing.marks is None else set())
-        numeric = len(values) > 0 and not words and not _lose_digits(profile)
-        if numeric:
-            why_not = _numbers_the_rows(name, profile)
-        else:
-            _warn_of_totals(name, profile)
-            if _has_stray_words(profile, words) and not _numbers_the_rows(name, profile):
-                return self._binned_despite(name, profile, words)
-            _warn_of_words(name, profile, words)
-            why_not = _is_free_text(name, profile)
-        if why_not and name not in self.wanted:
-            self.left_out[name] = why_not
-            return None
+    @property
+    def hidden(self) -> list[str]:
+        """The variables that have no column."""
+        return [name for name in self.names if name not in self.columns.names]
 
-        if numeric and len(values) > _FEW:
-            if not (is_class and profile.is_whole and len(values) <= MAX_CLASSES):
-                _warn_of_codes(name, profile)
-                return self._binned(name, profile)
-            warn(
-                f"the class {name} got a state for each of its {len(values)} numbers; use "
-                f"--numeric {name} for intervals, or --categorical {name} if that is right"
+    def with_hidden_states(self, name: str, count: int) -> Schema:
+        """The same schema, with another number of states for a hidden variable."""
+        variables = list(self.variables)
+        position = self.names.index(name)
+        variables[position] = replace(variables[position], states=_numbered_states(count))
+        return replace(self, variables=variables)
+
+
+def infer_schema(parts: Sequence[Part], job: Job, runner: LocalRunner) -> Schema:
+    """Decide which columns become variables, and what their states are."""
+    options = job.variables
+    header, index = parts[0].header()
+    names = column_names(header, options.names_in_structure, parts[0].origin)
+    reading = job.reading.match_names(names)
+    class_name = options.class_name and _one_column(options.class_name, names)
+    weight = options.weight_column and _one_column(options.weight_column, names)
+
+    mentioned = [*options.names_in_structure, *job.graph.names, class_name or ""]
+    spellings = set(map(normalize_spelling, [*mentioned, *reading.categorical, *reading.numeric]))
+    wanted = [name for name in names if normalize_spelling(name) in spellings]
+    builder = VariableBuilder(reading, options.bins, wanted)
+
+    skipped = {weight, *find_columns(options.ignore, names)}
+    row_labels = [name for name, column in zip(names, header) if column in index]
+    if weight:  # `groupby` leaves the variables of a table of counts in its named index
+        row_labels = [name for name in row_labels if _is_default_index_name(name)]
+    kept = _candidate_columns([name for name in names if name not in skipped], row_labels, builder)
+    _check_hidden(options, kept)
+    scale = weight_scale(parts, weight, reading, runner) if weight else 1.0
+    columns = Columns(kept, weight, reading, scale)
+
+    if options.network is None:
+        variables = _variables_from_cells(parts, columns, class_name, builder, runner)
+        _check_structure_has_columns(options, builder.left_out)
+    else:
+        variables = list(options.network.values())
+        extra = [name for name in kept if name not in options.network]
+        if extra:
+            builder.left_out[listing(extra)] = "not in the structure"
+    variable_names = {variable.name for variable in variables}
+    kept = [name for name in kept if name in variable_names]
+    _check_enough_is_kept(kept, class_name, builder.left_out, parts[0])
+    _warn_of_unused_bins(builder)
+    variables = _with_hidden_variables_and_arcs(variables, options)
+    _warn_of_misspellings(options, names)
+
+    notes = builder.notes()
+    for name in _COUNT_COLUMNS:
+        if name in kept and name not in wanted and not weight:
+            notes.append(f"{name} was learnt as a variable; if it counts cases, use `weights`")
+    columns = replace(columns, names=kept, with_stray_words=builder.with_stray_words)
+    if len(parts) > 1 and options.network is None:
+        columns = replace(columns, header=[*header, *options.ignore])
+    return Schema(variables, columns, class_name, builder.binned, notes)
+
+
+def _is_default_index_name(name: str) -> bool:
+    return name.rstrip("_") == "index" or is_index_name(name)
+
+
+def _one_column(name: str, names: Sequence[str]) -> str:
+    found = find_columns([name], names)
+    if len(found) > 1:
+        raise OptionError(f"expected one column, not {listing(found)}")
+    return found[0]
+
+
+def _candidate_columns(
+    names: Sequence[str], row_labels: Sequence[str], builder: VariableBuilder
+) -> list[str]:
+    """The columns that may be variables: not the unnamed, nor those that only label the rows."""
+    if "" in names:
+        builder.left_out[""] = "it has no name"
+    names = [name for name in names if name]
+    has_other_columns = any(name not in row_labels for name in names)
+    for name in names:
+        if has_other_columns and name in row_labels and name not in builder.wanted:
+            builder.left_out[name] = (
+                "it is the index that labels the rows; to keep it, use `categorical` or `numeric`"
             )
-        texts = _stripped(name, profile)
-        if numeric:
-            texts = [text for text in texts if text not in NOT_AVAILABLE]
-        return self._categorical(name, profile, _one_for_each_value(name, texts))
+    return [name for name in names if name not in builder.left_out]
 
-    def notes(self) -> list[str]:
-        """What was decided, for the report."""
-        for mark, names in self._marked.items():
-            quoted = mark if mark.isalpha() else f"'{mark}'"
-            also = " as well" if self.reading.missing.marks else ""
-            warn(
-                f"{mark} is a state of {listing(names)}; if it means missing, use "
-                f"--missing {quoted}{also}"
+
+def _check_hidden(options: VariableOptions, kept: Sequence[str]) -> None:
+    for name, count in options.hidden.items():
+        if name in kept:
+            raise OptionError(
+                f"{name} has a column, so it is not hidden; to hide it, name it in `ignore` too"
             )
-        notes = [f"left out {name or 'a column'}: {why}" for name, why in self.left_out.items()]
-        if self.binned:
-            method = "against the class (MDL)" if self.class_of else "at quantiles"
-            guessed = any(name not in self.reading.numeric for name in self.binned)
-            remedy = "; name any column of codes with --categorical" if guessed else ""
-            notes.append(f"binned {method}: {listing(self.binned)}{remedy}")
-        return notes
-
-    def _categorical(self, name: str, profile: Profile, states: list[str]) -> Variable:
-        if not profile.declared:
-            numbers = Column.of_texts(states, Notation(self.reading.decimal)).numbers()
-            keys = np.where(np.isnan(numbers), np.inf, numbers).tolist()
-            states = [state for _, state in sorted(zip(keys, states))]
-        # An empty list of marks says that nothing is missing, and beside + a - is a result.
-        if self.reading.missing.marks != frozenset() and name not in self.reading.categorical:
-            for state in states:
-                is_sign = state.startswith("-") and any("+" in other for other in states)
-                if _OFTEN_MISSING.fullmatch(state) and not is_sign:
-                    self._marked.setdefault(state, []).append(name)
-        return Variable(name, states)
-
-    def _binned_despite(self, name: str, profile: Profile, words: set[str]) -> Variable:
-        warn(
-            f"{name} was taken as --numeric, passing over {listing(map(repr, sorted(words)))}; "
-            f"if that means missing, use --missing, and for codes use --categorical {name}"
-        )
-        self.with_stray_words.append(name)
-        return self._binned(name, profile)
-
-    def _binned(self, name: str, profile: Profile) -> Variable:
-        values = profile.values
-        if not len(values):
-            word = min(profile.words, default="")
-            problem = (
-                f"{word!r} {AMBIGUOUS_MARK_ADVICE}" if is_ambiguous(word) else "it holds no number"
-            )
-            raise DataError(f"{name} cannot be numeric: {problem}")
-        # The last column of the counts is for the rows with no class.
-        classes = {
-            label: -1 if label is None or not self.class_of else max(self.class_of(label), -1)
-            for label in profile.numbers
-        }
-        counts = np.zeros((len(values), max(*classes.values(), 0) + 2))
-        for label, (own, weights) in profile.numbers.items():
-            counts[np.searchsorted(values, own), classes[label]] += weights
-        if (classified := counts[:, :-1]).any():
-            # With no cut that tells the class, the median still says something.
-            cuts = mdl_cuts(classified) or quantile_cuts(counts.sum(1), 2)
-        else:
-            cuts = quantile_cuts(counts.sum(1), self.bins)
-        edges = edges_at(values, cuts)
-        self.binned.append(name)
-        return Variable(name, interval_names(edges), edges=edges)
+        if count is not None and count not in range(2, MAX_HIDDEN_STATES + 1):
+            raise OptionError(f"the hidden variable {name} needs 2 to {MAX_HIDDEN_STATES} states")
+        if isinstance(options.structure, Network) and name in options.structure:
+            states = len(options.structure[name].states)
+            if count not in (None, states):
+                raise OptionError(f"the structure gives {name} {states} states")
 
 
-def _stripped(name: str, profile: Profile) -> list[str]:
-    """A column's distinct texts, with any declared categories first and in their order."""
-    if profile.texts is None:
-        raise DataError(f"{name} has more different values than the limit of {MAX_STATES:,} states")
-    return list(dict.fromkeys(text.strip() for text in [*profile.declared, *sorted(profile.texts)]))
+def _variables_from_cells(
+    parts: Sequence[Part],
+    columns: Columns,
+    class_name: str | None,
+    builder: VariableBuilder,
+    runner: LocalRunner,
+) -> list[Variable]:
+    """A variable for each column that is not left out, from a first pass over the rows."""
+    profiles = profile_columns(parts, columns, class_name, builder.wanted, runner)
+    if parts[0].kind in ("text", "xlsx") and builder.reading.header_row is None:
+        _warn_of_data_as_header(profiles)
+    built: dict[str, Variable | None] = {}
+    if class_name in profiles:  # first, since it decides the others' intervals
+        class_variable = builder.build(class_name, profiles[class_name], is_class=True)
+        built[class_name] = class_variable
+        if class_variable and class_variable.edges is None:
+            builder.class_of = columns.coder(class_variable).code
+    for name, profile in profiles.items():
+        if name not in built:
+            built[name] = builder.build(name, profile)
+    in_column_order = [built[name] for name in columns.names]
+    return [variable for variable in in_column_order if variable is not None]
 
 
-def _numbers_the_rows(name: str, profile: Profile) -> str | None:
-    values, rows = profile.values, profile.rows
-    all_differ = len(values) >= rows - len(profile.words) or profile.lost_bits > 0
-    unique = profile.is_whole and rows > 4 and all_differ
-    serial = rows > _FEW and 0.99 * rows <= values[-1] - values[0] + 1 <= 1.1 * rows
-    if unique and (_IDENTIFIER.search(name) or (serial and not profile.floating)):
-        return "it numbers the rows; to keep it, use --numeric"
-    return None
+def _check_structure_has_columns(options: VariableOptions, left_out: Mapping[str, str]) -> None:
+    for name in options.names_in_structure:
+        if name in left_out:
+            raise DataError(f"the structure needs the column {name}, but {left_out[name]}")
 
 
-def _is_free_text(name: str, profile: Profile) -> str | None:
-    like = "like an identifier or free text; to keep it, use --categorical"
-    if profile.texts is None:
-        return f"it has over {MAX_TEXTS:,} different values, {like}"
-    distinct, rows = len(profile.texts), profile.rows
-    if _FEW <= distinct > rows / 2 or (_IDENTIFIER.search(name) and distinct == rows > 4):
-        return f"it has {distinct:,} values in {rows:,} rows, {like}"
-    return None
+def _check_enough_is_kept(
+    kept: Sequence[str], class_name: str | None, left_out: Mapping[str, str], part: Part
+) -> None:
+    if not kept:
+        reasons = listing(f"{name}: {reason}" for name, reason in left_out.items())
+        hint = ""
+        if part.kind == "text":
+            hint = "; if it was split wrongly, use `delimiter` or `header_row`"
+        raise DataError(f"{part.origin} has no column to learn from ({reasons}){hint}")
+    if class_name and class_name not in kept:
+        reason = left_out.get(class_name, "it is left out")
+        raise DataError(f"{class_name} cannot be the class: {reason}")
 
 
-def _lose_digits(profile: Profile) -> bool:
-    """Whether a column has whole numbers so long that a float cannot tell them apart."""
-    values = profile.values
-    if len(values) == 0 or np.abs(values).max() < 2**53:
-        return False
-    if profile.texts is None:
-        return len(values) < MAX_TEXTS
-    whole = {int(text) for text in profile.texts if re.fullmatch(r" *[+-]?[0-9]{1,300} *", text)}
-    return len(set(map(float, whole))) < len(whole)
-
-
-def _has_stray_words(profile: Profile, words: set[str]) -> bool:
-    if not words or len(words) > _STRAY_WORDS or any(map(is_ambiguous, words)):
-        return False
-    all_marks = all(map(_OFTEN_MISSING.fullmatch, words))
-    return len(profile.values) > (_FEW if all_marks else 2 * _FEW)
-
-
-def _warn_of_words(name: str, profile: Profile, words: set[str]) -> None:
-    """Name the texts that keep a column of many numbers from being binned."""
-    varied = profile.texts is None or len(profile.texts) > _FEW
-    doubtful = sorted(filter(is_ambiguous, words))
-    if varied and doubtful:
-        warn(f"{name} is not binned, since {doubtful[0]!r} {AMBIGUOUS_MARK_ADVICE}")
-    elif varied and (with_units := sorted(filter(_WITH_A_UNIT.fullmatch, words))):
-        warn(
-            f"{name} is not binned, since its numbers have a unit, as in {with_units[0]!r}; "
-            "remove the unit, or use --categorical if they are states"
-        )
-    elif words and len(profile.values) > _FEW:
-        warn(
-            f"{name} is not binned, since among its numbers it has "
-            f"{listing(map(repr, sorted(words)), 3)}; if that means missing, use --missing, or "
-            "say what the column is with --numeric or --categorical"
-        )
-
-
-def _warn_of_codes(name: str, profile: Profile) -> None:
-    """Name the texts that suggest that a column about to be binned holds codes."""
-    if profile.floating:
+def _warn_of_unused_bins(builder: VariableBuilder) -> None:
+    if builder.bins == DEFAULT_BINS:
         return
-    texts = sorted({text.strip() for text in profile.texts or ()})
-    odd = _equal_as_numbers(texts) or list(filter(_LIKE_A_CODE.fullmatch, texts))
-    if odd:
+    if not builder.binned:
+        warn("`bins` has no effect, since no column is binned")
+    elif builder.class_of:
+        warn("`bins` has no effect, since the class decides the intervals")
+
+
+def _with_hidden_variables_and_arcs(
+    variables: Sequence[Variable], options: VariableOptions
+) -> list[Variable]:
+    """Add the variables that the user named but that have no column, and any list of arcs."""
+    by_name = {variable.name: variable for variable in variables}
+    for name in [*options.names_in_structure, *options.hidden]:
+        if name not in by_name:
+            by_name[name] = Variable(name, _numbered_states(options.hidden.get(name) or 2))
+    if isinstance(options.structure, list):
+        arcs = dict.fromkeys(options.structure)
+        for name, variable in by_name.items():
+            parents = [parent for parent, child in arcs if child == name]
+            by_name[name] = replace(variable, parents=parents)
+    return list(by_name.values())
+
+
+def _warn_of_data_as_header(profiles: Mapping[str, ColumnProfile]) -> None:
+    """Warn if half of the columns' names look like the cells below them."""
+    if len(profiles) > 2 and list(profiles) == [str(place) for place in range(len(profiles))]:
+        return  # as pandas names columns that have no names
+    like_data = []
+    for name, profile in profiles.items():
+        number = exact_number(name)
+        if name in {text.strip() for text in profile.texts or ()}:
+            like_data.append(name)
+        elif number is not None and profile.numbers:
+            values = profile.values
+            if not len(values):
+                continue
+            low, high = float(values[0]), float(values[-1])
+            if 2 * low - high <= number <= 2 * high - low:
+                like_data.append(name)
+    if like_data and 2 * len(like_data) >= len(profiles):
         warn(
-            f"{name} was binned as numbers, though it has {listing(odd, 3)}; "
-            f"say which it is with --categorical {name} or --numeric {name}"
+            f"the header has {listing(like_data, 4)}, like the cells below it; {NO_HEADER}, and "
+            "if the header is repeated among the rows, remove those lines"
         )
 
 
-def _warn_of_totals(name: str, profile: Profile) -> None:
-    """A label that several rows share is more likely a state, as in partial or total."""
-    if labels := sorted(text for text, rows in profile.totals.items() if rows == 1):
-        warn(
-            f"one row has {listing(map(repr, labels))} under {name}, and was learnt from; "
-            "if it sums up the others, remove it"
-        )
+def _warn_of_misspellings(options: VariableOptions, columns: Sequence[str]) -> None:
+    """Warn of a name in the structure that has no column, if it looks like a misspelling."""
+    columns = [name for name in columns if name]
+    given = options.names_in_structure
+    for name in given:
+        if name in columns or name in options.hidden:
+            continue
+        if isinstance(options.structure, Network):
+            # A network declares each variable on purpose, so one is no misspelling of another.
+            others = [
+                other
+                for other in columns
+                if other not in given or normalize_spelling(other) == normalize_spelling(name)
+            ]
+        else:
+            others = [other for other in [*columns, *options.hidden, *given] if other != name]
+        hint = suggestion(name, others)
+        if hint.startswith("did you mean"):
+            warn(
+                f"{name} has no column, so it is taken to be hidden; {hint} "
+                f"If it is meant to be hidden, say so with `hidden={{{name!r}: None}}`"
+            )
 
 
-def _one_for_each_value(name: str, texts: Sequence[str]) -> list[str]:
-    """One state for all the spellings of a value, unless nothing else tells any apart."""
-    groups: dict[str, list[str]] = {}
-    for text in texts:
-        groups.setdefault(normalize_spelling(text), []).append(text)
-    merged = [" and ".join(own) for own in groups.values() if len(own) > 1]
-    if len(groups) == 1 and merged and exact_number(texts[0]) is None:  # genotypes: AA, Aa, aa
-        warn(f"the values of {name} differ only in letter case, and were kept apart: {merged[0]}")
-        return list(texts)
-    if merged:
-        warn(
-            f"values of {name} that differ only in spelling were taken as one: {listing(merged)}; "
-            f"to keep them apart, use --categorical {name}"
-        )
-    states = [min(reversed(own), key=len) for own in groups.values()]
-    if equal := _equal_as_numbers(states):
-        warn(
-            f"values of {name} that are the same number were kept apart, as codes: "
-            f"{listing(equal)}; say which they are with --categorical {name} or --numeric {name}"
-        )
-    return states
-
-
-def _equal_as_numbers(texts: Sequence[str]) -> list[str]:
-    """Each set of different codes that spell one number, as in "1.1 and 1.10"."""
-    groups: dict[object, dict[str, str]] = {}
-    for text in texts:
-        if (number := exact_number(text)) is not None:
-            groups.setdefault(number, {})[normalize_spelling(text)] = text
-    return [" and ".join(own.values()) for own in groups.values() if len(own) > 1]
+def _numbered_states(count: int) -> list[str]:
+    return [f"s{number}" for number in range(1, int(count) + 1)]

@@ -26,9 +26,10 @@ def weight_scale(
     The sample size decides how many arcs the data can bear and how much smoothing counts, so
     weights that are neither counts nor about 1 on average get a warning.
     """
-    sums = runner.map(partial(_sums, Columns([], weight, reading)), parts)
+    sums = runner.map(partial(_summarise_weights, Columns([], weight, reading)), parts)
     rows, total, fractions, small = np.sum(list(sums), axis=0).tolist()
-    # A long table of counts has some rare combinations, and a survey's weights have none.
+    # A long table of counts has some rare combinations, and so some small weights. The weights of
+    # a survey, where each person stands for many, are all large.
     are_counts = not fractions and (small or rows < _MANY_ROWS)
     if are_counts or rows / 2 <= total <= 2 * rows:
         return 1.0
@@ -46,7 +47,7 @@ def weight_scale(
     return 1.0
 
 
-def _sums(columns: Columns, part: Part) -> tuple[int, float, int, int]:
+def _summarise_weights(columns: Columns, part: Part) -> tuple[int, float, int, int]:
     """The rows with any weight, their total, and how many weights are not whole or are small."""
     rows, total, fractions, small = 0, 0.0, 0, 0
     for block, places in columns.blocks(part):

@@ -2,34 +2,38 @@
 
 from __future__ import annotations
 
-import math
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import numpy.typing as npt
 
-from bnframe.core.errors import DataError, OptionError
-from bnframe.core.graphs import by_name, parent_indices
+from bnframe.core.errors import OptionError
 from bnframe.core.limits import DEFAULT_MEMORY, MAX_HIDDEN_STATES
 from bnframe.core.network import Network
-from bnframe.core.queries import MISSING, Batch
-from bnframe.core.tables import Array
-from bnframe.core.values import normalize_spelling
-from bnframe.files.streams import PathLike, check_writable
+from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings
-from bnframe.hooks.registry import registry
-from bnframe.hooks.tasks import Task
-from bnframe.inference.dispatch import Dispatcher
-from bnframe.learning.arcs import Arc, Arcs, constraints, parse_arcs, read_structure
+from bnframe.inference.backends import AUTO
+from bnframe.learning.arcs import Arcs, read_structure
+from bnframe.learning.constraints import build_constraints
 from bnframe.learning.dataset import Dataset
-from bnframe.learning.design import Design, Roles, design, hidden_states
-from bnframe.learning.method import Method, default_learner
-from bnframe.learning.monitor import Watch
+from bnframe.learning.defaults import DEFAULT_BINS, DEFAULT_SCORE
+from bnframe.learning.fitting import FittedNetwork, fit_network
+from bnframe.learning.job import (
+    GraphOptions,
+    Job,
+    LearnerOptions,
+    RunOptions,
+    TableOptions,
+    VariableOptions,
+    take_backend_options,
+)
+from bnframe.learning.monitor import LearningMonitor
+from bnframe.learning.report import build_report
 from bnframe.learning.results import Learnt
-from bnframe.learning.run import Run
+from bnframe.learning.schema import Schema, infer_schema
 from bnframe.rows.frames import frame_of, with_weights
 from bnframe.rows.parts import parts_of
 from bnframe.rows.reading import ReadOptions, as_names
@@ -41,7 +45,7 @@ def learn(
     *,
     structure: Network | PathLike | Arcs | None = None,
     learner: str | None = None,
-    score: str = "bic",
+    score: str = DEFAULT_SCORE,
     options: Mapping[str, object] | None = None,
     hidden: Mapping[str, int | None] | None = None,
     class_variable: str | None = None,
@@ -53,7 +57,7 @@ def learn(
     tiers: Iterable[Iterable[str]] = (),
     max_parents: int | None = None,
     bootstrap: int = 0,
-    bins: int = 5,
+    bins: int = DEFAULT_BINS,
     ignore: Collection[str] = (),
     missing: Sequence[str] | None = None,
     unknown: Literal["error", "missing"] = "error",
@@ -69,18 +73,72 @@ def learn(
     seed: int = 0,
     max_memory: int | str = DEFAULT_MEMORY,
     client: Any = None,
+    backend: str = AUTO,
 ) -> Learnt:
-    """Learn a network from a file, a folder of parts, or a table in memory.
+    """Learn a network's tables from rows, and its arcs too if no structure is given.
 
-    With no `learner`, one is chosen to suit what is given. docs/learning.md has each argument.
+    Args:
+        rows: A file, a folder of parts, or a table in memory such as a data frame.
+        structure: The arcs to keep. It may be a network or its file, which also gives the
+            states; arcs such as "A -> B" or ("A", "B"); or a file, frame or graph of arcs.
+        learner: A learner's name. By default one is chosen to suit the other arguments and
+            whether the rows are complete.
+        score: The name of the score by which graphs are compared.
+        options: The options of the learner, the score and the backend, such as {"smoothing": 0}.
+            Where two have the same, say whose it is, as in "learner.tolerance".
+        hidden: Variables that have no column, each with its number of states, or with None to
+            have that number chosen by the score.
+        class_variable: The column to predict. Numbers are then binned so as to tell its states
+            apart, and the default learner is a classifier.
+        weights: The name of the column of row weights or, for a table in memory, the weights
+            themselves. A row of weight 3 counts as three rows.
+        update: Use the structure's own numbers as a prior that is worth so many rows.
+        freeze: Variables that keep the distributions that the structure gives them.
+        require: Arcs that the graph must have.
+        forbid: Arcs that it must not have.
+        tiers: Groups of variables, earliest first. No arc leads to an earlier group.
+        max_parents: The most parents that a variable may have.
+        bootstrap: Repeat the search on so many resamples, to get each arc's confidence.
+        bins: The number of intervals for a numeric column, if there is no class.
+        ignore: Columns to leave out.
+        missing: The texts that mark a missing cell, such as ["?"].
+        unknown: Whether a cell that is not a state of its variable is an "error" or "missing".
+        encoding: The encoding of a text file. This and the next three are detected by default.
+        delimiter: The character between the cells of a text file.
+        header_row: The number of the row that names the columns, from 1, or 0 if none does.
+        decimal: The decimal mark, "." or ",".
+        sheet: The sheet of a workbook.
+        categorical: Columns in which each different text is a state, whatever it looks like.
+        numeric: Columns to cut into intervals, whatever they look like.
+        time_limit: Seconds after which the best network so far is returned, with a warning.
+        checkpoint: A file in which to save progress, and from which to resume if it exists.
+        seed: The random seed, for starting points and resamples.
+        max_memory: The memory budget, in bytes or as text such as "2GiB".
+        client: A `distributed.Client`, or the address of a Dask scheduler, to run on.
+        backend: The backend that infers blank cells, hidden variables and the prior of
+            `update`. It must be exact. "auto" takes one that is fast on many rows.
+
+    Returns:
+        A `Learnt`, which has the `network`, its score and log-likelihood, and notes on what was
+        decided along the way.
+
+    Raises:
+        DataError: The rows cannot be read, or the checkpoint is that of another job.
+        OptionError: An argument has a wrong value, or contradicts another.
+        UnknownNameError: No column, variable, component or option has a name that was given.
+        DeclinedError: The learner or the backend cannot do this job, or it is too large.
+        KeyboardInterrupt: After Ctrl-C. Once there is a best network so far, it is `.network`.
+
+    Example:
+        >>> truth = bf.load("examples/credit.bif")
+        >>> rows = bf.sample(truth, 2000, seed=1)
+        >>> result = bf.learn(rows, structure=truth)
+        >>> result.learner, result.rows, result.network.parameters
+        ('frequencies', 2000, 26)
     """
-    _check_least(update=(update, 0), max_parents=(max_parents, 0), bootstrap=(bootstrap, 0))
-    _check_least(bins=(bins, 2), time_limit=(time_limit, 0))
-    settings = Settings.of(options, seed, max_memory)
-    hidden, freeze = hidden_states(hidden), as_names(freeze)
-    watch = Watch(time_limit, checkpoint)
-    if checkpoint is not None and not os.path.exists(checkpoint):  # noqa: PTH110
-        check_writable(checkpoint, DataError)
+    backend_options, settings = take_backend_options(
+        backend, Settings.of(options, seed, max_memory)
+    )
     reading = ReadOptions.of(
         missing=missing,
         unknown=unknown,
@@ -92,97 +150,71 @@ def learn(
         categorical=categorical,
         numeric=numeric,
     )
-    given = None if structure is None else read_structure(structure, encoding)
-    known = given if isinstance(given, Network) else None
-    if (update is not None or freeze) and known is None:
-        raise OptionError("to update or freeze tables, give a network with --structure")
-    searches = (
-        "structure" in registry().find("learner", learner).component.capabilities
-        if learner
-        else given is None
+    given = read_structure(structure, encoding)
+    job = Job(
+        reading=reading,
+        variables=VariableOptions.of(given, hidden, class_variable, ignore, bins),
+        graph=GraphOptions.of(require, forbid, tiers, max_parents),
+        learner=LearnerOptions(learner, score, settings),
+        backend=backend_options,
+        tables=TableOptions(update, as_names(freeze)),
+        run=RunOptions(time_limit, checkpoint, client, bootstrap),
     )
-    if bootstrap and not searches:
-        raise OptionError("bootstrap confidence is for learnt arcs, and the structure is given")
+    if weights is not None:
+        rows, job = _with_weight_column(rows, job, weights)
+    return run_job(rows, job)
 
-    required, forbidden = parse_arcs(require), parse_arcs(forbid)
-    levels = [as_names(tier) for tier in (() if tiers is None else tiers)]
-    constrained = [name for names in (*required, *levels) for name in names]
-    class_name = None if class_variable is None else str(class_variable)
-    roles = Roles(given, hidden, class_name, None, as_names(ignore), constrained)
-    if weights is None or np.isscalar(weights):
-        roles = replace(roles, weight=None if weights is None else str(weights))
+
+def run_job(rows: Any, job: Job) -> Learnt:
+    """Settle the variables, read the rows, run the learner, and report."""
+    monitor = LearningMonitor(job.run.time_limit, job.run.checkpoint)
+    parts = parts_of(rows, job.reading, job.variables.expected_columns)
+    with runner(job.run.client) as workers:
+        first_schema = infer_schema(parts, job, workers)
+        constraints = build_constraints(first_schema.names, job.graph)
+
+        def fit(schema: Schema) -> FittedNetwork:
+            dataset = Dataset.read(parts, schema, job.backend, workers, job.learns_structure)
+            return fit_network(job, schema, dataset, constraints, monitor)
+
+        best = _fit_with_best_hidden_states(fit, first_schema, job, monitor)
+        return build_report(best, job, monitor)
+
+
+def _with_weight_column(rows: Any, job: Job, weights: str | npt.ArrayLike) -> tuple[Any, Job]:
+    """The rows with their weights as a column, and the job with the name of that column."""
+    if np.isscalar(weights):
+        column = str(weights)
     elif isinstance(rows, str | os.PathLike):
-        raise OptionError("for rows in a file, weights must be the name of a column")
+        raise OptionError("for rows in a file, `weights` must be the name of a column")
     else:
-        rows, column = with_weights(rows, frame_of(rows, header_row, roles.expected), weights)
-        roles = replace(roles, weight=column)
-    parts = parts_of(rows, reading, roles.expected)
-
-    with runner(client) as where:
-        plan = design(parts, roles, reading, bins, where)
-        names = [variable.name for variable in plan.variables]
-        limits = constraints(names, required, forbidden, levels, max_parents)
-        parents = None if given is None else parent_indices(by_name(plan.variables))
-
-        def attempt(plan: Design) -> Run:
-            data = Dataset.read(parts, plan.variables, plan.columns, where, settings, searches)
-            classifier = _suits_a_classifier(plan, levels, required)
-            name = learner or default_learner(given is not None, data.complete, classifier)
-            method = Method(name, score, data.complete, settings)
-            task = Task(
-                names,
-                data.sizes,
-                data,
-                method,
-                limits,
-                watch,
-                parents,
-                [names.index(name) for name in plan.hidden],
-                names.index(plan.class_name) if plan.class_name else None,
-                _prior(known, update, settings) if known and update else {},
-                {names.index(known[n].name): known.table(n) for n in freeze} if known else {},
-                settings.seed,
-            )
-            return Run(plan, data, method, task, watch, known).finish()
-
-        undecided = [
-            name for name, count in hidden.items() if count is None and name not in (known or ())
-        ]
-        if undecided and checkpoint is not None:
-            raise OptionError(f"with a checkpoint, give the number of states of {undecided[0]}")
-        best = attempt(plan)
-        for name in undecided:
-            for count in range(3, MAX_HIDDEN_STATES + 1):
-                if (
-                    watch.expired
-                    or (rival := attempt(best.plan.with_states(name, count))).score <= best.score
-                ):
-                    break
-                best = rival
-        return best.report(bootstrap)
+        frame = frame_of(rows, job.reading.header_row, job.variables.expected_columns)
+        rows, column = with_weights(rows, frame, weights)
+    return rows, replace(job, variables=replace(job.variables, weight_column=column))
 
 
-def _prior(network: Network, rows: float, settings: Settings) -> dict[int, Array]:
-    """The counts that so many rows from the network would be expected to give."""
-    dispatcher = Dispatcher(network.model, "circuit", Settings(max_memory=settings.max_memory))
-    nothing: Any = Batch(np.full((len(network), 1), MISSING, np.int8), (), np.array([float(rows)]))
-    counts = dispatcher.expected_counts(nothing).tables
-    # A trace of each table keeps the rows that neither the network nor the data ever reach.
-    return {v: counts[v] + 1e-300 * table for v, table in enumerate(network.model.tables)}
+def _fit_with_best_hidden_states(
+    fit: Callable[[Schema], FittedNetwork], schema: Schema, job: Job, monitor: LearningMonitor
+) -> FittedNetwork:
+    """Fit once, and then again for each number of hidden states that is worth trying.
 
+    A hidden variable whose number of states is left open starts with two, and gains one more for
+    as long as the score rises.
+    """
+    left_open = []
+    for name, states in job.variables.hidden.items():
+        if states is None and name not in (job.variables.network or ()):
+            left_open.append(name)
+    if left_open and job.run.checkpoint is not None:
+        raise OptionError(f"with a checkpoint, give the number of states of {left_open[0]}")
 
-def _suits_a_classifier(
-    plan: Design, tiers: Sequence[Sequence[str]], required: Sequence[Arc]
-) -> bool:
-    """A classifier's arcs lead from the class, so nothing may have to come before it."""
-    if plan.class_name is None or plan.hidden:
-        return False
-    later = [normalize_spelling(name) for tier in tiers[1:] for name in tier]
-    later += [normalize_spelling(child) for _, child in required]
-    return normalize_spelling(plan.class_name) not in later
-
-
-def _check_least(**arguments: tuple[float | None, int]) -> None:
-    for name, (value, least) in arguments.items():
-        if value is not None and (isinstance(value, str) or not least <= value < math.inf):
-            raise OptionError(f"{name} must be at least {least}, not {value!r}")
+    best = fit(schema)
+    for name in left_open:
+        for states in range(3, MAX_HIDDEN_STATES + 1):
+            if monitor.expired:
+                break
+            candidate = fit(best.schema.with_hidden_states(name, states))
+            if candidate.score <= best.score:
+                break
+            best = candidate
+    return best

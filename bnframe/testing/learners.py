@@ -13,7 +13,7 @@ import bnframe
 from bnframe.core.errors import DeclinedError
 from bnframe.core.network import Network
 from bnframe.hooks.registry import Entry
-from bnframe.learning.method import BrokenConstraintError
+from bnframe.learning.constraints import BrokenConstraintError
 from bnframe.testing.truth import Checks, expect, run_all
 
 _ROWS = 2000

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import bnframe as bf
 from bnframe.learning.dataset import Dataset
-from bnframe.learning.monitor import Watch
+from bnframe.learning.monitor import LearningMonitor
 from bnframe_plugins.learning.branching import maximum_branching
 from support import quietly, told
 
@@ -135,10 +135,10 @@ def test_too_many_bins_for_the_rows_are_named_and_noise_is_not():
     generator = np.random.default_rng(0)
     ability, luck = generator.normal(size=(88, 1)), generator.normal(size=(88, 5))
     marks = pd.DataFrame(0.75 * ability + 0.66 * luck, columns=list("abcde"))
-    with pytest.warns(bf.BnframeWarning, match="88 rows are too few .* --bins 2"):
+    with pytest.warns(bf.BnframeWarning, match="88 rows are too few .* `bins=2`"):
         bf.learn(marks)
     assert len(quietly(bf.learn, marks, bins=2).network.arcs) >= 4
-    with pytest.warns(bf.BnframeWarning, match="--bins 2, with --numeric"):
+    with pytest.warns(bf.BnframeWarning, match="`bins=2`, with `numeric="):
         bf.learn((marks * 1.5).round().clip(-4, 4))
     assert bf.learn(pd.DataFrame(luck)).network.arcs == []
 
@@ -194,9 +194,9 @@ def test_a_scored_network_does_not_see_what_is_ignored(settings):
         (
             bf.evaluate,
             {"network": CHAIN, "options": {"smoothing": 1}, "folds": 3},
-            "--folds, options",
+            "`folds`, `options`",
         ),
-        (bf.learn, {"bins": 3}, "--bins has no effect"),
+        (bf.learn, {"bins": 3}, "`bins` has no effect"),
         (bf.learn, {"seed": 1, "options": {"seed": 2}}, "`seed` is given both"),
         (bf.learn, {"options": {"smoothing": 1, "learner.smoothing": 2}}, "given twice"),
         (bf.learn, {"structure": "Rain->Wet, Raim->Slip"}, "did you mean 'Rain'"),
@@ -235,14 +235,14 @@ def test_a_time_limit_ends_the_counting_of_a_wide_table(learner, looks, monkeypa
     rows = pd.DataFrame(cause ^ (generator.random((100, 400)) < 0.2))
     left, tables = iter(range(looks, 0, -1)), []
 
-    def expired(watch):
-        watch.cut_short = not next(left, 0)
-        return watch.cut_short
+    def expired(monitor):
+        monitor.ran_out_of_time = not next(left, 0)
+        return monitor.ran_out_of_time
 
     def counting(method, size):
         return lambda self, asked: tables.append(sum(map(size, asked))) or method(self, asked)
 
-    monkeypatch.setattr(Watch, "expired", property(expired))
+    monkeypatch.setattr(LearningMonitor, "expired", property(expired))
     monkeypatch.setattr(Dataset, "counts", counting(Dataset.counts, lambda scope: 1))
     monkeypatch.setattr(
         Dataset, "families", counting(Dataset.families, lambda f: len(f.candidates))

@@ -70,7 +70,7 @@ def test_spellings_of_one_value_are_one_state():
 
 def test_a_word_among_numbers_is_named():
     cells = [*map(str, AGES[:-1]), "unknown"]
-    with pytest.warns(bf.BnframeWarning, match="'unknown'; if that means missing, use --missing"):
+    with pytest.warns(bf.BnframeWarning, match="'unknown'; if that means missing, use `missing`"):
         bf.learn({"Age": cells})
     assert bf.learn({"Age": cells}, missing=["unknown"]).network["Age"].edges
 

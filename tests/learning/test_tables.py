@@ -111,7 +111,7 @@ def test_the_corpus_rows_with_gaps(learner, seed):
 
 
 def test_the_other_corpus_rows():
-    with pytest.warns(bf.BnframeWarning, match="--missing"):
+    with pytest.warns(bf.BnframeWarning, match="`missing="):
         pain = bf.learn(corpus("cases/none_state.csv"), options=RAW).network
     assert bf.query(pain)["Pain"] == pytest.approx({"None": 0.4, "NA": 0.2, "Mild": 0.4})
     engine = bf.prepare(

@@ -118,7 +118,7 @@ def test_codes_are_kept_apart_with_a_warning_and_merged_on_request():
     "codes", [[f"{k:02}" for k in range(1, 13)], [f"1.{k}" for k in range(1, 15)]]
 )
 def test_what_looks_like_codes_is_not_binned_in_silence(codes):
-    with pytest.warns(bf.BnframeWarning, match="--categorical code"):
+    with pytest.warns(bf.BnframeWarning, match=r"`categorical=\['code'\]`"):
         assert bf.learn({"code": codes * 5}).network["code"].edges
 
 

@@ -131,7 +131,7 @@ def test_settings_that_cannot_apply_are_refused(settings, message):
 
 def test_a_stray_word_does_not_turn_numbers_into_states():
     rows = {"weight": [*WEIGHTS, "pending"]}
-    with pytest.warns(bf.BnframeWarning, match="--numeric, passing over 'pending'"):
+    with pytest.warns(bf.BnframeWarning, match="`numeric`, passing over 'pending'"):
         network = bf.learn(rows).network
     assert network["weight"].edges == bf.learn({"weight": WEIGHTS}).network["weight"].edges
     with pytest.raises(bf.DataError, match="row 201, column weight: 'pending' is not a number"):
@@ -142,7 +142,7 @@ def test_a_stray_word_does_not_turn_numbers_into_states():
 
 def test_a_numeric_class_is_told_how_to_be_binned():
     rows = {"mark": [round(float(weight)) for weight in WEIGHTS], "weight": WEIGHTS}
-    with pytest.warns(bf.BnframeWarning, match="--numeric mark for intervals"):
+    with pytest.warns(bf.BnframeWarning, match=r"`numeric=\['mark'\]` for intervals"):
         bf.learn(rows, class_variable="mark")
     assert len(bf.learn(rows, class_variable="mark", numeric="mark").network["mark"].states) == 5
     assert bf.evaluate(rows, class_variable="mark", numeric="mark", folds=3).accuracy > 0.7

@@ -5,6 +5,7 @@ Profiles merge to the same result however the rows are split, and their size is 
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -36,12 +37,13 @@ _TOTAL = re.compile(r"\s*((grand|sub)\W?)?(totals?|sum|average|mean)\W*", re.IGN
 
 
 @dataclass
-class Profile:
+class ColumnProfile:
     """What has been seen of one column, leaving out blank cells."""
 
     max_texts: int = MAX_TEXTS
     rows: int = 0
     texts: set[str] | None = field(default_factory=set)
+    """The distinct texts, or None if there are more than `max_texts`."""
     declared: dict[str, None] = field(default_factory=dict)
     """The categories that the column's type lists, in their order."""
     words: set[str] = field(default_factory=set)
@@ -51,66 +53,80 @@ class Profile:
     totals: Counter[str] = field(default_factory=Counter)
     """How many rows have each text that often labels a row of totals."""
     lost_bits: int = 0
-    floating: bool = False
+    """How many of each number's last bits were dropped, to keep the distinct ones few."""
+    is_measurement: bool = False
     """Whether the column's type is for measurements, and so not for numbering rows."""
 
     @property
     def values(self) -> Array:
         """The distinct numbers, in order."""
-        return np.unique(np.concatenate([[], *(own for own, _ in self.numbers.values())]))
+        by_class = [values for values, _ in self.numbers.values()]
+        return np.unique(np.concatenate([[], *by_class]))
 
     @property
     def is_whole(self) -> bool:
         """Whether every number is a whole one."""
-        return all((own == own.round()).all() for own, _ in self.numbers.values())
+        return all((values == values.round()).all() for values, _ in self.numbers.values())
 
-    def merge(self, other: Profile) -> None:
+    def merge(self, other: ColumnProfile) -> None:
+        """Take in the profile of more rows of the same column."""
         self.rows += other.rows
-        texts = None if self.texts is None or other.texts is None else self.texts | other.texts
-        self.texts = texts if texts is not None and len(texts) <= self.max_texts else None
+        if self.texts is None or other.texts is None:
+            self.texts = None
+        else:
+            texts = self.texts | other.texts
+            self.texts = texts if len(texts) <= self.max_texts else None
         self.declared |= other.declared
-        self.floating |= other.floating
+        self.is_measurement |= other.is_measurement
         self.totals += other.totals
         self.words = set(sorted(self.words | other.words)[:_MAX_WORDS])
         self.lost_bits = max(self.lost_bits, other.lost_bits)
-        for label, theirs in other.numbers.items():
-            mine = self.numbers.get(label, (np.empty(0), np.empty(0)))
-            self.numbers[label] = np.append(mine[0], theirs[0]), np.append(mine[1], theirs[1])
+        for label, (more_values, more_weights) in other.numbers.items():
+            values, weights = self.numbers.get(label, (np.empty(0), np.empty(0)))
+            self.numbers[label] = np.append(values, more_values), np.append(weights, more_weights)
         while True:
-            self.numbers = {label: self._distinct(*pair) for label, pair in self.numbers.items()}
+            self.numbers = {
+                label: self._rounded_and_distinct(*pair) for label, pair in self.numbers.items()
+            }
             if all(len(values) <= _MAX_NUMBERS for values, _ in self.numbers.values()):
                 return
             self.lost_bits += 1
 
-    def _distinct(self, values: Array, weights: Array) -> tuple[Array, Array]:
+    def _rounded_and_distinct(self, values: Array, weights: Array) -> tuple[Array, Array]:
         shift = np.uint64(self.lost_bits)
+        # Adding 0.0 turns -0.0 into 0.0, whose bits differ.
         coarse = ((values + 0.0).view(np.uint64) >> shift << shift).view(np.float64)
         distinct, places = np.unique(coarse, return_inverse=True)
         return distinct, np.bincount(places, weights).astype(np.float64)
 
 
-def survey(
+def profile_columns(
     parts: Sequence[Part],
     columns: Columns,
     class_name: str | None,
     wanted: Collection[str],
     runner: LocalRunner,
-) -> dict[str, Profile]:
+) -> dict[str, ColumnProfile]:
     """The profile of each of these columns. The `wanted` ones may list far more texts."""
-    limits = {name: MAX_STATES if name in wanted else MAX_TEXTS for name in columns.names}
-    results = runner.map(partial(_of_parts, columns, class_name, limits), runner.shares(parts))
-    return _merged(limits, results)
+    max_texts = {name: MAX_STATES if name in wanted else MAX_TEXTS for name in columns.names}
+    results = runner.map(
+        partial(_profile_parts, columns, class_name, max_texts), runner.shares(parts)
+    )
+    return _merge_profiles(max_texts, results)
 
 
-def _of_parts(
-    columns: Columns, class_name: str | None, limits: Mapping[str, int], parts: Sequence[Part]
-) -> dict[str, Profile]:
-    blocks = (pair for part in parts for pair in columns.blocks(part))
-    return _merged(limits, imap(lambda pair: _of_block(columns, class_name, limits, *pair), blocks))
+def _profile_parts(
+    columns: Columns, class_name: str | None, max_texts: Mapping[str, int], parts: Sequence[Part]
+) -> dict[str, ColumnProfile]:
+    def profile(pair: tuple[Block, Mapping[str, int]]) -> dict[str, ColumnProfile]:
+        return _profile_block(columns, class_name, max_texts, *pair)
+
+    blocks = itertools.chain.from_iterable(map(columns.blocks, parts))
+    return _merge_profiles(max_texts, imap(profile, blocks))
 
 
-def _merged(limits: Mapping[str, int], results: Any) -> dict[str, Profile]:
-    profiles = {name: Profile(limit) for name, limit in limits.items()}
+def _merge_profiles(max_texts: Mapping[str, int], results: Any) -> dict[str, ColumnProfile]:
+    profiles = {name: ColumnProfile(limit) for name, limit in max_texts.items()}
     rows = Counter[str]()
     for result in results:
         for name, profile in result.items():
@@ -120,38 +136,40 @@ def _merged(limits: Mapping[str, int], results: Any) -> dict[str, Profile]:
     return profiles
 
 
-def _of_block(
+def _profile_block(
     columns: Columns,
     class_name: str | None,
-    limits: Mapping[str, int],
+    max_texts: Mapping[str, int],
     block: Block,
     places: Mapping[str, int],
-) -> dict[str, Profile]:
+) -> dict[str, ColumnProfile]:
     weights, missing = columns.weights(block, places), columns.reading.missing
-    classes: dict[str | None, Any] = {None: slice(None)}
+    rows_by_class: dict[str | None, Any] = {None: slice(None)}
     if class_name and class_name in columns.names:
         labels = block.column(places[class_name])
         if len(labels.values) <= MAX_CLASSES:
-            classes = {text: labels.places == at for at, text in enumerate([*labels.texts(), ""])}
+            class_texts = [*labels.texts(), ""]  # the last place is that of a null cell
+            rows_by_class = {text: labels.places == place for place, text in enumerate(class_texts)}
     profiles = {}
-    for name, limit in limits.items():
+    for name, limit in max_texts.items():
         column = block.column(places[name])
-        profiles[name] = _profile(column, missing, classes, weights, limit)
+        profiles[name] = _profile_column(column, missing, rows_by_class, weights, limit)
         kind = block.batch.field(places[name]).type
-        profiles[name].floating = pa.types.is_floating(kind) or column.holds_durations
+        profiles[name].is_measurement = pa.types.is_floating(kind) or column.holds_durations
         if block.typed and pa.types.is_dictionary(kind) and len(column.values) <= limit:
             texts = (text for text in column.texts() if not missing.is_blank(text))
             profiles[name].declared = dict.fromkeys(texts)
     return profiles
 
 
-def _profile(
+def _profile_column(
     column: Column,
     missing: MissingCells,
-    classes: Mapping[str | None, Any],
+    rows_by_class: Mapping[str | None, Any],
     weights: Array | None,
     max_texts: int,
-) -> Profile:
+) -> ColumnProfile:
+    """The profile of one block's column. Its work is done on the distinct values."""
     numbers, size = column.numbers(), len(column.values)
     counts = np.bincount(column.places, minlength=size + 1)[:size]
     may_be_blank = np.isnan(numbers)
@@ -159,9 +177,10 @@ def _profile(
         may_be_blank |= np.isin(
             numbers, Column.of_texts(list(missing.marks), column.notation).numbers()
         )
-    doubtful = np.flatnonzero((counts > 0) & may_be_blank)
+    to_inspect = np.flatnonzero((counts > 0) & may_be_blank)
+    # Only the values that may be blanks or words are turned into text, which is slow.
     words, totals = [], Counter[str]()
-    for place, text in zip(doubtful.tolist(), column.texts(doubtful)):
+    for place, text in zip(to_inspect.tolist(), column.texts(to_inspect)):
         if missing.is_blank(text):
             counts[place] = 0
         elif np.isnan(numbers[place]):
@@ -169,14 +188,16 @@ def _profile(
             if _TOTAL.fullmatch(text):
                 totals[text.strip().casefold()] += int(counts[place])
     seen = np.flatnonzero(counts)
-    profile = Profile(max_texts, int(counts.sum()), None, totals=totals)
+    profile = ColumnProfile(max_texts, int(counts.sum()), None, totals=totals)
     profile.words = set(sorted(set(words))[:_MAX_WORDS])
     if len(seen) <= max_texts:
         profile.texts = set(column.texts(seen))
-    numeric = (counts > 0) & ~np.isnan(numbers)
-    for label, rows in classes.items() if numeric.any() else ():
-        own = None if weights is None else weights[rows]
-        sums = np.bincount(column.places[rows], own, size + 1)[:size]
-        present = numeric & (sums > 0)
+    is_number = (counts > 0) & ~np.isnan(numbers)
+    if not is_number.any():
+        return profile
+    for label, rows in rows_by_class.items():
+        class_weights = None if weights is None else weights[rows]
+        sums = np.bincount(column.places[rows], class_weights, size + 1)[:size]
+        present = is_number & (sums > 0)
         profile.numbers[label] = numbers[present], sums[present].astype(np.float64)
     return profile

@@ -1,0 +1,73 @@
+"""Turns required arcs, forbidden arcs and tiers into `Constraints`, and checks graphs by them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bnframe.core.errors import DeclinedError, OptionError, unknown
+from bnframe.core.graphs import topological_order
+from bnframe.core.values import StateNames
+from bnframe.hooks.tasks import Constraints
+from bnframe.learning.job import GraphOptions
+
+
+class BrokenConstraintError(DeclinedError):
+    """A graph breaks the constraints. The conformance kit tells this from a learner's refusal."""
+
+
+def build_constraints(names: Sequence[str], options: GraphOptions) -> Constraints:
+    """The graphs over these variables that the user allows. Contradictions are refused."""
+    spellings = StateNames(names)
+
+    def position_of(name: str) -> int:
+        position = spellings.loosely(name)
+        if position is None:
+            raise unknown("variable", name, names)
+        return position
+
+    allowed = ~np.eye(len(names), dtype=bool)
+    for parent, child in options.forbidden:
+        allowed[position_of(parent), position_of(child)] = False
+
+    earlier: list[int] = []
+    for tier in options.tiers:
+        members = [position_of(name) for name in tier]
+        repeated = set(members) & set(earlier)
+        if repeated:
+            raise OptionError(f"{names[min(repeated)]} is in two tiers")
+        allowed[np.ix_(members, earlier)] = False
+        earlier += members
+
+    required = np.zeros_like(allowed)
+    for parent, child in options.required:
+        if not allowed[position_of(parent), position_of(child)]:
+            raise OptionError(f"the arc {parent} -> {child} is both required and ruled out")
+        required[position_of(parent), position_of(child)] = True
+
+    max_parents = len(names) if options.max_parents is None else options.max_parents
+    parent_counts = required.sum(axis=0)
+    if parent_counts.max() > max_parents:
+        name = names[parent_counts.argmax()]
+        raise OptionError(f"`max_parents` is {max_parents}, and {name} needs more")
+    required_parents = [np.flatnonzero(column).tolist() for column in required.T]
+    if len(topological_order(required_parents)) < len(names):
+        raise OptionError("the required arcs form a cycle")
+    return Constraints(allowed & ~required.T, required, max_parents)
+
+
+def find_violation(
+    constraints: Constraints, graph: Sequence[Sequence[int]], names: Sequence[str]
+) -> str | None:
+    """A way in which a graph breaks the constraints, as the end of a sentence, or None."""
+    for child, parents in enumerate(graph):
+        for parent in parents:
+            if not constraints.allowed[parent, child]:
+                return f"has the arc {names[parent]} -> {names[child]}, which is ruled out"
+        for parent in np.flatnonzero(constraints.required[:, child]).tolist():
+            if parent not in parents:
+                return f"lacks the required arc {names[parent]} -> {names[child]}"
+        if len(parents) > constraints.max_parents:
+            return f"gives {names[child]} more than {constraints.max_parents} parents"
+    return None

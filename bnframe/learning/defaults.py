@@ -1,0 +1,24 @@
+"""What learning uses when the user does not choose. No other module here names a plugin."""
+
+DEFAULT_BINS = 5
+DEFAULT_FOLDS = 10
+DEFAULT_SCORE = "bic"
+
+TABLES_FROM_COMPLETE_ROWS = "frequencies"
+TABLES_FROM_INCOMPLETE_ROWS = "em"
+STRUCTURE_FROM_COMPLETE_ROWS = "boss"
+STRUCTURE_FROM_INCOMPLETE_ROWS = "structural-em"
+CLASSIFIER = "tan"
+
+CLASSIFIER_BACKEND = "circuit"
+"""The backend with which the classifier for scikit-learn predicts."""
+
+
+def default_table_learner(complete: bool) -> str:
+    """The learner for a known structure, given whether the rows are complete."""
+    return TABLES_FROM_COMPLETE_ROWS if complete else TABLES_FROM_INCOMPLETE_ROWS
+
+
+def default_structure_learner(complete: bool) -> str:
+    """The learner for an unknown structure, given whether the rows are complete."""
+    return STRUCTURE_FROM_COMPLETE_ROWS if complete else STRUCTURE_FROM_INCOMPLETE_ROWS

@@ -1,0 +1,179 @@
+"""One run of a learner: choose it, build its task, call it, and score what it returns."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bnframe.core.equivalence import UNDECIDED, Pattern
+from bnframe.core.errors import listing, warn
+from bnframe.core.graphs import by_name, parent_indices
+from bnframe.core.model import Model
+from bnframe.core.network import Network
+from bnframe.core.values import normalize_spelling
+from bnframe.hooks.tasks import Constraints, Fit, Task
+from bnframe.learning import defaults
+from bnframe.learning.dataset import Dataset
+from bnframe.learning.expectation import prior_counts
+from bnframe.learning.job import Job
+from bnframe.learning.learners import ConfiguredLearner
+from bnframe.learning.monitor import LearningMonitor, fingerprint_of
+from bnframe.learning.results import CONFIDENCE, Interrupted
+from bnframe.learning.schema import Schema
+
+
+@dataclass(frozen=True)
+class FittedNetwork:
+    """The outcome of one run, and what went into it."""
+
+    schema: Schema
+    dataset: Dataset
+    learner: ConfiguredLearner
+    task: Task
+    fit: Fit
+    network: Network
+    score: float
+    log_likelihood: float
+
+
+def fit_network(
+    job: Job, schema: Schema, dataset: Dataset, constraints: Constraints, monitor: LearningMonitor
+) -> FittedNetwork:
+    """Run the job's learner on these rows. Ctrl-C raises `Interrupted` if there is a result."""
+    name = job.learner.name or _default_learner(job, schema, dataset.complete)
+    learner = ConfiguredLearner(name, job, dataset.complete)
+    task = _build_task(job, schema, dataset, learner, constraints, monitor)
+    if monitor.checkpoint is not None:
+        monitor.fingerprint = fingerprint_of(task, schema.variables, learner)
+        monitor.settings = learner.checkpoint_settings()
+        monitor.settings["max_parents"] = str(constraints.max_parents)
+
+    try:
+        fit = learner.add_tables(learner.learn(task), task)
+    except KeyboardInterrupt:
+        if monitor.best is None:
+            raise
+        hurried_task = replace(task, monitor=LearningMonitor(time_limit=0))
+        fit = learner.add_tables(monitor.best, hurried_task)
+        raise Interrupted(_build_network(fit, job, schema, task, learner)) from None
+
+    # This comes before the scoring, because it refuses tables that are not distributions.
+    network = _build_network(fit, job, schema, task, learner)
+    score, log_likelihood = _score_fit(fit, task, dataset)
+    return FittedNetwork(schema, dataset, learner, task, fit, network, score, log_likelihood)
+
+
+def arcs_of(fit: Fit) -> list[tuple[int, int]]:
+    """Every (parent, child) pair."""
+    arcs = []
+    for child, parents in enumerate(fit.parents):
+        arcs += [(parent, child) for parent in parents]
+    return arcs
+
+
+def undecided_arcs(fit: Fit, constraints: Constraints) -> list[tuple[int, int]]:
+    """The arcs whose reverse is allowed, and would fit the rows equally well."""
+    arcs = arcs_of(fit)
+    one_way = [(parent, child) for parent, child in arcs if not constraints.allowed[child, parent]]
+    pattern = Pattern.of(fit.parents, one_way)
+    return [(parent, child) for parent, child in arcs if parent in pattern.undirected[child]]
+
+
+def _default_learner(job: Job, schema: Schema, rows_are_complete: bool) -> str:
+    if job.variables.structure is not None:
+        return defaults.default_table_learner(rows_are_complete)
+    if _suits_a_classifier(job, schema):
+        return defaults.CLASSIFIER
+    return defaults.default_structure_learner(rows_are_complete)
+
+
+def _suits_a_classifier(job: Job, schema: Schema) -> bool:
+    """A classifier's arcs lead from the class, so no variable may have to come before it."""
+    if schema.class_name is None or schema.hidden:
+        return False
+    come_later = [child for _, child in job.graph.required]
+    for tier in job.graph.tiers[1:]:
+        come_later += tier
+    return normalize_spelling(schema.class_name) not in map(normalize_spelling, come_later)
+
+
+def _build_task(
+    job: Job,
+    schema: Schema,
+    dataset: Dataset,
+    learner: ConfiguredLearner,
+    constraints: Constraints,
+    monitor: LearningMonitor,
+) -> Task:
+    names = schema.names
+    parents = None
+    if job.variables.structure is not None:
+        parents = parent_indices(by_name(schema.variables))
+
+    prior, frozen = {}, {}
+    given = job.variables.network
+    if given is not None:
+        if job.tables.update:
+            prior = prior_counts(given.model, job.tables.update, job.backend)
+        for name in job.tables.freeze:
+            frozen[names.index(given[name].name)] = given.table(name)
+
+    return Task(
+        names=names,
+        cardinalities=dataset.cardinalities,
+        rows=dataset,
+        score=learner.score,
+        constraints=constraints,
+        monitor=monitor,
+        parents=parents,
+        hidden=[names.index(name) for name in schema.hidden],
+        class_variable=names.index(schema.class_name) if schema.class_name else None,
+        prior=prior,
+        frozen=frozen,
+        seed=job.learner.settings.seed,
+    )
+
+
+def _build_network(
+    fit: Fit, job: Job, schema: Schema, task: Task, learner: ConfiguredLearner
+) -> Network:
+    """The fit with its names. Both ends of an undecided arc get a property that says so."""
+    names = task.names
+    undecided_neighbours: list[list[str]] = [[] for _ in names]
+    if learner.learns_structure:
+        for parent, child in undecided_arcs(fit, task.constraints):
+            undecided_neighbours[parent].append(names[child])
+            undecided_neighbours[child].append(names[parent])
+
+    variables = []
+    for variable, parents, neighbours in zip(schema.variables, fit.parents, undecided_neighbours):
+        properties = dict(variable.properties)
+        if learner.learns_structure:  # what an earlier search recorded is about other arcs
+            for key in variable.properties:
+                if key == UNDECIDED or key.startswith(CONFIDENCE):
+                    del properties[key]
+        if neighbours:
+            properties[UNDECIDED] = listing(neighbours)
+        parent_names = [names[parent] for parent in parents]
+        variables.append(replace(variable, parents=parent_names, properties=properties))
+
+    tables = dict(zip(names, fit.tables or ()))
+    for position, table in task.frozen.items():
+        tables[names[position]] = table
+    # Starting from the given network keeps its name, description and properties.
+    return (job.variables.network or Network()).replace(variables=variables, tables=tables)
+
+
+def _score_fit(fit: Fit, task: Task, dataset: Dataset) -> tuple[float, float]:
+    """The score and the log-likelihood of a fit that has tables."""
+    assert fit.tables is not None
+    tables = [np.asarray(table, float) for table in fit.tables]
+    model = Model(task.names, tuple(map(tuple, fit.parents)), tables)
+    counts = dataset.observed_counts(model) if dataset.complete else dataset.expected_counts(model)
+    score = task.score_of(model, counts)
+    log_likelihood = -math.inf if counts.impossible else counts.log_likelihood
+    if log_likelihood == -math.inf:
+        warn("the frozen tables make some rows impossible")
+    return score, log_likelihood

@@ -1,0 +1,98 @@
+"""Makes the `Learnt` that the user gets from a fitted network, with its notes and warnings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from bnframe.core.errors import listing, warn
+from bnframe.core.network import Network
+from bnframe.hooks.options import options_of
+from bnframe.learning.bootstrap import arc_confidence
+from bnframe.learning.fitting import FittedNetwork, undecided_arcs
+from bnframe.learning.graph_warnings import warn_of_too_many_bins, warn_of_unused_features
+from bnframe.learning.job import Job
+from bnframe.learning.monitor import LearningMonitor
+from bnframe.learning.results import CONFIDENCE, Learnt
+from bnframe.rows.notes import messages_of
+
+
+def build_report(fitted: FittedNetwork, job: Job, monitor: LearningMonitor) -> Learnt:
+    """Give the warnings, run any bootstrap, and gather the result."""
+    fit, learner, names = fitted.fit, fitted.learner, fitted.task.names
+    _give_warnings(fitted, monitor)
+    notes = _gather_notes(fitted, monitor)
+    # This comes before the bootstrap, which may run out of time when the fit itself did not.
+    converged = fit.converged and not monitor.ran_out_of_time
+
+    undecided = []
+    # A classifier's directions are set by its shape, so its report need not list them.
+    if learner.learns_structure and not learner.is_classifier:
+        for parent, child in undecided_arcs(fit, fitted.task.constraints):
+            undecided.append((names[parent], names[child]))
+
+    network, confidence = fitted.network, {}
+    if job.run.bootstrap:
+        confidence = arc_confidence(fitted, job.run.bootstrap, monitor)
+        network = _with_confidence(network, confidence)
+
+    return Learnt(
+        network=network,
+        learner=learner.name,
+        score=fitted.score,
+        log_likelihood=fitted.log_likelihood,
+        rows=fitted.dataset.rows,
+        hidden=fitted.schema.hidden,
+        undecided=undecided,
+        confidence=confidence,
+        trace=list(fit.trace),
+        converged=converged,
+        notes=notes,
+    )
+
+
+def _give_warnings(fitted: FittedNetwork, monitor: LearningMonitor) -> None:
+    learner = fitted.learner
+    for message in messages_of(fitted.dataset.tally, serious=True):
+        warn(message)
+    if monitor.checkpoint is not None and not monitor.learner_uses_checkpoints:
+        warn(f"{learner.name} keeps no checkpoint, so {monitor.checkpoint} was not written")
+    if monitor.ran_out_of_time:
+        warn("the time limit ended the search; this is the best network found by then")
+        return
+
+    if not fitted.fit.converged:
+        can_go_on = "max_iterations" in options_of(learner.component)
+        advice = '; raise `options={"max_iterations": ...}`' if can_go_on else ""
+        warn(f"{learner.name} had not converged{advice}")
+    if learner.learns_structure:
+        warn_of_unused_features(fitted.task, fitted.fit.parents, learner.is_classifier)
+        warn_of_too_many_bins(fitted.task, fitted.fit.parents, fitted.schema)
+
+
+def _gather_notes(fitted: FittedNetwork, monitor: LearningMonitor) -> list[str]:
+    learner, schema = fitted.learner, fitted.schema
+    notes = [*messages_of(fitted.dataset.tally, serious=False), *schema.notes, *fitted.fit.notes]
+    if not fitted.dataset.complete and not learner.score.is_penalised_likelihood:
+        notes.append("with cells unobserved, the score is the Cheeseman-Stutz approximation")
+    if schema.hidden:
+        notes.append(f"hidden, having no column: {listing(schema.hidden)}")
+    if learner.learns_structure and fitted.task.parents is not None:
+        notes.append(f"{learner.name} learns its own arcs, and may not keep those of the structure")
+    if monitor.resumed:
+        notes.append(f"resumed from {monitor.checkpoint}")
+        if not monitor.checkpoint_has_settings:
+            notes.append("the checkpoint does not record its score, which may have differed")
+    return notes
+
+
+def _with_confidence(network: Network, confidence: Mapping[tuple[str, str], float]) -> Network:
+    """The network, with each arc's confidence as a property of its child."""
+    variables = []
+    for variable in network.values():
+        properties = dict(variable.properties)
+        for parent in variable.parents:
+            properties[CONFIDENCE + parent] = f"{confidence[parent, variable.name]:.3g}"
+        variables.append(replace(variable, properties=properties))
+    tables = {name: network.distribution(name) for name in network}
+    return network.replace(variables=variables, tables=tables)
