@@ -166,3 +166,24 @@ def test_a_picture_has_only_the_networks_variables():
     pytest.importorskip("pygraphviz")
     svg = bf.draw(WIDE, around="F3", evidence=EVIDENCE).render()
     assert svg.count(b'class="node"') == 4
+
+
+def test_next_test_says_when_it_rests_on_estimates():
+    engine = bf.prepare(WIDE, "importance", options={"samples": 2000})
+    with pytest.warns(bf.BnframeWarning, match="rests on estimates from importance"):
+        engine.next_test(WIDE["F3"].parents[0], tests=["F2"], evidence=EVIDENCE)
+
+
+def test_the_commands_take_wide_gates(cli):
+    bf.save(WIDE, "wide.json")
+    assert cli("info", "wide.json", "--json").json["kinds"] == {"dense": 45, "noisy-max": 4}
+    assert "Kinds: 45 dense tables, 4 noisy-max gates" in cli("info", "wide.json").out
+
+    analysis = ["sensitivity", "wide.json", "F0=yes", "--top", "100"]
+    assert "P(F0=yes | no cause)" in cli(*analysis).out
+    entries = cli(*analysis, "--json").json["entries"]
+    [leak] = [entry for entry in entries if entry["variable"] == "F0" and not entry["given"]]
+    assert leak["kind"] == "noisy-max"
+
+    refused = cli("sample", "wide.json", "rows.csv", "-n", "1", "-e", "F0=yes", "-b", "loopy")
+    assert "loopy cannot sample from a posterior" in refused.err
