@@ -3,11 +3,18 @@
 As in EPIS-BN (Yuan and Druzdzel, 2003), loopy propagation estimates what the evidence below each
 variable says about it, and the proposal is the variable's table times that. Here each child's
 message is also conditioned on those of the child's other parents that have been drawn already,
-which is what finds samples where tables are deterministic.
+which is what finds samples where tables are deterministic. `guidance.py` draws each variable.
 
 Loopy propagation can be confidently wrong, and the proposal then passes over part of the posterior
 while its weights look healthy. A few more samples, the scouts, are drawn without that guidance to
 measure such mass. They widen the errors, and are no part of the estimates.
+
+Gates are taken as they are (`gate_roles.py`). If findings on them call for some cause to be
+present, a sample is made in three stages:
+
+1. The variables above those findings are drawn, guided by the other findings.
+2. Annealing changes them until they explain the findings on the gates too (`annealing.py`).
+3. The remaining variables are drawn, and the findings on the gates weight the sample.
 """
 
 from __future__ import annotations
@@ -18,11 +25,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnframe.plugin import Array, Model, Query, option
-from bnframe_plugins.inference.factors import Factor, log, log_sum, peak
+from bnframe_plugins.inference.annealing import Annealing
+from bnframe_plugins.inference.annealing_layout import NoisyOrFinding
+from bnframe_plugins.inference.batches import SampleBatch
+from bnframe_plugins.inference.factors import peak
+from bnframe_plugins.inference.gate_roles import GateRoles
+from bnframe_plugins.inference.gates import Gate, log_complement
+from bnframe_plugins.inference.guidance import Guidance, GuidedStep
 from bnframe_plugins.inference.loopy import Loopy
-from bnframe_plugins.inference.messages import Messages, Region
-from bnframe_plugins.inference.tally import Samples, Scouts
-from bnframe_plugins.inference.weighting import Sampler, row_numbers
+from bnframe_plugins.inference.messages import Messages
+from bnframe_plugins.inference.tally import Scouts
+from bnframe_plugins.inference.weighting import DEFAULT_SAMPLES, Sampler
 
 
 @dataclass(frozen=True)
@@ -37,170 +50,142 @@ class Importance(Sampler):
         high=1,
     )
 
-    def proposal(self, model: Model, query: Query) -> _Guided:
-        messages = Messages(Region(model, query))
-        Loopy(damping=0, max_iterations=self.rounds, tolerance=1e-4).settle(messages)
-        return _Guided(messages, self.floor)
+    def proposal(self, model: Model, query: Query) -> _GuidedProposal:
+        """The network's distributions, each tilted towards the findings below it."""
+        loopy = Loopy(damping=0, max_iterations=self.rounds, tolerance=1e-4)
+        return _GuidedProposal(model, GateRoles(model, query), loopy, self.floor)
 
 
-class _Guided:
+class _GuidedProposal:
+    """Implements `Proposal`. Without annealing, the first stage has no steps."""
+
     log_ceiling: float | None = None
 
-    def __init__(self, messages: Messages, floor: float) -> None:
-        region, evidence = messages.region, messages.region.query.evidence
-        self._position = {variable: place for place, variable in enumerate(region.variables)}
-        self._exact: dict[int, list[Factor]] = {
-            v: [] for v in region.variables if v not in evidence
-        }
-        self._guesses: dict[int, list[Factor]] = {variable: [] for variable in self._exact}
-        self._log_constant = 0.0
-        for variable, parents in region.parents.items():
-            logs = messages.tables[variable][0] + messages.findings[variable][0]
-            family = Factor((*parents, variable), logs).given(evidence)
-            if family.scope:
-                self._add(self._exact, family)
+    def __init__(self, model: Model, roles: GateRoles, loopy: Loopy, floor: float) -> None:
+        self.default_samples = DEFAULT_SAMPLES
+        self._roles = roles
+        self._first_steps: list[GuidedStep] = []
+        self._annealing: Annealing | None = None
+        self._annealed: set[int] = set()  # the first stage, and the gates that lead it
+
+        messages = roles.messages(roles.variables)
+        loopy.settle(messages)
+        findings = _findings_to_anneal(roles, messages)
+        first: list[int] = []
+        if findings:
+            may_come_first = roles.above_findings - roles.below_drawn
+            first = [variable for variable in roles.variables if variable in may_come_first]
+            self._prepare_annealing(model, first, findings, loopy, floor)
+
+        is_first = set(first)
+        last = [variable for variable in roles.variables if variable not in is_first]
+        guidance = Guidance(messages, first + last, floor)
+        self._log_constant = guidance.log_constant + roles.log_constant
+        self._last_steps: list[GuidedStep | Gate] = []
+        for variable in last:
+            gate = roles.drawn.get(variable)
+            if gate is not None and variable not in roles.above_findings:
+                self._last_steps.append(gate)
+            elif variable not in roles.query.evidence:
+                self._last_steps.append(GuidedStep(variable, guidance, gate))
+
+    def draw(self, batch: SampleBatch) -> Array:
+        log_weights = self._log_constant + self._draw_first_stage(batch)
+        if self._annealing is not None:
+            log_weights += self._annealing.move(batch)
+        for step in self._last_steps:
+            if isinstance(step, Gate):
+                step.draw(batch)
             else:
-                self._log_constant += float(family.table)
-            # What the family says of each earlier member, given those before that one.
-            waiting = sorted(parents, key=self._position.__getitem__)
-            below = messages.tables[variable][0] + messages.diagnostic(variable)[0]
-            ahead = Factor(tuple(parents), log_sum(below, -1)).along(waiting)
-            while waiting:
-                if variable not in evidence or len(waiting) < len(parents):
-                    self._guess(Factor(tuple(waiting), ahead), floor)
-                ahead = log_sum(ahead + messages.sent[waiting.pop(), variable][0], -1)
-        self._steps = [_Step(v, self._exact[v], self._guesses[v]) for v in self._exact]
-        # The other variables are drawn from their own tables, and leave the weights as they are.
-        above_findings = set(region.model.ancestors([*evidence, *region.query.likelihood]))
-        self._weighted_steps = [step for step in self._steps if step.variable in above_findings]
+                log_weights += step.draw(batch)
+        log_weights += self._log_positive_findings(batch)
+        return log_weights
 
-    def draw(self, count: int, generator: np.random.Generator) -> tuple[Samples, Array]:
-        samples: Samples = {}
-        log_weights = np.full(count, self._log_constant)
-        for step in self._steps:
-            log_weights += step.draw(samples, generator.random(count))
-        return samples, log_weights
-
-    def scout(self, count: int, generator: np.random.Generator) -> Scouts | None:
+    def scout(self, batch: SampleBatch) -> Scouts | None:
         """Draw without the guesses, which may be wrong, and now and then without the tables.
 
         About one variable in each scout takes any possible state with equal chance, which is what
         finds a rare cause.
         """
-        if not self._weighted_steps:
+        # The other variables are drawn from their own tables, and leave the weights as they are.
+        last_steps = []
+        for step in self._last_steps:
+            if isinstance(step, GuidedStep) and step.variable in self._roles.above_findings:
+                last_steps.append(step)
+        steps = self._first_steps + last_steps
+        # Annealing tries every state of the variables that it covers, so scouts would add nothing.
+        if all(step.variable in self._annealed and not step.has_guesses for step in steps):
             return None
-        uniform_share = 1 / (len(self._weighted_steps) + 1)
-        samples: Samples = {}
-        log_weights = np.full(count, self._log_constant)
-        log_proposal_weights = log_weights.copy()
-        for step in self._weighted_steps:
-            own, proposed = step.scout(samples, generator.random(count), uniform_share)
-            log_weights += own
-            log_proposal_weights += proposed
-        return Scouts(log_weights, log_proposal_weights)
 
-    def _guess(self, factor: Factor, floor: float) -> None:
-        """Soften a guess, lest it be wrong and weights explode. Its zeros are certain and stay."""
-        logs = factor.table - peak(factor.table, -1)
-        softened = np.where(logs == -np.inf, logs, np.maximum(logs, np.log(floor)))
-        if softened.min() < -1e-9:
-            self._add(self._guesses, Factor(factor.scope, softened))
+        uniform_share = 1 / (len(steps) + 1)
+        both_log_weights = np.full((2, batch.count), self._log_constant)
+        for step in self._first_steps:
+            both_log_weights += step.scout(batch, uniform_share)
+        if self._annealing is not None:
+            both_log_weights += self._annealing.move(batch)
+        for step in last_steps:
+            both_log_weights += step.scout(batch, uniform_share)
+        both_log_weights += self._log_positive_findings(batch)
+        return Scouts(*both_log_weights)
 
-    def _add(self, lists: dict[int, list[Factor]], factor: Factor) -> None:
-        scope = sorted(factor.scope, key=self._position.__getitem__)
-        lists[scope[-1]].append(Factor(tuple(scope), factor.along(scope)))
+    def _prepare_annealing(
+        self,
+        model: Model,
+        variables: list[int],
+        findings: list[NoisyOrFinding],
+        loopy: Loopy,
+        floor: float,
+    ) -> None:
+        # The first stage has messages of its own. Those from later findings could rule out a state
+        # that annealing moves through, and the weights would then be wrong.
+        messages = self._roles.messages(variables)
+        loopy.settle(messages)
+        guidance = Guidance(messages, variables, floor)
+        self._first_steps = [GuidedStep(variable, guidance, None) for variable in guidance.factors]
+        sizes = {variable: model.cardinalities[variable] for variable in guidance.factors}
+        factors = list(itertools.chain.from_iterable(guidance.factors.values()))
+        self._annealing = Annealing(sizes, factors, findings, self._draw_first_stage)
+        self._annealed = {*sizes, *(finding.gate.variable for finding in findings)}
+        self.default_samples = self._annealing.default_samples
+
+    def _draw_first_stage(self, batch: SampleBatch) -> Array:
+        log_weights = np.zeros(batch.count)
+        for step in self._first_steps:
+            log_weights += step.draw(batch)
+        return log_weights
+
+    def _log_positive_findings(self, batch: SampleBatch) -> Array:
+        """log P(each gate with a positive finding has some effect of the rank observed)."""
+        log_weights = np.zeros(batch.count)
+        for gate, rank in self._roles.positive:
+            log_weights += log_complement(gate.total_log_misses(batch)[rank])
+        return log_weights
 
 
-class _Step:
-    """Draws one variable in proportion to all factors that end with it, exact and guessed.
+def _findings_to_anneal(roles: GateRoles, messages: Messages) -> list[NoisyOrFinding]:
+    """What is known of the gates whose causes can all be drawn in the first stage.
 
-    The weight is then the proposal's normaliser over the guesses at the state drawn. Factors are
-    multiplied ahead of time as far as the product stays small.
+    These findings only lead the samples, so they need not be exact.
     """
+    findings = []
+    for gate, rank in roles.positive:
+        findings.append(NoisyOrFinding(gate, slice(rank, rank + 1), 1.0, 0.0))
 
-    _MAX_CELLS = 4096
+    # An unobserved gate has weights from the findings on it and below it. Its states are split
+    # into the strong and the weak where those weights differ most.
+    for variable, gate in roles.drawn.items():
+        if variable not in roles.above_findings or len(gate.order) == 1:
+            continue
+        logs = messages.diagnostic(variable)[0].take(gate.order)
+        weights = np.exp(logs - peak(logs, 0))
+        split = int(np.abs(np.diff(weights)).argmax()) + 1
+        if_strong, if_weak = weights[:split].max(), weights[split:].max()
+        if if_strong != if_weak:
+            findings.append(NoisyOrFinding(gate, slice(split), if_strong, if_weak))
 
-    def __init__(self, variable: int, exact: list[Factor], guesses: list[Factor]) -> None:
-        self.variable = variable
-        self._guesses = self._merged(guesses)
-        self._factors = self._merged(exact + guesses)
-        self._columns = [
-            np.ascontiguousarray(table.reshape(-1, table.shape[-1]).T) for _, table in self._factors
-        ]
-        self._ready = _cumulative(self._columns[0]) if len(self._factors) == 1 else None
-
-    def draw(self, samples: Samples, chance: Array) -> Array:
-        log_total: Array
-        rows = [row_numbers(scope[:-1], table.shape, samples) for scope, table in self._factors]
-        if self._ready:
-            thresholds, log_total = (part.take(rows[0], axis=-1) for part in self._ready)
-        else:
-            first, *others = (c.take(np.atleast_1d(r), 1) for c, r in zip(self._columns, rows))
-            thresholds, log_total = _cumulative(sum(others, first))
-        states = samples[self.variable] = np.zeros(len(chance), np.int16)
-        for threshold in thresholds:
-            states += chance >= threshold
-        for scope, logs in self._guesses:
-            # A zero is drawn only where every state is ruled out, and the weight is 0 already.
-            guessed = logs.take(row_numbers(scope, logs.shape, samples))
-            log_total = log_total - np.maximum(guessed, -1e300)
-        return log_total
-
-    def scout(self, samples: Samples, chance: Array, uniform_share: float) -> tuple[Array, Array]:
-        """Draw from the exact factors, mixed with a uniform distribution over the possible states.
-
-        Returns this step's part of the log-weights, and the part that `draw` would have given.
-        """
-        shape = len(self._columns[0]), len(chance)
-        guided = _log_product(self._factors, samples, shape)
-        possible = guided > -np.inf
-        guessed = np.where(possible, _log_product(self._guesses, samples, shape), 0)
-        exact = guided - guessed
-
-        from_tables = np.exp(exact - peak(exact, 0))
-        from_tables /= np.maximum(from_tables.sum(0), 1)
-        uniform = possible / np.maximum(possible.sum(0), 1)
-        mixture = (1 - uniform_share) * from_tables + uniform_share * uniform
-        states = samples[self.variable] = np.zeros(len(chance), np.int16)
-        for threshold in itertools.accumulate(mixture[:-1]):
-            states += chance >= threshold
-
-        # Where no state is possible, the exact factors make the weight 0.
-        drawn = states, np.arange(len(chance))
-        log_chance = np.log(np.maximum(mixture[drawn], 1e-300))
-        return exact[drawn] - log_chance, log_sum(guided, 0) - guessed[drawn]
-
-    def _merged(self, factors: list[Factor]) -> list[Factor]:
-        merged: list[Factor] = []
-        for factor in sorted(factors, key=lambda factor: -factor.table.size):
-            for place, other in enumerate(merged):
-                sizes = dict(
-                    zip(factor.scope + other.scope, factor.table.shape + other.table.shape)
-                )
-                if np.prod([*sizes.values()], dtype=float) <= max(
-                    self._MAX_CELLS, other.table.size
-                ):
-                    scope = (*(v for v in sizes if v != self.variable), self.variable)
-                    merged[place] = Factor(scope, factor.along(scope) + other.along(scope))
-                    break
-            else:
-                merged.append(factor)
-        return merged
-
-
-def _log_product(factors: list[Factor], samples: Samples, shape: tuple[int, int]) -> Array:
-    """Of factors that end with the same variable, by that variable's state and by sample."""
-    logs = np.zeros(shape)
-    for scope, table in factors:
-        rows = np.atleast_1d(row_numbers(scope[:-1], table.shape, samples))
-        logs += table.reshape(-1, table.shape[-1]).T.take(rows, 1)
-    return logs
-
-
-def _cumulative(logs: Array) -> tuple[Array, Array]:
-    """From log-weights by state and row: where each state but the last ends, and the log-total."""
-    highest = peak(logs, 0)
-    sums = np.exp(logs - highest)
-    for state in range(1, len(sums)):
-        sums[state] += sums[state - 1]
-    return sums[:-1] / np.maximum(sums[-1], 1), log(sums[-1]) + highest[0]
+    usable = []
+    for finding in findings:
+        can_vary = any(len(by_state) > 1 for by_state in finding.gate.log_misses)
+        if can_vary and roles.below_drawn.isdisjoint(finding.gate.causes):
+            usable.append(finding)
+    return usable

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
 from bnframe import DeclinedError
 from bnframe.plugin import Array, Beliefs, Model, Query
-from bnframe_plugins.inference.factors import Factor
+from bnframe_plugins.inference.batches import Samples
+from bnframe_plugins.inference.possible_states import Mask, possible_states
 
-Samples: TypeAlias = dict[int, npt.NDArray[np.int16]]
+# Below this effective sample size, the standard errors are themselves unreliable.
+_MIN_EFFECTIVE_SIZE = 100
 
-_FEW = 100  # effective samples, below which the standard errors are themselves unreliable
-_NOTICEABLE = 0.01  # the share of the posterior that is worth a warning if it may be unsampled
+# The share of the posterior that is worth a warning if it may be unsampled.
+_NOTICEABLE_SHARE = 0.01
 
 # The "rule of three": an event that a run never saw may still be due three times in such a run.
 _UNSEEN_SAMPLES = 3
@@ -25,7 +25,7 @@ _UNSEEN_SAMPLES = 3
 _FAR_HEAVIER = 100
 
 # The errors allow for the mass that scouts find, so it takes more of that to be worth a warning.
-_MUCH_MISSED = 0.1
+_LARGE_MISSED_SHARE = 0.1
 
 
 class Scouts(NamedTuple):
@@ -43,66 +43,84 @@ class Tally:
 
     They are kept in units of the heaviest weight so far, so that none underflows. `log_ceiling`
     is the logarithm of a bound on the weights, if one is known.
+
+    Attributes:
+        count: The number of samples so far.
+        mass: The sum of their weights, which is 0 until one fits the evidence.
     """
 
     def __init__(
         self, model: Model, query: Query, log_ceiling: float | None, scouts: Scouts | None
     ) -> None:
-        self.count, self.mass, self._squares = 0, 0.0, 0.0
+        self.count = 0
+        self.mass = 0.0
+        self._squares = 0.0
         self._log_heaviest = -math.inf
-        self._model, self._query = model, query
-        self._log_ceiling, self._scouts = log_ceiling, scouts
-        self._possible = _possible_states(model, query)
-        self._sums = {v: np.zeros((2, model.cardinalities[v])) for v in self._possible}
         self._missed_share = 0.0
+        self._model = model
+        self._query = query
+        self._log_ceiling = log_ceiling
+        self._scouts = scouts
+        self._possible = possible_states(model, query)
+        sizes = model.cardinalities
+        self._state_mass = {variable: np.zeros(sizes[variable]) for variable in self._possible}
+        self._state_squares = {target: np.zeros(sizes[target]) for target in query.targets}
 
     def add(self, samples: Samples, log_weights: Array) -> None:
+        """Take in a batch of samples."""
         self.count += len(log_weights)
         if log_weights.max() == -math.inf:
             return
-        old = self._log_heaviest
-        self._log_heaviest = max(old, float(log_weights.max()))
+        old_log_heaviest = self._log_heaviest
+        self._log_heaviest = max(old_log_heaviest, float(log_weights.max()))
+        shrink = math.exp(old_log_heaviest - self._log_heaviest)  # from the old unit to the new
         weights = np.exp(log_weights - self._log_heaviest)
-        shrink = math.exp(old - self._log_heaviest)
         squares = weights * weights
-        targets = set(self._query.targets)
         self.mass = self.mass * shrink + float(weights.sum())
         self._squares = self._squares * shrink**2 + float(squares.sum())
         self._missed_share = self._share_beyond_heaviest()
-        for variable, sums in self._sums.items():
-            if variable in targets:
+
+        for variable, state_mass in self._state_mass.items():
+            size = len(state_mass)
+            if variable in self._state_squares:
                 states = samples[variable].astype(np.intp)
-                sums[0] = sums[0] * shrink + np.bincount(states, weights, sums.shape[1])
-                sums[1] = sums[1] * shrink**2 + np.bincount(states, squares, sums.shape[1])
-            elif self._undrawn(variable).any():  # of the others, it only matters what was seen
-                sums[0] += np.bincount(samples[variable], weights, sums.shape[1])
+                state_mass *= shrink
+                state_mass += np.bincount(states, weights, size)
+                self._state_squares[variable] *= shrink**2
+                self._state_squares[variable] += np.bincount(states, squares, size)
+            elif self._undrawn(variable).any():
+                # Of a variable that is no target, it only matters which states were drawn.
+                state_mass += np.bincount(samples[variable], weights, size)
 
-    def settled(self, target: float | None) -> bool:
-        """Whether every standard error is within the target, and can be trusted."""
-        if target is None or not self.mass or self._effective_size < _FEW:
+    def is_precise(self, wanted_error: float | None) -> bool:
+        """Whether an error was asked for, and all standard errors are within it and reliable."""
+        if wanted_error is None or not self.mass or self._effective_size < _MIN_EFFECTIVE_SIZE:
             return False
-        return all(self._errors(variable).max() <= target for variable in self._query.targets)
+        return all(self._errors(target).max() <= wanted_error for target in self._query.targets)
 
-    def beliefs(self, target: float | None) -> Beliefs:
+    def beliefs(self, wanted_error: float | None) -> Beliefs:
+        """The estimates so far, with their errors and any warnings."""
         if not self.mass:
             raise DeclinedError(
                 f"none of {self.count:,} samples fitted the evidence, which may just be very "
-                "unlikely; draw more with -o samples, or use another backend"
+                'unlikely; draw more with `options={"samples": ...}`, or use another backend'
             )
+        targets = self._query.targets
         return Beliefs(
-            {v: self._estimate(v) for v in self._query.targets},
-            self._log_evidence,
-            {v: self._errors(v) for v in self._query.targets},
-            {
+            marginals={target: self._estimate(target) for target in targets},
+            log_evidence=self._log_evidence,
+            standard_errors={target: self._errors(target) for target in targets},
+            diagnostics={
                 "samples": self.count,
                 "effective_sample_size": self._effective_size,
                 "log_evidence_standard_error": self._log_evidence_error(),
             },
-            self._warnings(target),
+            warnings=self._warnings(wanted_error),
         )
 
     @property
     def _effective_size(self) -> float:
+        """How many samples of equal weight would be about as informative."""
         return self.mass**2 / self._squares
 
     @property
@@ -110,7 +128,7 @@ class Tally:
         return self._log_heaviest + math.log(self.mass / self.count)
 
     def _estimate(self, variable: int) -> Array:
-        weights = self._sums[variable][0]
+        weights = self._state_mass[variable]
         estimate: Array = weights / weights.sum()
         return estimate
 
@@ -127,7 +145,8 @@ class Tally:
         discrete network take few values, so it flags some runs whose weights are nearly equal; and
         it judges the run as a whole, so it passes runs in which a rare state is wrong.
         """
-        possible, squares = self._possible[variable], self._sums[variable][1]
+        possible = self._possible[variable]
+        squares = self._state_squares[variable]
         if possible.sum() < 2:
             return np.zeros(len(possible))
         p = self._estimate(variable)
@@ -137,7 +156,8 @@ class Tally:
         # New mass raises an estimate by 1 - p if it falls in the state, and else lowers it by p.
         allowance = min(self._unseen_share(), 1) * np.maximum(p, 1 - p) * possible
         errors: Array = np.hypot(delta_method, allowance)
-        if (undrawn := self._undrawn(variable)).any():
+        undrawn = self._undrawn(variable)
+        if undrawn.any():
             errors = np.maximum(errors, self._ceiling_share() * np.where(undrawn, 1, p))
         return errors
 
@@ -148,7 +168,7 @@ class Tally:
         return math.hypot(delta_method, max(self._unseen_share() * excess, self._missed_share))
 
     def _unseen_share(self) -> float:
-        """Three more samples as heavy as the heaviest, and the heavier ones that scouts found."""
+        """The share of three more samples like the heaviest, plus that which the scouts found."""
         return _UNSEEN_SAMPLES / (self.mass + _UNSEEN_SAMPLES) + self._missed_share
 
     def _share_beyond_heaviest(self) -> float:
@@ -163,59 +183,52 @@ class Tally:
         log_missed = np.logaddexp.reduce(log_weights[beyond]) - math.log(len(log_weights))
         return math.exp(log_missed - np.logaddexp(log_missed, self._log_evidence))
 
-    def _warnings(self, target: float | None) -> list[str]:
+    def _warnings(self, wanted_error: float | None) -> list[str]:
         warnings = []
-        if self._effective_size < _FEW:
+        if self._effective_size < _MIN_EFFECTIVE_SIZE:
             warnings.append(
                 f"the effective sample size is only {self._effective_size:.3g} of {self.count:,}, "
                 "too low to trust the estimates or their errors"
             )
-        if unsampled := self._unsampled_mass():
+        unsampled = self._unsampled_mass()
+        if unsampled is not None:
             cause, share = unsampled
             warnings.append(f"{cause}, and unsampled mass could move the answer by {share:.2g}")
-        if target is not None and not self.settled(target):
-            warnings.append(f"sampling stopped before the standard error reached {target:g}")
+        if wanted_error is not None and not self.is_precise(wanted_error):
+            warnings.append(f"sampling stopped before the standard error reached {wanted_error:g}")
         return warnings
 
     def _unsampled_mass(self) -> tuple[str, float] | None:
         """A reason to think that a noticeable share of the posterior was missed, and that share."""
-        if self._missed_share > _MUCH_MISSED:
+        if self._missed_share > _LARGE_MISSED_SHARE:
             return "the proposal passes over part of the posterior", self._missed_share
         share = self._ceiling_share()
-        if share <= max(_NOTICEABLE, self._unseen_share()):  # the errors allow for the latter
+        if share <= max(_NOTICEABLE_SHARE, self._unseen_share()):  # the errors allow for the latter
             return None
-        if names := [self._model.names[v] for v in self._sums if self._undrawn(v).any()]:
-            listed = ", ".join(names[:3]) + (", ..." if names[3:] else "")
+        names = []
+        for variable in self._state_mass:
+            if self._undrawn(variable).any():
+                names.append(self._model.names[variable])
+        if names:
+            listed = ", ".join(names[:3])
+            if len(names) > 3:
+                listed += ", ..."
             return f"some states of {listed} were never drawn", share
         if self._log_headroom() > math.log(_FAR_HEAVIER):
             return "the findings could fit far better than in any sample drawn", share
         return None
 
-    def _undrawn(self, variable: int) -> npt.NDArray[np.bool_]:
-        undrawn: npt.NDArray[np.bool_] = self._possible[variable] & (self._sums[variable][0] == 0)
+    def _undrawn(self, variable: int) -> Mask:
+        """Which states are possible, yet in no sample with a weight."""
+        undrawn: Mask = self._possible[variable] & (self._state_mass[variable] == 0)
         return undrawn
 
     def _log_headroom(self) -> float:
         """The logarithm of the greatest possible weight over the heaviest drawn; 0 if unknown."""
-        return 0 if self._log_ceiling is None else max(self._log_ceiling - self._log_heaviest, 0)
+        if self._log_ceiling is None:
+            return 0
+        return max(self._log_ceiling - self._log_heaviest, 0)
 
     def _ceiling_share(self) -> float:
         """The share of the mass that one more sample, of the greatest weight, would have."""
         return 1 / (1 + self.mass * math.exp(-self._log_headroom()))
-
-
-def _possible_states(model: Model, query: Query) -> Mapping[int, npt.NDArray[np.bool_]]:
-    """For each sampled variable, the states that the zeros near it do not plainly rule out."""
-    variables = model.ancestors(query.variables)
-    possible: dict[int, Any] = {v: np.ones(model.cardinalities[v], bool) for v in variables}
-    possible |= {v: weights > 0 for v, weights in query.likelihood.items()}
-    for variable in [*variables, *reversed(variables), *variables]:
-        scope, table = Factor(model.family(variable), model.tables[variable]).given(query.evidence)
-        if table.min() > 0:
-            continue
-        support = table > 0
-        for axis, member in enumerate(scope):
-            support = support & possible[member].reshape(-1, *[1] * (len(scope) - axis - 1))
-        for axis, member in enumerate(scope):
-            possible[member] = support.any(tuple(a for a in range(len(scope)) if a != axis))
-    return {v: states for v, states in possible.items() if v not in query.evidence}
