@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError
+from bnframe.core.gates import NoisyMax
 from bnframe.core.model import Model
 from bnframe.core.queries import MISSING, Batch, Beliefs, Preparation, Query
 from bnframe.hooks.registry import Entry
 from bnframe.inference.backends import PreparedBackend, capabilities_of, prepare_backend
+from bnframe.kinds.admission import declared_kinds
 from bnframe.testing import scenarios
 from bnframe.testing.scenarios import (
     CHAIN,
@@ -25,7 +27,7 @@ from bnframe.testing.scenarios import (
     check_each,
     with_evidence,
 )
-from bnframe.testing.truth import Checks, Enumeration, expect, expect_close
+from bnframe.testing.truth import Checks, Enumeration, SingleGate, expect, expect_close, run_all
 
 # How far from the truth an approximation may be if it gives no standard errors.
 _TOLERANCE_WITHOUT_LOOPS = 0.1
@@ -38,7 +40,7 @@ _UNCERTAIN = Scenario(scenarios.random_model(LOOPS, [2] * 6, seed=3), {5: 0, 3: 
 
 
 def checks(entry: Entry) -> Checks:
-    """The checks that apply to a backend, given the capabilities that it declares."""
+    """The checks that apply to a backend, given the capabilities and kinds that it declares."""
     tester = _BackendTester(entry)
     suites = {
         "evidence": with_evidence(CHAIN, [2, 3, 2]),
@@ -53,8 +55,12 @@ def checks(entry: Entry) -> Checks:
     }
     if tester.exact:
         suites["underflow"] = scenarios.with_underflow()
+    if tester.takes_gates:
+        suites["gates"] = itertools.chain(scenarios.with_gates(), scenarios.with_impossible_gates())
     for title, suite in suites.items():
         yield title, partial(check_each, suite, tester.check_marginals)
+    if tester.takes_gates:
+        yield "wide gate", tester.check_wide_gate
 
     chains = with_evidence(CHAIN, [2, 3, 2])
     yield "state between queries", partial(check_each, chains, tester.check_no_state_is_kept)
@@ -97,6 +103,7 @@ class _BackendTester:
             self._entry, self._backend = entry, entry.component()
         self.capabilities = capabilities_of(entry, self._backend)
         self.exact = "exact" in self.capabilities
+        self.takes_gates = NoisyMax.kind in declared_kinds(self._backend)
 
     def prepare(self, request: Preparation) -> PreparedBackend:
         """The backend, prepared for a request."""
@@ -114,6 +121,19 @@ class _BackendTester:
         single = replace(query, targets=query.targets[:1])
         self._compare(self.prepare(Preparation(model, query=single)), model, single)
         self._compare(self.solver(model), model, replace(query, targets=[]))
+
+    def check_wide_gate(self) -> None:
+        """It is right about a gate whose full table would never fit."""
+
+        def check(scenario: Scenario) -> None:
+            model, query = scenario.model, scenario.query
+            try:
+                beliefs = self.solver(model).run("marginals", query)
+                self._compare_beliefs(beliefs, SingleGate(model, query), model, query)
+            except AssertionError as error:
+                raise AssertionError(f"{error}\nThe network that shows it:\n{scenario}") from None
+
+        run_all(partial(check, scenario) for scenario in scenarios.with_wide_gate())
 
     def check_no_state_is_kept(self, scenario: Scenario) -> None:
         """One query changes neither the answer to the next nor an answer already given."""
@@ -286,6 +306,12 @@ class _BackendTester:
         expect(
             truth.possible, "it answers impossible evidence, and must raise ImpossibleEvidenceError"
         )
+        self._compare_beliefs(beliefs, truth, model, query)
+
+    def _compare_beliefs(
+        self, beliefs: Beliefs, truth: Enumeration | SingleGate, model: Model, query: Query
+    ) -> None:
+        """Expect the true answers: exactly, or within the stated errors, or else roughly."""
         self._check_stated_errors(beliefs, model, query)
 
         errors = beliefs.standard_errors

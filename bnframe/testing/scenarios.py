@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from bnframe.core.distributions import Distribution
 from bnframe.core.errors import DeclinedError
-from bnframe.core.model import Model
+from bnframe.core.gates import NoisyMax
+from bnframe.core.model import Model, model_of
 from bnframe.core.network import Network
 from bnframe.core.queries import Query
 from bnframe.core.tables import Array
@@ -52,14 +54,14 @@ class Scenario:
         model = self.model
         kept = [variable for variable in range(len(model)) if variable != removed]
         renumbered = {variable: position for position, variable in enumerate(kept)}
-        names, parents, tables = [], [], []
+        names, parents, distributions = [], [], []
         for variable in kept:
             names.append(model.names[variable])
             parents.append(tuple(renumbered[parent] for parent in model.parents[variable]))
-            tables.append(model.tables[variable])
+            distributions.append(model.distributions[variable])
         rest = self._without_finding(removed)
         return Scenario(
-            Model(names, parents, tables),
+            model_of(names, parents, distributions),
             {renumbered[variable]: state for variable, state in rest.evidence.items()},
             {renumbered[variable]: weights for variable, weights in rest.likelihood.items()},
         )
@@ -71,23 +73,42 @@ class Scenario:
         return Scenario(self.model, evidence, likelihood)
 
     def _without_arc(self, child: int, axis: int) -> Scenario:
-        """Cut the arc from the parent on this axis, keeping the rows for its first state."""
-        parents, tables = list(self.model.parents), list(self.model.tables)
+        """Cut the arc from the parent on this axis, and take it out of the child's distribution."""
+        parents, distributions = list(self.model.parents), list(self.model.distributions)
         parents[child] = parents[child][:axis] + parents[child][axis + 1 :]
-        tables[child] = np.moveaxis(tables[child], axis, 0)[0]
-        return replace(self, model=Model(self.model.names, parents, tables))
+        distributions[child] = _without_parent(distributions[child], axis)
+        return replace(self, model=model_of(self.model.names, parents, distributions))
 
     def __str__(self) -> str:
         names = self.model.names
         lines = []
-        for name, parents, table in zip(names, self.model.parents, self.model.tables):
+        for name, parents, distribution in zip(names, self.model.parents, self.model.distributions):
             parent_names = [names[parent] for parent in parents]
-            lines.append(f"{name} with parents {parent_names}: {table.tolist()}")
+            lines.append(f"{name} with parents {parent_names}: {_describe(distribution)}")
         for variable, state in self.evidence.items():
             lines.append(f"evidence: {names[variable]} is in state {state}")
         for variable, weights in self.likelihood.items():
             lines.append(f"likelihood of {names[variable]}: {weights.tolist()}")
         return "\n".join(lines)
+
+
+def _without_parent(distribution: Distribution, axis: int) -> Distribution:
+    """A table's rows for that parent's first state, or a gate without that cause."""
+    if not isinstance(distribution, NoisyMax):
+        rows: Array = np.moveaxis(distribution, axis, 0)[0]
+        return rows
+    effects = distribution.effects
+    del effects[axis]
+    sizes = tuple(len(effect) for effect in effects)
+    return NoisyMax(np.vstack([*effects, distribution.leak]), sizes, distribution.order)
+
+
+def _describe(distribution: Distribution) -> str:
+    if not isinstance(distribution, NoisyMax):
+        return str(distribution.tolist())
+    effects = [effect.tolist() for effect in distribution.effects]
+    leak = distribution.leak.tolist()
+    return f"a noisy-max gate with order {distribution.order}, effects {effects} and leak {leak}"
 
 
 def check_each(scenarios: Iterable[Scenario], test: Callable[[Scenario], None]) -> None:
@@ -230,3 +251,60 @@ def with_underflow() -> Iterator[Scenario]:
     down = np.array([[tiny, 1], [0.5, 0.5]])
     tables = [prior, down, down, down[::-1].copy(), down[::-1].copy()]
     yield Scenario(Model("ABCDE", star, tables), dict.fromkeys(range(1, 5), 0))
+
+
+def with_gates() -> Iterator[Scenario]:
+    """Two gates with shared causes, and a table below one, under each sort of finding.
+
+    D is a noisy-OR whose absent state comes first. E is graded, has D among its causes, and lists
+    its states in no order of strength. Its cause B has no harmless state.
+    """
+    model = random_model([(), (), (), (2, 0), (3, 1, 0), (4,)], [2, 3, 2, 2, 3, 2], seed=1)
+    rows_of_d = np.array([[8, 0], [3, 5], [2, 6], [8, 0], [7, 1]])
+    effects_on_e = [
+        [[0, 8, 0], [4, 1, 3]],
+        [[1, 7, 0], [2, 5, 1], [0, 6, 2]],
+        [[3, 4, 1], [0, 8, 0]],
+    ]
+    rows_of_e = np.vstack([*effects_on_e, [1, 6, 1]])
+    distributions = list(model.distributions)
+    distributions[3] = NoisyMax(rows_of_d / 8, (2, 2), order=(1, 0))
+    distributions[4] = NoisyMax(rows_of_e / 8, (2, 3, 2), order=(2, 0, 1))
+    model = model.with_tables(distributions)
+
+    yield Scenario(model)
+    for variable in (3, 4):
+        for state in range(model.cardinalities[variable]):
+            yield Scenario(model, {variable: state})
+    yield Scenario(model, {3: 0, 4: 2})
+    yield Scenario(model, {0: 0, 5: 1})
+    yield Scenario(model, {3: 1}, {4: np.array([1, 0.25, 0.5])})
+
+
+def with_impossible_gates() -> Iterator[Scenario]:
+    """A gate with a certain cause and no leak, observed against that cause."""
+    gate = NoisyMax(np.array([[1.0, 0], [0, 1], [0, 1]]), (2,), order=(0, 1))
+    model = model_of("AB", [(), (0,)], [np.array([0.5, 0.5]), gate])
+    yield Scenario(model, {0: 0, 1: 1})
+    yield Scenario(model, {0: 1, 1: 0})
+
+
+def with_wide_gate() -> Iterator[Scenario]:
+    """A noisy-OR that is too wide for a table: unobserved, positive and negative.
+
+    It is the last variable, and all the others are its causes.
+    """
+    causes = 40
+    priors, rows = [], []
+    for cause in range(causes):
+        prior = (1 + cause % 5) / 64
+        strength = (1 + cause % 7) / 8
+        priors.append(np.array([prior, 1 - prior]))
+        rows += [[strength, 1 - strength], [0, 1]]
+    gate = NoisyMax(np.array([*rows, [1 / 8, 7 / 8]]), (2,) * causes, order=(0, 1))
+    names = [f"C{cause}" for cause in range(causes)]
+    parents = [()] * causes + [tuple(range(causes))]
+    model = model_of([*names, "E"], parents, [*priors, gate])
+    yield Scenario(model)
+    yield Scenario(model, {causes: 0})
+    yield Scenario(model, {causes: 1})

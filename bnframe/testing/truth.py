@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from bnframe.core.errors import DeclinedError
+from bnframe.core.gates import NoisyMax
 from bnframe.core.model import Model
 from bnframe.core.queries import Query
 from bnframe.core.tables import Array
@@ -80,3 +82,38 @@ class Enumeration:
     def posterior(self, variables: Sequence[int]) -> Array:
         """P(these variables | findings), with an axis for each."""
         return np.exp(self.log_joint(variables) - self.log_evidence)
+
+
+class SingleGate:
+    """Exact answers in closed form, for a noisy-OR that is too wide for `Enumeration`.
+
+    The gate is the last variable, with its absent state second, and the only one that may be
+    observed. All the others are its causes, and are roots.
+    """
+
+    possible = True
+
+    def __init__(self, model: Model, query: Query) -> None:
+        *causes, effect = range(len(model))
+        gate = model.distributions[effect]
+        assert isinstance(gate, NoisyMax)
+        # P(a cause is in each state, and has no effect). The gate is absent if none has any.
+        failures = [model.tables[cause] * gate.effects[cause][:, 1] for cause in causes]
+        absent = gate.leak[1] * math.prod(failure.sum() for failure in failures)
+        gate_prior = np.array([1 - absent, absent])
+
+        finding = np.ones(2)
+        if effect in query.evidence:
+            finding = np.eye(2)[query.evidence[effect]]
+        self._joints = {effect: gate_prior * finding}  # P(a variable's state, the finding)
+        for cause, failure in zip(causes, failures):
+            with_absent = absent * failure / failure.sum()
+            with_present = model.tables[cause] - with_absent
+            self._joints[cause] = finding[0] * with_present + finding[1] * with_absent
+        self.log_evidence = math.log(gate_prior @ finding)
+
+    def posterior(self, variables: Sequence[int]) -> Array:
+        """P(one variable | findings)."""
+        (variable,) = variables
+        posterior: Array = self._joints[variable] / math.exp(self.log_evidence)
+        return posterior

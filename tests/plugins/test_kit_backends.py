@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bnframe as bf
-from bnframe.plugin import Beliefs, Model
+from bnframe.plugin import Beliefs, Model, NoisyMax
 from bnframe_plugins.inference.circuit.backend import Compiled
 from bnframe_plugins.inference.clustering import Clustering
 from bnframe_plugins.inference.loopy import Loopy
@@ -188,6 +188,57 @@ class DerivesWithoutEvidence(Sound):
 
     def derivatives(self, query):
         return replace(self.solver.derivatives(query), log_evidence=0.0)
+
+
+class SoundWithGates(SoundSampler):
+    kinds = frozenset({"dense", "noisy-max"})
+
+    def misread(self, gate):
+        return gate
+
+    def prepare(self, request):
+        model = request.model
+        read = [self.misread(d) if isinstance(d, NoisyMax) else d for d in model.distributions]
+        return super().prepare(replace(request, model=model.with_tables(read)))
+
+
+class IgnoresOrder(SoundWithGates):
+    def misread(self, gate):
+        return replace(gate, order=tuple(sorted(gate.order)))
+
+
+class IgnoresLeak(SoundWithGates):
+    def misread(self, gate):
+        no_leak = np.eye(len(gate.order))[gate.order[-1]]
+        return replace(gate, rows=np.vstack([*gate.effects, no_leak]))
+
+
+class ReadsOnly32Causes(SoundWithGates):
+    def misread(self, gate):
+        rows = gate.rows.copy()
+        rows[64:-1] = np.eye(len(gate.order))[gate.order[-1]]
+        return replace(gate, rows=rows)
+
+
+def test_only_a_backend_that_takes_gates_is_checked_on_them():
+    with_gates, without = checked(backend=SoundWithGates), checked(backend=SoundSampler)
+    assert with_gates.passed
+    added = {each.check for each in with_gates.outcomes} - {each.check for each in without.outcomes}
+    assert added == {"gates", "wide gate"}
+
+
+@pytest.mark.parametrize(
+    ("backend", "catchers"),
+    [
+        (IgnoresOrder, {"gates"}),
+        (IgnoresLeak, {"gates", "wide gate"}),
+        (ReadsOnly32Causes, {"wide gate"}),
+    ],
+)
+def test_misread_gates_are_caught(backend, catchers):
+    found = failures(checked(backend=backend))
+    assert set(found) == catchers
+    assert all("a noisy-max gate with order" in complaint for complaint in found.values())
 
 
 @pytest.mark.parametrize("backend", [Sound, SoundSampler])
