@@ -1,9 +1,11 @@
-"""The example in each docstring of the public interface runs."""
+"""Each public function has a docstring that a user can work from, and its example runs."""
 
 import doctest
 import importlib
 import inspect
+import re
 from pathlib import Path
+from typing import Protocol
 
 import pytest
 
@@ -45,3 +47,24 @@ def test_the_example_runs(name):
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     runner.run(example, out=report.append)
     assert not report, "".join(report)
+
+
+def is_called_by_users(name):
+    """A protocol's methods are written by plugins, and scikit-learn documents what it adds."""
+    owner = THINGS.get(name.partition(".")[0])
+    return (
+        inspect.isroutine(THINGS[name])
+        and is_ours(THINGS[name])
+        and Protocol not in getattr(owner, "__bases__", ())
+    )
+
+
+@pytest.mark.parametrize("name", list(filter(is_called_by_users, THINGS)))
+def test_a_docstring_has_the_arguments_the_result_and_an_example(name):
+    text = inspect.getdoc(THINGS[name]) or ""
+    signature = inspect.signature(THINGS[name])
+    described = re.findall(r"(?m)^    \**(\w+(?:, \w+)*): ", text)
+    undescribed = set(signature.parameters) - {"self"} - set(", ".join(described).split(", "))
+    assert undescribed == set()
+    assert "Returns:" in text or signature.return_annotation in (None, "None")
+    assert ">>>" in text

@@ -50,6 +50,7 @@ _LARGE_TABLES = 2**22  # cells; the most that is expanded for a backend that dec
 # Past these, lowering each question is cheaper than sharing a lowering of the whole network.
 _MAX_SHARED_ACCUMULATORS = 2000
 _MAX_SHARED_BYTES = 2**28
+_MAX_SHARED_CHAINS = 4  # for a backend that cannot estimate its bytes
 
 
 class LoweringBackend:
@@ -234,6 +235,8 @@ def _lower_whole(backend: Any, request: Preparation) -> Model:
         cost = backend.cost(replace(request, model=lowered))
         if chained and cost.bytes > _MAX_SHARED_BYTES:
             raise too_costly
+    elif len(chained) > _MAX_SHARED_CHAINS:
+        raise too_costly
     return lowered
 
 
