@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy.typing as npt
 
 from bnframe.core.canonical import GateRule, TableRule
 from bnframe.core.distributions import Distribution
-from bnframe.core.errors import NetworkError, TooLargeError
+from bnframe.core.errors import NetworkError, TooLargeError, collected_warnings
 from bnframe.core.gates import NoisyMax
 from bnframe.core.labelled import is_frame, is_series, row_in_state_order, table_from_labels
 from bnframe.core.limits import MAX_CELLS, check_table_size
@@ -87,7 +88,9 @@ def _checked_gate(
             row -= len(parent.states)
         return f"the leak of {child.name}"
 
-    check_rows(rows, child, describe_row, normalize)
+    # A gate that was taken from a network has been warned of already.
+    with collected_warnings() if gate.family and not normalize else nullcontext():
+        check_rows(rows, child, describe_row, normalize)
     return NoisyMax(immutable(rows), parent_sizes, tuple(map(int, gate.order)))
 
 

@@ -74,6 +74,8 @@ def _what_would_work(kinds: frozenset[str], entry: Entry) -> str:
     """The end of a message, which names the components in the same role that take these kinds."""
     able = []
     for other in registry().usable(entry.role):
-        if other.name != entry.name and kinds <= declared_kinds(other.component):
+        # A format that cannot be read back, such as a picture's, would not keep the numbers.
+        is_one_way = other.role == "exporter" and registry().counterpart(other, "importer") is None
+        if kinds <= declared_kinds(other.component) and not is_one_way:
             able.append(other.name)
     return f"; use {' or '.join(able)}" if able else ""

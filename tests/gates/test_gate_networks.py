@@ -116,3 +116,12 @@ def test_a_faulty_gate_is_refused(rows, order, message):
     network = bf.Network().add("A", YES_NO, [0.5, 0.5])
     with pytest.raises(bf.NetworkError, match=message):
         network.add("B", YES_NO, NoisyMax(np.array(rows), (2,), order), parents=["A"])
+
+
+def test_a_sloppy_row_is_warned_of_once():
+    gate = NoisyMax(np.array([[0.5, 0.49], [0, 1], [0, 1]]), (2,), (0, 1))
+    network = bf.Network().add("A", YES_NO, [0.5, 0.5])
+    with pytest.warns(bf.BnframeWarning, match="the effect of A=yes on B sums to 0.99"):
+        network = network.add("B", YES_NO, gate, parents=["A"])
+    renamed = network.replace(name="other")
+    assert bf.query(renamed, "B")["B"]["yes"] == pytest.approx(0.5 * 0.5 / 0.99)
