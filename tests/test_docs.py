@@ -54,3 +54,16 @@ def test_links(page):
 def test_the_reference_covers_the_plugin_interface():
     reference = (ROOT / "docs/plugin-reference.md").read_text("utf-8")
     assert [name for name in bnframe.plugin.__all__ if f"`{name}" not in reference] == []
+
+
+def test_the_architecture_names_every_folder_and_only_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    folders = [path.parent.name for path in ROOT.glob("bnframe/*/__init__.py")]
+    assert [folder for folder in folders if f" {folder}/ " not in page] == []
+    sources = [
+        path.as_posix()
+        for package in ("bnframe", "formats", "plugins", "tests")
+        for path in (ROOT / package).rglob("*.py")
+    ]
+    for name in re.findall(r"`([\w/]+\.py)`", page):
+        assert any(source.endswith(f"/{name}") for source in sources), name

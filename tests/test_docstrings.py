@@ -10,6 +10,7 @@ from typing import Protocol
 import pytest
 
 import bnframe as bf
+from bnframe.drawing.picture import Picture
 from support import EXAMPLES
 
 DOORS = ["bnframe", "bnframe.plugin", "bnframe.testing", "bnframe.sklearn"]
@@ -32,7 +33,7 @@ def public_things():
                 for member_name, member in vars(thing).items():
                     if not member_name.startswith("_") and inspect.isroutine(member):
                         found[f"{name}.{member_name}"] = getattr(thing, member_name)
-    return found
+    return found | {"Picture.render": Picture.render}
 
 
 THINGS = public_things()

@@ -37,7 +37,7 @@ def check_treewidth(model: Model, query: Query, max_memory: int) -> None:
         raise TooLargeError(
             f"exact inference on these gates needs a cluster of at least {width} variables, and "
             f"the budget is {format_bytes(max_memory)}; give fewer positive findings, ask about "
-            "fewer variables, or use a sampler"
+            "fewer variables, or for posteriors use a sampler"
         )
 
 

@@ -145,15 +145,24 @@ def message_texts(node):
             yield from message_texts(child)
 
 
-def test_every_backticked_keyword_in_the_source_has_a_flag():
-    unknown = []
+def texts_outside_the_command_line():
     for folder in ("bnframe", "plugins/bnframe_plugins", "plugins/peers", "formats"):
         for path in (ROOT / folder).rglob("*.py"):
-            if {"cli", "tests"} & set(path.relative_to(ROOT).parts):
-                continue
-            for line, text in message_texts(ast.parse(path.read_text("utf-8"))):
-                for code in re.findall("`([^`]*)`", text):
-                    is_keyword = re.fullmatch(r"[a-z_]+(=.*)?|(load|save)\(.*", code)
-                    if is_keyword and flags_for(code) is None:
-                        unknown.append(f"{path.relative_to(ROOT)}:{line}: `{code}`")
+            if {"cli", "tests", "explorer"}.isdisjoint(path.relative_to(ROOT).parts):
+                for line, text in message_texts(ast.parse(path.read_text("utf-8"))):
+                    yield f"{path.relative_to(ROOT)}:{line}", text
+
+
+def test_every_backticked_keyword_in_the_source_has_a_flag():
+    unknown = []
+    for place, text in texts_outside_the_command_line():
+        for code in re.findall("`([^`]*)`", text):
+            is_keyword = re.fullmatch(r"[a-z_]+(=.*)?|(load|save)\(.*", code)
+            if is_keyword and flags_for(code) is None:
+                unknown.append(f"{place}: `{code}`")
     assert not unknown
+
+
+def test_no_message_for_python_names_a_flag():
+    flag = re.compile(r"(?:^|[ (])(--[a-z]|-[belno] [a-z0])")
+    assert [place for place, text in texts_outside_the_command_line() if flag.search(text)] == []

@@ -37,7 +37,7 @@ _MIN_FILL_ADVANTAGE = 100  # the factor by which min-fill may be hoped to beat m
 
 _WEIGHTED_MIN_FILL, _MIN_FILL, _MIN_WEIGHT = range(3)
 
-_REMEDY = 'ask about fewer variables, or use `backend="importance"`'
+_REMEDY = 'ask about fewer variables, or for posteriors use `backend="importance"`'
 
 _Graph = dict[int, set[int]]
 _Step = tuple[int, frozenset[int]]
