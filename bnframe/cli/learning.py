@@ -115,6 +115,9 @@ def learn(
     freeze: Annotated[
         list[str] | None, repeated(metavar="VAR", help="Keep this table of the structure.")
     ] = None,
+    compact: Annotated[
+        bool, Option("--compact", help="Fit the structure's gates as gates, not as full tables.")
+    ] = False,
     bootstrap: Annotated[
         int, Option(metavar="N", help="Resample so many times, for each arc's confidence.")
     ] = 0,
@@ -151,6 +154,7 @@ def learn(
                 weights=weights,
                 update=update,
                 freeze=listed(freeze),
+                compact=compact,
                 bootstrap=bootstrap,
                 time_limit=time_limit,
                 checkpoint=checkpoint,

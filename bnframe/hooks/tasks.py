@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import numpy.typing as npt
 
+from bnframe.core.gates import NoisyMax
 from bnframe.core.model import Model
 from bnframe.core.queries import ExpectedCounts
 from bnframe.core.tables import Array
@@ -146,14 +147,15 @@ class Fit:
 
     Args:
         parents: The parents of each variable.
-        tables: The table of each variable, or None to have them estimated from the rows.
+        tables: The table of each variable, or None to have them estimated from the rows. An
+            entry may be a `NoisyMax`.
         trace: The objective after each iteration.
         converged: False if the learner stopped before it had finished.
         notes: Sentences for the user's report.
     """
 
     parents: Sequence[Sequence[int]]
-    tables: Sequence[Array] | None = None
+    tables: Sequence[Array | NoisyMax] | None = None
     trace: Sequence[float] = ()
     converged: bool = True
     notes: Sequence[str] = ()
@@ -209,6 +211,9 @@ class Task:
         prior: Pseudo-counts for some variables, shaped like their tables.
         frozen: The tables to keep as they are, by variable.
         seed: The seed for all random choices.
+        gates: The structure's gates, by variable, if their own parameters are to be fitted. Only
+            a learner that has "noisy-max" in its `kinds` gets any. For these variables, `prior`,
+            `frozen` and expected counts are shaped like the gate's `rows`.
     """
 
     names: Sequence[str]
@@ -223,13 +228,19 @@ class Task:
     prior: Mapping[int, Array] = field(default_factory=dict)
     frozen: Mapping[int, Array] = field(default_factory=dict)
     seed: int = 0
+    gates: Mapping[int, NoisyMax] = field(default_factory=dict)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of release 1.0 has no `gates`."""
+        vars(self).update({"gates": {}} | state)
 
     def score_of(self, model: Model, counts: ExpectedCounts) -> float:
         """A model's score from its expected counts (Cheeseman and Stutz, 1996).
 
         It is the model's log-likelihood, less what the score takes off the best fit to those
         counts. For BIC and AIC that is exactly their penalty. Tables fitted freely to complete
-        rows get the plain score of their graph, whatever their smoothing.
+        rows get the plain score of their graph, whatever their smoothing. A gate is scored as a
+        table of its free rows, whose effects are never observed.
 
         Args:
             model: A model of the task's variables.
@@ -253,7 +264,9 @@ class Task:
         """
         graph_score = 0.0
         best_log_likelihood = 0.0
-        for table in counts.tables:
+        for table, distribution in zip(counts.tables, model.distributions):
+            if isinstance(distribution, NoisyMax):
+                table = table[~baseline_rows(distribution)]
             family = table.reshape(1, -1, table.shape[-1])
             configurations = np.array([family.shape[1]], float)
             graph_score += self.score.score(Counts(family, configurations, self.rows.size))[0]
@@ -261,8 +274,22 @@ class Task:
             row_sums = np.broadcast_to(table.sum(-1, keepdims=True), table.shape)
             best_log_likelihood += table[seen] @ (np.log(table[seen]) - np.log(row_sums[seen]))
 
-        if self.rows.complete and not self.frozen and not self.prior:
+        is_observed = self.rows.complete and NoisyMax.kind not in model.kinds
+        if is_observed and not self.frozen and not self.prior:
             return float(graph_score)
         if counts.impossible:
             return -math.inf
         return float(graph_score - best_log_likelihood + counts.log_likelihood)
+
+
+def baseline_rows(gate: NoisyMax) -> npt.NDArray[np.bool_]:
+    """Marks, among a gate's rows, the first state of each cause in which it has no effect.
+
+    These are the rows that `Network.parameters` does not count as free.
+    """
+    harmless_rows = np.flatnonzero(~gate.rows[:-1, gate.order[:-1]].any(axis=1))
+    cause_of_row = np.arange(len(gate.parent_sizes)).repeat(gate.parent_sizes)
+    _, first_of_each_cause = np.unique(cause_of_row[harmless_rows], return_index=True)
+    is_baseline = np.zeros(len(gate.rows), bool)
+    is_baseline[harmless_rows[first_of_each_cause]] = True
+    return is_baseline

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnframe.core.errors import DataError
+from bnframe.core.gates import NoisyMax
 from bnframe.core.limits import check_table_size
 from bnframe.core.model import Model
 from bnframe.core.queries import ExpectedCounts
@@ -20,8 +21,13 @@ from bnframe.core.tables import Array
 from bnframe.hooks.tasks import Counts, Families
 from bnframe.learning import counting
 from bnframe.learning.chunks import Chunk, Shard, SpilledChunk, read_shard, resample_shard
-from bnframe.learning.expectation import complete_shard, shard_expected_counts
+from bnframe.learning.expectation import (
+    complete_shard,
+    shard_expected_counts,
+    shard_expected_counts_with_gates,
+)
 from bnframe.learning.job import BackendOptions
+from bnframe.learning.observed_families import incomplete_variables
 from bnframe.learning.schema import Schema
 from bnframe.rows.notes import Tally
 from bnframe.rows.parts import Part
@@ -118,9 +124,13 @@ class Dataset:
         return results
 
     def expected_counts(self, model: Model, /) -> ExpectedCounts:
-        if self.complete and all(table.min() > 0 for table in model.tables):
+        if NoisyMax.kind in model.kinds:
+            count = partial(shard_expected_counts_with_gates, model, self._incomplete, self.backend)
+        elif self.complete and all(table.min() > 0 for table in model.tables):
             return self.observed_counts(model)
-        results = self.runner.map(partial(shard_expected_counts, model, self.backend), self.shards)
+        else:
+            count = partial(shard_expected_counts, model, self.backend)
+        results = self.runner.map(count, self.shards)
         total: ExpectedCounts = reduce(operator.add, filter(None, results))
         tables = [table * self.scale for table in total.tables]
         return ExpectedCounts(
@@ -152,6 +162,13 @@ class Dataset:
         shards = self.runner.hold(partial(resample_shard, seed), self.shards)
         rows, size, _, _ = _totals(self.runner, shards)
         return replace(self, shards=shards, rows=rows, size=size) if size else self
+
+    @cached_property
+    def _incomplete(self) -> set[int]:
+        """The variables that are blank in some row of any shard, so that all shards split alike."""
+        if self.complete:
+            return set()
+        return set[int]().union(*self.runner.map(_incomplete_in_shard, self.shards))
 
     @cached_property
     def _sizes(self) -> Any:
@@ -230,3 +247,10 @@ def _totals(runner: LocalRunner, shards: Sequence[Any]) -> tuple[int, float, int
 
 def _shard_totals(shard: Shard) -> tuple[int, float, int, Tally]:
     return shard.rows, shard.size, shard.blanks, shard.tally
+
+
+def _incomplete_in_shard(shard: Shard) -> set[int]:
+    incomplete: set[int] = set()
+    for stored in shard.chunks:
+        incomplete |= incomplete_variables(stored.load().codes)
+    return incomplete

@@ -6,20 +6,23 @@ The functions that take a shard run in the process that holds it, which may be a
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial, reduce
 
 import numpy as np
 
+from bnframe.core.distributions import stored_numbers
 from bnframe.core.errors import DeclinedError
 from bnframe.core.model import Model
-from bnframe.core.queries import MISSING, Batch, ExpectedCounts
+from bnframe.core.queries import MISSING, Batch, ExpectedCounts, Query
 from bnframe.core.tables import Array
 from bnframe.inference.backends import AUTO, capabilities_of, configure_backends
 from bnframe.inference.dispatch import Dispatcher
+from bnframe.kinds.chains import gates_of
 from bnframe.learning.chunks import Chunk, Shard, SpilledChunk
 from bnframe.learning.family_posteriors import expected_counts_from_joints
 from bnframe.learning.job import BackendOptions
+from bnframe.learning.observed_families import SplitModel, without
 from bnframe.rows.threads import imap
 
 _EXPECTED_PASSES = 100  # over the rows, from which a backend judges how much planning will pay
@@ -31,13 +34,21 @@ def shard_expected_counts(
     """Each family's posterior, summed over a shard's rows, or None if it has no rows."""
     if not shard.chunks:
         return None
-    count = _prepare_counting(_dispatcher_for(model, backend, shard))
+    return _sum_over_chunks(_prepare_counting(_dispatcher_for(model, backend, shard)), shard)
 
-    def count_chunk(stored: Chunk | SpilledChunk) -> ExpectedCounts:
-        return count(stored.load().as_batch())
 
-    total: ExpectedCounts = reduce(operator.add, imap(count_chunk, shard.chunks))
-    return total
+def shard_expected_counts_with_gates(
+    model: Model, incomplete: Collection[int], backend: BackendOptions, shard: Shard
+) -> ExpectedCounts | None:
+    """The same for a model with gates, of which the backend gets only what it must."""
+    if not shard.chunks:
+        return None
+    split = SplitModel(model, incomplete)
+    rest, count_rest = None, None
+    if split.rest is not None:
+        rest = _dispatcher_for(split.rest, backend, shard)
+        count_rest = _prepare_counting(rest)
+    return _sum_over_chunks(partial(split.expected_counts, rest=rest, count_rest=count_rest), shard)
 
 
 def complete_shard(
@@ -69,13 +80,35 @@ def complete_shard(
 
 def prior_counts(model: Model, rows: float, backend: BackendOptions) -> dict[int, Array]:
     """The counts that so many rows drawn from a model would be expected to give."""
-    count = _prepare_counting(Dispatcher(model, backend.name, backend.settings))
-    blank_row = np.full((len(model), 1), MISSING, np.int8)
-    counts = count(Batch(blank_row, (), np.array([float(rows)]))).tables
+    # With nothing observed, a gate that has no children affects no other count. And its own need
+    # only each cause's marginal, so the backend is spared a chain for it.
+    gates = gates_of(model)
+    leaf_gates = [variable for variable in gates if not model.children[variable]]
+    dispatcher = Dispatcher(without(model, leaf_gates), backend.name, backend.settings)
+    blank_row = Batch(np.full((len(model), 1), MISSING, np.int8), (), np.array([float(rows)]))
+    counts = list(_prepare_counting(dispatcher)(blank_row).tables)
+
+    if leaf_gates:
+        causes = set[int]().union(*(model.parents[variable] for variable in leaf_gates))
+        marginals = dispatcher.exact_marginals(Query(sorted(causes)), "`update`").marginals
+        for variable in leaf_gates:
+            cause_marginals = [marginals[cause] for cause in model.parents[variable]]
+            chance_of_row = np.concatenate([*cause_marginals, [1.0]])  # the leak always acts
+            counts[variable] = rows * chance_of_row[:, None] * gates[variable].rows
+
     # A trace of each table keeps the rows that neither the network nor the data ever reach.
-    return {
-        variable: counts[variable] + 1e-300 * table for variable, table in enumerate(model.tables)
-    }
+    prior = {}
+    for variable, distribution in enumerate(model.distributions):
+        prior[variable] = counts[variable] + 1e-300 * stored_numbers(distribution)
+    return prior
+
+
+def _sum_over_chunks(count: Callable[[Batch], ExpectedCounts], shard: Shard) -> ExpectedCounts:
+    def count_chunk(stored: Chunk | SpilledChunk) -> ExpectedCounts:
+        return count(stored.load().as_batch())
+
+    total: ExpectedCounts = reduce(operator.add, imap(count_chunk, shard.chunks))
+    return total
 
 
 def _dispatcher_for(model: Model, backend: BackendOptions, shard: Shard) -> Dispatcher:

@@ -11,9 +11,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from bnframe.core.gates import NoisyMax
 from bnframe.core.queries import MISSING, Batch, ExpectedCounts, Query
 from bnframe.core.tables import Array
 from bnframe.inference.dispatch import Dispatcher
+from bnframe.learning.gate_counts import CaseIndex, ObservedGate
+from bnframe.learning.observed_families import zero_counts
 
 
 def expected_counts_from_joints(dispatcher: Dispatcher, batch: Batch) -> ExpectedCounts:
@@ -24,17 +27,33 @@ def expected_counts_from_joints(dispatcher: Dispatcher, batch: Batch) -> Expecte
     log_evidence = dispatcher.batch(Batch(distinct_rows))[0].log_evidence
     possible = log_evidence > -np.inf
 
-    counts = [np.zeros(table.shape) for table in model.tables]
+    counts = zero_counts(model)
     for states, weight in zip(distinct_rows.T[possible].tolist(), weights[possible]):
         evidence = {variable: state for variable, state in enumerate(states) if state != MISSING}
         posteriors = _RowPosteriors(dispatcher, evidence)
-        for variable, table in enumerate(counts):
+        for variable, distribution in enumerate(model.distributions):
             family = model.family(variable)
-            cells = tuple(evidence.get(member, slice(None)) for member in family)
-            table[cells] += weight * posteriors.of_blanks_in(family)
+            joint = weight * posteriors.of_blanks_in(family)
+            if isinstance(distribution, NoisyMax):
+                family_states = [states[member] for member in family]
+                counts[variable] += _gate_counts(distribution, family_states, joint)
+            else:
+                cells = tuple(evidence.get(member, slice(None)) for member in family)
+                counts[variable][cells] += joint
 
     log_likelihood = float(weights[possible] @ log_evidence[possible])
     return ExpectedCounts(counts, log_likelihood, float(weights[~possible].sum()))
+
+
+def _gate_counts(gate: NoisyMax, family_states: Sequence[int], joint: Array) -> Array:
+    """A gate's counts from one row, by taking each way to fill its blanks as a weighted case."""
+    is_possible = np.asarray(joint > 0)
+    fillings = np.argwhere(is_possible)
+    states = np.array(family_states)
+    codes = np.tile(states[:, None], len(fillings))
+    codes[states == MISSING] = fillings.T
+    observed = ObservedGate(gate, range(len(states)), CaseIndex(codes))
+    return observed.expected_counts(np.asarray(joint)[is_possible])
 
 
 class _RowPosteriors:

@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bnframe.core.distributions import Distribution, stored_numbers
 from bnframe.core.equivalence import UNDECIDED, Pattern
 from bnframe.core.errors import listing, warn
+from bnframe.core.gates import NoisyMax
 from bnframe.core.graphs import by_name, parent_indices
-from bnframe.core.model import Model
-from bnframe.core.network import Network
+from bnframe.core.model import model_of
+from bnframe.core.network import Network, compact_model
 from bnframe.core.values import normalize_spelling
 from bnframe.hooks.tasks import Constraints, Fit, Task
+from bnframe.kinds.chains import gates_of
 from bnframe.learning import defaults
 from bnframe.learning.dataset import Dataset
 from bnframe.learning.expectation import prior_counts
@@ -82,6 +85,8 @@ def undecided_arcs(fit: Fit, constraints: Constraints) -> list[tuple[int, int]]:
 
 
 def _default_learner(job: Job, schema: Schema, rows_are_complete: bool) -> str:
+    if job.variables.has_gates:
+        return defaults.GATES
     if job.variables.structure is not None:
         return defaults.default_table_learner(rows_are_complete)
     if _suits_a_classifier(job, schema):
@@ -112,13 +117,15 @@ def _build_task(
     if job.variables.structure is not None:
         parents = parent_indices(by_name(schema.variables))
 
-    prior, frozen = {}, {}
+    prior, frozen, gates = {}, {}, {}
     given = job.variables.network
     if given is not None:
+        if job.variables.has_gates:
+            gates = gates_of(compact_model(given))
         if job.tables.update:
-            prior = prior_counts(given.model, job.tables.update, job.backend)
+            prior = prior_counts(compact_model(given), job.tables.update, job.backend)
         for name in job.tables.freeze:
-            frozen[names.index(given[name].name)] = given.table(name)
+            frozen[names.index(given[name].name)] = stored_numbers(given.distribution(name))
 
     return Task(
         names=names,
@@ -133,6 +140,7 @@ def _build_task(
         prior=prior,
         frozen=frozen,
         seed=job.learner.settings.seed,
+        gates=gates,
     )
 
 
@@ -159,19 +167,25 @@ def _build_network(
         parent_names = [names[parent] for parent in parents]
         variables.append(replace(variable, parents=parent_names, properties=properties))
 
-    tables = dict(zip(names, fit.tables or ()))
-    for position, table in task.frozen.items():
-        tables[names[position]] = table
     # Starting from the given network keeps its name, description and properties.
-    return (job.variables.network or Network()).replace(variables=variables, tables=tables)
+    given = job.variables.network or Network()
+    tables = dict(zip(names, fit.tables or ()))
+    for position in task.frozen:
+        tables[names[position]] = given.distribution(names[position])
+    return given.replace(variables=variables, tables=tables)
 
 
 def _score_fit(fit: Fit, task: Task, dataset: Dataset) -> tuple[float, float]:
     """The score and the log-likelihood of a fit that has tables."""
     assert fit.tables is not None
-    tables = [np.asarray(table, float) for table in fit.tables]
-    model = Model(task.names, tuple(map(tuple, fit.parents)), tables)
-    counts = dataset.observed_counts(model) if dataset.complete else dataset.expected_counts(model)
+    distributions: list[Distribution] = []
+    for table in fit.tables:
+        distributions.append(table if isinstance(table, NoisyMax) else np.asarray(table, float))
+    model = model_of(task.names, tuple(map(tuple, fit.parents)), distributions)
+    if dataset.complete and NoisyMax.kind not in model.kinds:
+        counts = dataset.observed_counts(model)
+    else:
+        counts = dataset.expected_counts(model)
     score = task.score_of(model, counts)
     log_likelihood = -math.inf if counts.impossible else counts.log_likelihood
     if log_likelihood == -math.inf:

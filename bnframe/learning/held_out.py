@@ -8,10 +8,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from bnframe.core.errors import DataError, OptionError, listing
-from bnframe.core.network import Network
+from bnframe.core.gates import NoisyMax
+from bnframe.core.model import Model
+from bnframe.core.network import Network, compact_model
 from bnframe.core.queries import MISSING, Batch, Codes, code_type
 from bnframe.inference.dispatch import Dispatcher
 from bnframe.learning.job import BackendOptions
+from bnframe.learning.observed_families import SplitDispatcher
 from bnframe.rows.coding import (
     Coder,
     column_names,
@@ -51,8 +54,8 @@ class HeldOutScorer:
         unobserved: Sequence[str],
     ) -> None:
         """Score a network on some rows, without the columns or variables named `unobserved`."""
-        model = network.model
-        dispatcher = Dispatcher(model, self._backend.name, self._backend.settings, 0, PART_ROWS)
+        model = compact_model(network)
+        dispatcher = self._dispatcher_for(model)
         names = list(network)
         self.parameter_counts.append(network.parameters)
         for part in parts:
@@ -70,6 +73,11 @@ class HeldOutScorer:
                     self.class_states = list(network[class_name].states)
                     self._classify(dispatcher, codes, names.index(class_name))
                 self.tally.update(block.tally + Tally(map(Note, warnings)))
+
+    def _dispatcher_for(self, model: Model) -> Dispatcher | SplitDispatcher:
+        backend = self._backend
+        dispatcher = Dispatcher(model, backend.name, backend.settings, queries=0, rows=PART_ROWS)
+        return SplitDispatcher(dispatcher) if NoisyMax.kind in model.kinds else dispatcher
 
     def _find_places(
         self,
@@ -92,7 +100,9 @@ class HeldOutScorer:
             self.tally[unobserved_note(absent)] = 1
         return [found.get(name) for name in names]
 
-    def _classify(self, dispatcher: Dispatcher, codes: Codes, target: int) -> None:
+    def _classify(
+        self, dispatcher: Dispatcher | SplitDispatcher, codes: Codes, target: int
+    ) -> None:
         """Predict the class of each row that has one, from the row's other cells."""
         codes = codes[:, codes[target] >= 0]
         truth = codes[target].copy()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bnframe.core.errors import OptionError
+from bnframe.core.gates import NoisyMax
 from bnframe.core.network import Network
 from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings, options_of
@@ -53,6 +54,10 @@ class VariableOptions:
     def network(self) -> Network | None:
         """The structure, if it is a whole network and not only arcs."""
         return self.structure if isinstance(self.structure, Network) else None
+
+    @property
+    def has_gates(self) -> bool:
+        return self.network is not None and NoisyMax.kind in self.network.kinds
 
     @property
     def names_in_structure(self) -> list[str]:
@@ -104,10 +109,11 @@ class GraphOptions:
 
 @dataclass(frozen=True)
 class TableOptions:
-    """What becomes of the numbers of a network that is given as the structure."""
+    """What becomes of the numbers and the gates of a network that is given as the structure."""
 
     update: float | None = None
     freeze: Sequence[str] = ()
+    compact: bool = False
 
 
 @dataclass(frozen=True)

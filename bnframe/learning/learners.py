@@ -17,7 +17,7 @@ from bnframe.hooks.options import options_of
 from bnframe.hooks.registry import Entry, registry
 from bnframe.hooks.tasks import Counts, Fit, Task
 from bnframe.learning.constraints import BrokenConstraintError, find_violation
-from bnframe.learning.defaults import default_table_learner
+from bnframe.learning.defaults import GATES, default_table_learner
 from bnframe.learning.job import Job
 
 # These options only say how long a run goes on, so a checkpoint may be resumed with other values.
@@ -62,7 +62,9 @@ class ConfiguredLearner:
 
         entries = [self.entry, score_entry]
         if self.learns_structure:
-            entries.append(registry().find("learner", default_table_learner(rows_are_complete)))
+            has_gates = job.variables.has_gates
+            table_learner = GATES if has_gates else default_table_learner(rows_are_complete)
+            entries.append(registry().find("learner", table_learner))
         _check_unambiguous(job.backend.settings.options, entries)
         with self.entry.catching_crashes():
             components = job.learner.settings.configure(entry.role_and_class for entry in entries)
@@ -86,11 +88,11 @@ class ConfiguredLearner:
         """The fit, with its tables estimated if it has none."""
         if fit.tables is not None:
             return fit
+        task = _with_graph(task, fit.parents)
         _check_table_sizes(task, fit.parents)
         if self._table_learner is None:
             raise PluginError(f"{self.entry} returned no tables")
-        graph = [tuple(parents) for parents in fit.parents]
-        table_fit: Fit = self._table_learner.learn(replace(task, parents=graph))
+        table_fit: Fit = self._table_learner.learn(task)
         return Fit(
             fit.parents,
             table_fit.tables,
@@ -148,9 +150,21 @@ def _check_unambiguous(backend_options: Collection[str], entries: Sequence[Entry
                 )
 
 
+def _with_graph(task: Task, graph: Sequence[Sequence[int]]) -> Task:
+    """The task of fitting this graph. A gate stays one only if it has kept its causes."""
+    parents = [tuple(each) for each in graph]
+    gates = {}
+    for variable, gate in task.gates.items():
+        if task.parents is not None and task.parents[variable] == parents[variable]:
+            gates[variable] = gate
+    return replace(task, parents=parents, gates=gates)
+
+
 def _check_table_sizes(task: Task, graph: Sequence[Sequence[int]]) -> None:
     cells = 0
     for child, parents in enumerate(graph):
+        if child in task.gates:
+            continue
         shape = tuple(task.cardinalities[variable] for variable in (*parents, child))
         check_table_size(task.names[child], shape, cells)
         cells += math.prod(shape)

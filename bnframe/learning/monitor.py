@@ -113,6 +113,8 @@ def fingerprint_of(task: Task, variables: list[Variable], learner: ConfiguredLea
     arrays += task.frozen.values()
     if learner.learns_structure:
         arrays += [task.constraints.allowed, task.constraints.required]
+    for variable, gate in task.gates.items():  # only its form, as its numbers are not used
+        arrays += [[variable], gate.order, gate.rows[:, gate.order[:-1]].any(axis=1)]
     # Single precision drops the last bits, in which sums taken in another order differ.
     numbers = [np.float32(array).tolist() for array in arrays]
 

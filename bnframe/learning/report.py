@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bnframe.core.errors import listing, warn
@@ -17,11 +17,13 @@ from bnframe.learning.results import CONFIDENCE, Learnt
 from bnframe.rows.notes import messages_of
 
 
-def build_report(fitted: FittedNetwork, job: Job, monitor: LearningMonitor) -> Learnt:
+def build_report(
+    fitted: FittedNetwork, job: Job, monitor: LearningMonitor, first_notes: Sequence[str]
+) -> Learnt:
     """Give the warnings, run any bootstrap, and gather the result."""
     fit, learner, names = fitted.fit, fitted.learner, fitted.task.names
     _give_warnings(fitted, monitor)
-    notes = _gather_notes(fitted, monitor)
+    notes = [*first_notes, *_gather_notes(fitted, monitor)]
     # This comes before the bootstrap, which may run out of time when the fit itself did not.
     converged = fit.converged and not monitor.ran_out_of_time
 
@@ -73,8 +75,11 @@ def _give_warnings(fitted: FittedNetwork, monitor: LearningMonitor) -> None:
 def _gather_notes(fitted: FittedNetwork, monitor: LearningMonitor) -> list[str]:
     learner, schema = fitted.learner, fitted.schema
     notes = [*messages_of(fitted.dataset.tally, serious=False), *schema.notes, *fitted.fit.notes]
-    if not fitted.dataset.complete and not learner.score.is_penalised_likelihood:
-        notes.append("with cells unobserved, the score is the Cheeseman-Stutz approximation")
+    if not learner.score.is_penalised_likelihood:
+        if not fitted.dataset.complete:
+            notes.append("with cells unobserved, the score is the Cheeseman-Stutz approximation")
+        elif fitted.task.gates:
+            notes.append("with gates, the score is the Cheeseman-Stutz approximation")
     if schema.hidden:
         notes.append(f"hidden, having no column: {listing(schema.hidden)}")
     if learner.learns_structure and fitted.task.parents is not None:

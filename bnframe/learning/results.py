@@ -18,8 +18,8 @@ class Learnt:
     Attributes:
         network: The network.
         learner: The name of the learner that ran.
-        score: The score of the graph. With blank cells, or frozen or updated tables, it is that
-            of the network's own tables: for BIC, the log-likelihood less the penalty.
+        score: The score of the graph. With blank cells, gates, or frozen or updated tables, it is
+            that of the network's own tables: for BIC, the log-likelihood less the penalty.
         log_likelihood: The natural logarithm of the probability of all the rows.
         rows: The number of rows, whatever their weights.
         hidden: The variables that had no column.

@@ -21,6 +21,7 @@ from bnframe.learning.constraints import build_constraints
 from bnframe.learning.dataset import Dataset
 from bnframe.learning.defaults import DEFAULT_BINS, DEFAULT_SCORE
 from bnframe.learning.fitting import FittedNetwork, fit_network
+from bnframe.learning.gates import settle_gates
 from bnframe.learning.job import (
     GraphOptions,
     Job,
@@ -73,6 +74,7 @@ def learn(
     seed: int = 0,
     max_memory: int | str = DEFAULT_MEMORY,
     client: Any = None,
+    compact: bool = False,
     backend: str = AUTO,
 ) -> Learnt:
     """Learn a network's tables from rows, and its arcs too if no structure is given.
@@ -115,6 +117,8 @@ def learn(
         seed: The random seed, for starting points and resamples.
         max_memory: The memory budget, in bytes or as text such as "2GiB".
         client: A `distributed.Client`, or the address of a Dask scheduler, to run on.
+        compact: Keep the structure's noisy-MAX gates, and fit their own parameters. Otherwise
+            each is fitted as a full table, unless those tables would be too large.
         backend: The backend that infers blank cells, hidden variables and the prior of
             `update`. It must be exact. "auto" takes one that is fast on many rows.
 
@@ -157,7 +161,7 @@ def learn(
         graph=GraphOptions.of(require, forbid, tiers, max_parents),
         learner=LearnerOptions(learner, score, settings),
         backend=backend_options,
-        tables=TableOptions(update, as_names(freeze)),
+        tables=TableOptions(update, as_names(freeze), compact),
         run=RunOptions(time_limit, checkpoint, client, bootstrap),
     )
     if weights is not None:
@@ -168,6 +172,7 @@ def learn(
 def run_job(rows: Any, job: Job) -> Learnt:
     """Settle the variables, read the rows, run the learner, and report."""
     monitor = LearningMonitor(job.run.time_limit, job.run.checkpoint)
+    job, notes = settle_gates(job)
     parts = parts_of(rows, job.reading, job.variables.expected_columns)
     with runner(job.run.client) as workers:
         first_schema = infer_schema(parts, job, workers)
@@ -178,7 +183,7 @@ def run_job(rows: Any, job: Job) -> Learnt:
             return fit_network(job, schema, dataset, constraints, monitor)
 
         best = _fit_with_best_hidden_states(fit, first_schema, job, monitor)
-        return build_report(best, job, monitor)
+        return build_report(best, job, monitor, notes)
 
 
 def _with_weight_column(rows: Any, job: Job, weights: str | npt.ArrayLike) -> tuple[Any, Job]:

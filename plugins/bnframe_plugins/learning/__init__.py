@@ -1,7 +1,7 @@
 """The built-in learners and scores.
 
 - Tables for a known structure: `frequencies` for complete rows, and `em` and `gradient` for
-  incomplete ones. The last two share `climbing`.
+  incomplete ones. The last two share `climbing`. With `gates`, `em` fits noisy-MAX gates too.
 - Structure by search and score: `hill_climb` over graphs, `boss` over orders (with `grow_shrink`),
   and `structural_em` for incomplete rows. They share `graph` and `scoring`, and the scores
   themselves are in `scores`.

@@ -24,6 +24,7 @@ import numpy as np
 
 from bnframe.plugin import Array, ExpectedCounts, Fit, Model, Task, option
 from bnframe_plugins.learning.frequencies import Smoothed, families_of, unseen_rows
+from bnframe_plugins.learning.gates import as_distributions, weak_effects, with_fixed_rows
 
 _RESTARTS_IF_HIDDEN = 7
 
@@ -33,6 +34,7 @@ class Ascent:
     """One run from one start. The names of its fields are keys in checkpoints.
 
     `tables` are the latest tables, and `trace` has the objective of each set of tables so far.
+    For a gate, the table is the array of its rows.
     """
 
     tables: Sequence[Array]
@@ -102,7 +104,8 @@ class Climber(Smoothed):
 
         expected, _ = self.evaluate(task, best.tables)
         notes = unseen_rows(task, expected.tables)
-        return Fit(task.parents, best.tables, best.trace, best.converged, notes)
+        tables = as_distributions(task, best.tables)
+        return Fit(task.parents, tables, best.trace, best.converged, notes)
 
     def initial(self, task: Task, start: int) -> list[Array]:
         """The tables from which a start climbs. They have no zeros, since a zero would stay one.
@@ -115,13 +118,18 @@ class Climber(Smoothed):
         from the rows.
 
         In either case, a table that has a prior begins from that prior on the first start.
+
+        A gate has no family to count, so it takes weak effects wherever a table would take counts.
         """
         assert task.parents is not None
         generator = np.random.default_rng([task.seed, start])
         families = families_of(task.parents)
         is_first_start = start == 0
-        weights = task.rows.counts(families)
+        scopes = [() if child in task.gates else family for child, family in enumerate(families)]
+        weights = task.rows.counts(scopes)
         for child, family in enumerate(families):
+            if child in task.gates:
+                weights[child] = weak_effects(task.gates[child])
             is_observed = set(family).isdisjoint(task.hidden)
             if is_first_start and child in task.prior:
                 weights[child] = weights[child] + task.prior[child] + 1e-3
@@ -129,13 +137,18 @@ class Climber(Smoothed):
                 weights[child] = weights[child] + 1
             else:
                 weights[child] = generator.gamma(2, size=weights[child].shape) + 0.1
+            if child in task.gates:
+                weights[child] = with_fixed_rows(task.gates[child], weights[child])
         # The weights hold their pseudo-counts already, so they are only normalised.
         return Smoothed(smoothing=0).tables(replace(task, prior={}), weights)
 
     def evaluate(self, task: Task, tables: Sequence[Array]) -> tuple[ExpectedCounts, float]:
         """The expected counts under these tables, and the objective."""
         assert task.parents is not None
-        expected = task.rows.expected_counts(Model(task.names, tuple(task.parents), tables))
+        model = Model(task.names, tuple(task.parents), tables)
+        if task.gates:
+            model = model.with_tables(as_distributions(task, tables))
+        expected = task.rows.expected_counts(model)
         objective = expected.log_likelihood
         for variable, table in enumerate(tables):
             has_prior = self.smoothing > 0 or variable in task.prior
@@ -158,6 +171,6 @@ class Climber(Smoothed):
         iteration = len(current.trace)
         progress = f"start {start + 1} of {self._number_of_starts(task)}, iteration {iteration}"
         status = f"{progress}: {leader.objective:,.2f}"
-        task.monitor.report(Fit(task.parents, leader.tables), status)
+        task.monitor.report(Fit(task.parents, as_distributions(task, leader.tables)), status)
         task.monitor.save({"start": start, "best": vars(best), "current": vars(current)})
         return iteration <= self.max_iterations and not task.monitor.expired

@@ -9,6 +9,9 @@ at the tables, and repeats two steps:
 
 No iteration lowers the objective, which is the log-likelihood plus the log-prior. The maximum that
 EM reaches may be only a local one, so `climbing` runs it from several starts.
+
+A noisy-MAX gate is fitted in the same way, even from complete rows, since the effect of each of its
+causes is never observed. `gates` has the details.
 """
 
 from __future__ import annotations
@@ -16,7 +19,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from bnframe.plugin import Task
+from bnframe.plugin import NoisyMax, Task
 from bnframe_plugins.learning.climbing import Ascent, Climber
 
 _ROUNDING = 1e-15  # a gain below this share of the objective is rounding error
@@ -24,7 +27,9 @@ _ROUNDING = 1e-15  # a gain below this share of the objective is rounding error
 
 @dataclass(frozen=True)
 class ExpectationMaximisation(Climber):
-    """Known structure, with blank cells or hidden variables: fit tables to expected counts."""
+    """Known structure, with blank cells, hidden variables or gates: fit to expected counts."""
+
+    kinds = frozenset({"dense", NoisyMax.kind})
 
     def climb(self, task: Task, ascent: Ascent, should_continue: Callable[[], bool]) -> None:
         expected, objective = self.evaluate(task, ascent.tables)

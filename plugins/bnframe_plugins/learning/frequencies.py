@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnframe.plugin import Array, Fit, Task, option
+from bnframe_plugins.learning.gates import fixed_rows, with_fixed_rows
 
 _MAX_LISTED = 6  # variables that a note names
 
@@ -27,7 +28,11 @@ class Smoothed:
 
     def pseudo_counts(self, task: Task, variable: int) -> Array | float:
         """What is added to a variable's counts: the task's prior, if any, and the smoothing."""
-        return task.prior.get(variable, 0.0) + self.smoothing
+        pseudo_counts = task.prior.get(variable, 0.0) + self.smoothing
+        if variable in task.gates:
+            # A fixed row gets counts only for the absent state, and so stays at no effect.
+            return with_fixed_rows(task.gates[variable], pseudo_counts)
+        return pseudo_counts
 
     def tables(self, task: Task, counts: Sequence[Array]) -> list[Array]:
         """The posterior mean of each table given these counts. Frozen tables are kept.
@@ -72,7 +77,10 @@ def unseen_rows(task: Task, counts: Sequence[Array]) -> list[str]:
     for variable, family_counts in enumerate(counts):
         if variable in task.frozen or variable in task.prior:
             continue
-        unseen = np.count_nonzero(family_counts.sum(axis=-1) == 0)
+        is_unseen = family_counts.sum(axis=-1) == 0
+        if variable in task.gates:
+            is_unseen &= ~fixed_rows(task.gates[variable])
+        unseen = np.count_nonzero(is_unseen)
         if unseen:
             descriptions.append(f"{unseen:,} of {task.names[variable]}")
     if not descriptions:

@@ -1,0 +1,182 @@
+"""Splits a model with gates into the families that the rows show, and a rest that needs inference.
+
+A row's probability is a product with a factor for each family. The factor of a family that is
+observed does not depend on the blank cells, so it can be taken out and computed directly. A
+backend then gets only the rest. For complete rows there is no rest, and so a network can be learnt
+and scored even if its gates are too many and too wide for exact inference.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bnframe.core.distributions import stored_numbers
+from bnframe.core.gates import NoisyMax
+from bnframe.core.model import Model
+from bnframe.core.queries import Batch, BatchBeliefs, Codes, ExpectedCounts
+from bnframe.core.tables import Array
+from bnframe.inference.dispatch import Dispatcher
+from bnframe.kinds.chains import ModelBuilder
+from bnframe.kinds.simplification import drop
+from bnframe.learning.gate_counts import CaseIndex, ObservedGate
+
+
+class SplitModel:
+    """A model, split for rows in which the `incomplete` variables have blank cells.
+
+    `observed` lists the variables whose families need no inference. In `rest` they are uniform
+    roots, so that all variables keep their numbers. `rest` is None if every family is observed.
+    """
+
+    def __init__(self, model: Model, incomplete: Collection[int]) -> None:
+        self.model = model
+        self.observed = []
+        for variable, distribution in enumerate(model.distributions):
+            # Where a variable with no children is blank, its factor sums to 1 and can be left out.
+            is_leaf_gate = isinstance(distribution, NoisyMax) and not model.children[variable]
+            needed = model.parents[variable] if is_leaf_gate else model.family(variable)
+            if not any(member in incomplete for member in needed):
+                self.observed.append(variable)
+        self.rest = None if len(self.observed) == len(model) else without(model, self.observed)
+
+    def log_likelihoods(self, codes: Codes, rest: Dispatcher | None) -> tuple[Array, set[str]]:
+        """Each row's log-probability, and any warnings. `rest` is a dispatcher for `self.rest`."""
+        total = np.zeros(codes.shape[1])
+        for _, family in self._observed_families(codes):
+            total += family.log_likelihoods
+        if rest is None:
+            return total, set()
+        beliefs, warnings = rest.batch(Batch(codes))
+        return total + beliefs.log_evidence - self._log_uniform_roots(codes), warnings
+
+    def expected_counts(
+        self,
+        batch: Batch,
+        rest: Dispatcher | None,
+        count_rest: Callable[[Batch], ExpectedCounts] | None,
+    ) -> ExpectedCounts:
+        """The expected counts of the possible rows. `count_rest` gives those of `self.rest`."""
+        weights = np.ones(batch.codes.shape[1]) if batch.weights is None else batch.weights
+        counts = self._counts_if_all_possible(batch.codes, weights, count_rest)
+        if counts is not None:
+            return counts
+
+        # A row that is impossible in one family must not be counted in any other.
+        possible = self.log_likelihoods(batch.codes, rest)[0] > -np.inf
+        if possible.any():
+            codes = np.ascontiguousarray(batch.codes[:, possible])
+            counts = self._counts_if_all_possible(codes, weights[possible], count_rest)
+        if counts is None:
+            counts = ExpectedCounts(zero_counts(self.model), 0.0)
+        return replace(counts, impossible=float(weights[~possible].sum()))
+
+    def _counts_if_all_possible(
+        self, codes: Codes, weights: Array, count_rest: Callable[[Batch], ExpectedCounts] | None
+    ) -> ExpectedCounts | None:
+        tables: dict[int, Array] = {}
+        log_likelihoods = np.zeros(len(weights))
+        log_likelihood_of_rest = 0.0
+        if count_rest is not None:
+            counts = count_rest(Batch(codes, (), weights))
+            if counts.impossible:
+                return None
+            tables.update(enumerate(counts.tables))
+            log_likelihood_of_rest = counts.log_likelihood
+            log_likelihoods -= self._log_uniform_roots(codes)
+
+        for variable, family in self._observed_families(codes):
+            if family.log_likelihoods.min() == -np.inf:
+                return None
+            log_likelihoods += family.log_likelihoods
+            tables[variable] = family.expected_counts(weights)
+        log_likelihood = log_likelihood_of_rest + float((weights * log_likelihoods).sum())
+        return ExpectedCounts([tables[each] for each in range(len(self.model))], log_likelihood)
+
+    def _observed_families(
+        self, codes: Codes
+    ) -> Iterator[tuple[int, ObservedGate | _ObservedTable]]:
+        index = CaseIndex(codes)
+        for variable in self.observed:
+            distribution = self.model.distributions[variable]
+            family = self.model.family(variable)
+            if isinstance(distribution, NoisyMax):
+                yield variable, ObservedGate(distribution, family, index)
+            else:
+                yield variable, _ObservedTable(distribution, codes[list(family)])
+
+    def _log_uniform_roots(self, codes: Codes) -> Array:
+        """What the uniform roots of `rest` add to each row's log-probability."""
+        total = np.zeros(codes.shape[1])
+        for variable in self.observed:
+            total -= math.log(self.model.cardinalities[variable]) * (codes[variable] >= 0)
+        return total
+
+
+class _ObservedTable:
+    """What `ObservedGate` is for a gate, for a table whose whole family is observed."""
+
+    def __init__(self, table: Array, family_codes: Codes) -> None:
+        self._shape = table.shape
+        self._cells = np.ravel_multi_index(tuple(family_codes), table.shape)
+        with np.errstate(divide="ignore"):
+            self.log_likelihoods: Array = np.log(table.ravel()[self._cells])
+
+    def expected_counts(self, weights: Array) -> Array:
+        counts = np.bincount(self._cells, weights, math.prod(self._shape))
+        return counts.astype(float).reshape(self._shape)
+
+
+class SplitDispatcher:
+    """Answers `batch` as a dispatcher does, but asks it only about what the rows leave blank."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._model = dispatcher.model
+        self._dispatcher = dispatcher
+
+    def batch(self, batch: Batch) -> tuple[BatchBeliefs, set[str]]:
+        """The results for rows with at most one target, which must be blank in all of them."""
+        if not batch.targets:
+            log_evidence, warnings = self._log_likelihoods(batch.codes)
+            return BatchBeliefs({}, log_evidence), warnings
+
+        # Filling in each state in turn keeps the target's children observed.
+        [target] = batch.targets
+        codes = batch.codes.copy()
+        log_joint = np.empty((self._model.cardinalities[target], codes.shape[1]))
+        warnings = set()
+        for state in range(len(log_joint)):
+            codes[target] = state
+            log_joint[state], more_warnings = self._log_likelihoods(codes)
+            warnings |= more_warnings
+        log_evidence = np.logaddexp.reduce(log_joint, axis=0)
+        posterior = np.exp(log_joint - np.where(log_evidence > -np.inf, log_evidence, 0))
+        return BatchBeliefs({target: posterior}, log_evidence), warnings
+
+    def _log_likelihoods(self, codes: Codes) -> tuple[Array, set[str]]:
+        split = SplitModel(self._model, incomplete_variables(codes))
+        if split.rest is None:
+            return split.log_likelihoods(codes, None)
+        self._dispatcher = self._dispatcher.with_model(split.rest)
+        return split.log_likelihoods(codes, self._dispatcher)
+
+
+def incomplete_variables(codes: Codes) -> set[int]:
+    """The variables that are blank in some row."""
+    return set(np.flatnonzero((codes < 0).any(axis=1)).tolist())
+
+
+def without(model: Model, variables: Collection[int]) -> Model:
+    """The model with these variables as uniform roots."""
+    builder = ModelBuilder(model)
+    for variable in variables:
+        drop(builder, variable)
+    return builder.build()
+
+
+def zero_counts(model: Model) -> list[Array]:
+    """An array of zeros in the shape of each table, and of each gate's rows."""
+    return [np.zeros(stored_numbers(distribution).shape) for distribution in model.distributions]
