@@ -4,11 +4,17 @@ A row's probability is a product with a factor for each family. The factor of a 
 observed does not depend on the blank cells, so it can be taken out and computed directly. A
 backend then gets only the rest. For complete rows there is no rest, and so a network can be learnt
 and scored even if its gates are too many and too wide for exact inference.
+
+A backend plans for rows in which any cell may be blank, so to it a cause that many gates share ties
+them together, even if that cause is always observed. In the rest, each gate therefore gets a copy
+of such a cause to itself. This is conditioning on the cause, and leaves only the ties that run
+through variables with blanks.
 """
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
@@ -16,20 +22,21 @@ import numpy as np
 
 from bnframe.core.distributions import stored_numbers
 from bnframe.core.gates import NoisyMax
+from bnframe.core.limits import MAX_ACCUMULATORS
 from bnframe.core.model import Model
 from bnframe.core.queries import Batch, BatchBeliefs, Codes, ExpectedCounts
 from bnframe.core.tables import Array
 from bnframe.inference.dispatch import Dispatcher
-from bnframe.kinds.chains import ModelBuilder
-from bnframe.kinds.simplification import drop
+from bnframe.kinds.chains import ModelBuilder, gates_of
 from bnframe.learning.gate_counts import CaseIndex, ObservedGate
 
 
 class SplitModel:
     """A model, split for rows in which the `incomplete` variables have blank cells.
 
-    `observed` lists the variables whose families need no inference. In `rest` they are uniform
-    roots, so that all variables keep their numbers. `rest` is None if every family is observed.
+    `observed` lists the variables whose families need no inference. In `rest` they are stand-ins:
+    roots that only keep the other variables' numbers as they are. The copies of causes are
+    stand-ins too, and come last. `rest` is None if every family is observed.
     """
 
     def __init__(self, model: Model, incomplete: Collection[int]) -> None:
@@ -41,7 +48,15 @@ class SplitModel:
             needed = model.parents[variable] if is_leaf_gate else model.family(variable)
             if not any(member in incomplete for member in needed):
                 self.observed.append(variable)
-        self.rest = None if len(self.observed) == len(model) else without(model, self.observed)
+
+        self.rest: Model | None = None
+        self._copied_causes: list[int] = []
+        if len(self.observed) < len(model):
+            builder = ModelBuilder(model)
+            for variable in self.observed:
+                builder.replace(variable, (), _stand_in_table(model, variable))
+            self._copied_causes = _copy_shared_causes(builder, model, incomplete)
+            self.rest = builder.build()
 
     def log_likelihoods(self, codes: Codes, rest: Dispatcher | None) -> tuple[Array, set[str]]:
         """Each row's log-probability, and any warnings. `rest` is a dispatcher for `self.rest`."""
@@ -50,8 +65,8 @@ class SplitModel:
             total += family.log_likelihoods
         if rest is None:
             return total, set()
-        beliefs, warnings = rest.batch(Batch(codes))
-        return total + beliefs.log_evidence - self._log_uniform_roots(codes), warnings
+        beliefs, warnings = rest.batch(Batch(self._codes_of_rest(codes)))
+        return total + beliefs.log_evidence - self._log_stand_ins(codes), warnings
 
     def expected_counts(
         self,
@@ -81,12 +96,12 @@ class SplitModel:
         log_likelihoods = np.zeros(len(weights))
         log_likelihood_of_rest = 0.0
         if count_rest is not None:
-            counts = count_rest(Batch(codes, (), weights))
+            counts = count_rest(Batch(self._codes_of_rest(codes), (), weights))
             if counts.impossible:
                 return None
             tables.update(enumerate(counts.tables))
             log_likelihood_of_rest = counts.log_likelihood
-            log_likelihoods -= self._log_uniform_roots(codes)
+            log_likelihoods -= self._log_stand_ins(codes)
 
         for variable, family in self._observed_families(codes):
             if family.log_likelihoods.min() == -np.inf:
@@ -108,11 +123,15 @@ class SplitModel:
             else:
                 yield variable, _ObservedTable(distribution, codes[list(family)])
 
-    def _log_uniform_roots(self, codes: Codes) -> Array:
-        """What the uniform roots of `rest` add to each row's log-probability."""
+    def _codes_of_rest(self, codes: Codes) -> Codes:
+        return np.vstack([codes, codes[self._copied_causes]])
+
+    def _log_stand_ins(self, codes: Codes) -> Array:
+        """What the stand-ins of `rest` add to each row's log-probability."""
         total = np.zeros(codes.shape[1])
-        for variable in self.observed:
-            total -= math.log(self.model.cardinalities[variable]) * (codes[variable] >= 0)
+        for variable, uses in Counter([*self.observed, *self._copied_causes]).items():
+            log_table = np.log(_stand_in_table(self.model, variable))
+            total += uses * np.where(codes[variable] >= 0, log_table[codes[variable]], 0)
         return total
 
 
@@ -169,12 +188,43 @@ def incomplete_variables(codes: Codes) -> set[int]:
     return set(np.flatnonzero((codes < 0).any(axis=1)).tolist())
 
 
-def without(model: Model, variables: Collection[int]) -> Model:
-    """The model with these variables as uniform roots."""
-    builder = ModelBuilder(model)
-    for variable in variables:
-        drop(builder, variable)
-    return builder.build()
+def _stand_in_table(model: Model, variable: int) -> Array:
+    """A distribution with no zeros for a root that stands in for an observed variable.
+
+    Any would do, since its probability is divided out again. But thousands of uniform ones would
+    make each row's probability underflow, which backends are slow to recover from. So a root keeps
+    nearly its own table.
+    """
+    distribution = model.distributions[variable]
+    states = model.cardinalities[variable]
+    if model.parents[variable] or isinstance(distribution, NoisyMax):
+        return np.full(states, 1 / states)
+    return 0.999 * distribution + 0.001 / states
+
+
+def _copy_shared_causes(
+    builder: ModelBuilder, model: Model, incomplete: Collection[int]
+) -> list[int]:
+    """Give each gate that is left in the builder its own copies of the complete causes it shares.
+
+    Returns the cause that each appended variable copies.
+    """
+    gates = gates_of(builder.build())
+    gates_by_cause = Counter[int]()
+    for variable in gates:
+        gates_by_cause.update(model.parents[variable])
+    if gates_by_cause.total() > MAX_ACCUMULATORS:  # then no backend is given the whole model
+        return []
+
+    copied = []
+    for variable, gate in gates.items():
+        causes = list(model.parents[variable])
+        for place, cause in enumerate(causes):
+            if gates_by_cause[cause] > 1 and cause not in incomplete:
+                causes[place] = builder.append(cause, (), _stand_in_table(model, cause))
+                copied.append(cause)
+        builder.replace(variable, causes, gate)
+    return copied
 
 
 def zero_counts(model: Model) -> list[Array]:

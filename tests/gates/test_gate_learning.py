@@ -14,7 +14,7 @@ from bnframe.core.network import compact_model
 from bnframe.core.queries import Batch
 from bnframe.learning.observed_families import SplitModel
 from bnframe.plugin import Task
-from gate_networks import YES_NO, expanded, random_gate, table_by_enumeration
+from gate_networks import YES_NO, expanded, random_gate, table_by_enumeration, two_layers
 from support import quietly
 
 NO_SMOOTHING = {"smoothing": 0}
@@ -113,6 +113,21 @@ def test_the_strengths_of_a_hidden_cause_are_recovered():
         assert rows_of(result, name) == pytest.approx(truth.distribution(name).rows, abs=0.04)
 
 
+def test_observed_causes_do_not_tie_gates_together():
+    truth = two_layers(30, [30] * 26)
+    rows = sample(truth, 30)
+    settings = {"structure": truth, "options": {"max_iterations": 1, "restarts": 0}}
+    result = quietly(bf.learn, rows, ignore=["D0"], **settings)
+    each_state = []
+    for state in YES_NO:
+        scored = bf.evaluate(rows[:1].assign(D0=state), network=result.network)
+        each_state.append(scored.log_likelihood)
+    summed_out = bf.evaluate(rows[:1], network=result.network, ignore=["D0"])
+    assert summed_out.log_likelihood == pytest.approx(np.logaddexp(*each_state))
+    with pytest.raises(bf.TooLargeError, match="EM must infer the blank or hidden cells of D0"):
+        bf.learn(sample(truth, 30, blanks=0.3), max_memory="10M", **settings)
+
+
 def test_em_reaches_the_numerical_maximum_of_the_likelihood():
     present = (SMALL_ROWS == "yes").to_numpy()
 
@@ -153,7 +168,7 @@ def test_the_closed_form_equals_enumeration(seed):
     assert found.tables[-1] == pytest.approx(expected, abs=1e-12)
     assert found.impossible == pytest.approx(weights[table.ravel() == 0].sum())
     possible = table.ravel() > 0
-    log_likelihood = weights[possible] @ np.log(table.ravel()[possible])
+    log_likelihood = weights[possible] @ np.log(table.ravel()[possible] / math.prod(sizes))
     assert found.log_likelihood == pytest.approx(log_likelihood)
 
 
