@@ -149,3 +149,19 @@ def test_only_what_a_gate_rules_out_has_no_error(backend):
     )
     errors = sampled(network, backend=backend, evidence={"F": "no"}).standard_errors
     assert errors["Sure"]["yes"] == errors["G"]["yes"] == 0 < errors["H"]["yes"]
+
+
+@pytest.mark.usefixtures("no_gate_is_small")
+def test_a_finding_counts_though_a_one_state_variable_links_it_to_a_gate():
+    rule = bf.noisy_or({"D": 0.9}, 0.1, compact=True)
+    network = (
+        bf.Network()
+        .add("D", YES_NO, [0.5, 0.5])
+        .add("F", YES_NO, rule, parents=["D"])
+        .add("G", YES_NO, rule, parents=["D"])
+        .add("Always", ["so"], [[1], [1]], parents=["G"])
+        .add("Test", YES_NO, [[[0.1, 0.9], [0.8, 0.2]]], parents=["Always", "D"])
+    )
+    evidence = {"F": "yes", "Test": "yes"}
+    truth = {"D": bf.query(network, "D", evidence=evidence)["D"]["yes"]}
+    assert abs(z_scores(sampled(network, ["D"], evidence=evidence), truth)) < 4.5

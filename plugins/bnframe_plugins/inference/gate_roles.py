@@ -49,10 +49,12 @@ class GateRoles:
         self._tables = model
         if NoisyMax.kind in model.kinds:
             expanded = self._assign_roles(model, gates)
-            every_gate = {
-                v for v, held in enumerate(model.distributions) if isinstance(held, NoisyMax)
-            }
-            self._tables = _with_blank_roots(model, every_gate - expanded)
+            blank = set()
+            for variable, distribution in enumerate(model.distributions):
+                is_kept_as_gate = isinstance(distribution, NoisyMax) and variable not in expanded
+                if is_kept_as_gate or model.cardinalities[variable] == 1:
+                    blank.add(variable)
+            self._tables = _with_blank_roots(model, blank)
 
     def messages(self, variables: list[int]) -> Messages:
         """Messages, none yet sent, for some variables that include their own unobserved parents.
@@ -87,6 +89,8 @@ class GateRoles:
 
         expanded = set()
         for variable in self.variables:
+            if model.cardinalities[variable] == 1:
+                continue  # It depends on nothing, and becomes a root.
             unobserved_parents = set(model.parents[variable]).difference(evidence)
             if not self.below_drawn.isdisjoint(unobserved_parents):
                 self.below_drawn.add(variable)
