@@ -49,10 +49,10 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a dataclass as a parameter, which typer then sees as its fields."""
     parameters = []  # what typer sees
     groups: dict[str, tuple[Any, list[str]]] = {}  # each dataclass, and the names of its fields
-    for name, parameter in inspect.signature(function).parameters.items():
+    for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
         annotation: Any = parameter.annotation
         if dataclasses.is_dataclass(parameter.annotation):
-            fields = inspect.signature(annotation).parameters
+            fields = inspect.signature(annotation, eval_str=True).parameters
             groups[name] = (annotation, list(fields))
             parameters += list(fields.values())
         else:

@@ -241,6 +241,14 @@ def _argument_order(function: Callable[..., object], parents: Sequence[str]) -> 
     except (TypeError, ValueError):  # some built-in functions have no signature
         parameters = []
     names = [name.casefold() for name in parents]
-    if sorted(parameters) == sorted(set(names)) == sorted(names):
+    are_distinct = len(set(names)) == len(names)
+    if are_distinct and sorted(parameters) == sorted(names):
         return [names.index(parameter) for parameter in parameters]
+    for parameter, name, parent in zip(parameters, names, parents):
+        if parameter in names and parameter != name:
+            warn(
+                f"the parameter {parameter} was given the state of {parent}, by position; to go by "
+                f"name, the function's parameters must be {listing(parents)}"
+            )
+            break
     return list(range(len(parents)))

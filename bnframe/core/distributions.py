@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from bnframe.core.errors import TooLargeError
-from bnframe.core.gates import NoisyMax, normalised
+from bnframe.core.gates import NoisyMax, baseline_rows, normalised
 from bnframe.core.limits import MAX_CELLS, MAX_PARENTS, magnitude
 from bnframe.core.tables import DENSE, Array, immutable
 
@@ -38,10 +38,7 @@ def free_parameters(distribution: Distribution) -> int:
     states: int = numbers.shape[-1]
     rows = numbers.size // states
     if isinstance(distribution, NoisyMax):
-        # A cause has no effect in one of its states, by definition, so that row is not free.
-        is_harmless = ~numbers[:-1, distribution.order[:-1]].any(axis=1)
-        cause_of_row = np.arange(len(distribution.parent_sizes)).repeat(distribution.parent_sizes)
-        rows -= len(np.unique(cause_of_row[is_harmless]))
+        rows -= int(baseline_rows(distribution).sum())
     return rows * (states - 1)
 
 
@@ -65,7 +62,7 @@ def table_fits(distribution: Distribution, other_cells: int = 0) -> bool:
 
 def full_table(name: str, distribution: Distribution) -> Array:
     """A variable's distribution as a read-only table of shape (*parents, variable)."""
-    if not isinstance(distribution, NoisyMax):
+    if isinstance(distribution, np.ndarray):
         return distribution
     check_full_tables_fit({name: distribution})
     return immutable(distribution.table())
@@ -92,5 +89,7 @@ def same_numbers(first: Distribution, second: Distribution) -> bool:
     if first.shape != second.shape:
         return False
     if isinstance(first, NoisyMax) and isinstance(second, NoisyMax):
-        return first.order == second.order and np.array_equal(first.rows, second.rows)
+        is_same_gate = first.order == second.order and np.array_equal(first.rows, second.rows)
+        if is_same_gate:
+            return True
     return table_fits(first) and np.array_equal(full_table("", first), full_table("", second))

@@ -185,6 +185,11 @@ def unknown(what: str, name: Any, valid: Iterable[str]) -> UnknownNameError:
     return UnknownNameError(f"unknown {what} {name!r}; {suggestion(name, valid)}")
 
 
+def reason_of(error: BnframeError) -> str:
+    """What an error says is wrong, without the advice that follows its first semicolon."""
+    return str(error).partition(";")[0]
+
+
 def missing_extra(extra: str, purpose: str) -> PluginError:
     """The error for a feature whose optional dependencies are not installed."""
     return PluginError(

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
+import numpy.typing as npt
 
 from bnframe.core import notebook
 from bnframe.core.tables import Array
@@ -87,6 +88,19 @@ class NoisyMax:
 
     def _repr_html_(self) -> str | None:
         return notebook.render(self) if self.family else None
+
+
+def baseline_rows(gate: NoisyMax) -> npt.NDArray[np.bool_]:
+    """Marks, among a gate's rows, the first state of each cause in which it has no effect.
+
+    A cause has no effect in one of its states by definition, so those rows are not free parameters.
+    """
+    harmless_rows = np.flatnonzero(~gate.rows[:-1, gate.order[:-1]].any(axis=1))
+    cause_of_row = np.arange(len(gate.parent_sizes)).repeat(gate.parent_sizes)
+    _, first_of_each_cause = np.unique(cause_of_row[harmless_rows], return_index=True)
+    is_baseline = np.zeros(len(gate.rows), bool)
+    is_baseline[harmless_rows[first_of_each_cause]] = True
+    return is_baseline
 
 
 def strongest_of(first: Array, second: Array) -> Array:

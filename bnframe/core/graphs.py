@@ -48,8 +48,8 @@ def by_name(variables: Iterable[Variable]) -> dict[str, Variable]:
     return named
 
 
-def parent_indices(variables: Mapping[str, Variable]) -> tuple[tuple[int, ...], ...]:
-    """Each variable's parents by position. They must exist and form no cycle."""
+def check_graph(variables: Mapping[str, Variable]) -> tuple[tuple[int, ...], ...]:
+    """Check that all parents exist and form no cycle, and return each variable's by position."""
     positions = {name: position for position, name in enumerate(variables)}
     parents = tuple(parent_positions(child, positions) for child in variables.values())
     unsorted = set(range(len(parents))).difference(topological_order(parents))

@@ -34,6 +34,10 @@ class Model:
     names: Sequence[str]
     parents: Sequence[tuple[int, ...]]
     tables: Sequence[Array]
+    """Always full tables. If there are gates it is a `_FullTables`, which expands them on demand.
+
+    It is the field that is stored, and `distributions` is derived, since pickles name the fields.
+    """
 
     def __len__(self) -> int:
         return len(self.names)

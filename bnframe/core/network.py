@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from bnframe.core import distributions, notebook
 from bnframe.core.distributions import Distribution
-from bnframe.core.errors import NetworkError, OptionError, counted, listing, unknown, warn
+from bnframe.core.errors import NetworkError, OptionError, counted, unknown
 from bnframe.core.gates import NoisyMax, normalised
-from bnframe.core.graphs import by_name, parent_indices, parent_positions
+from bnframe.core.graphs import by_name, check_graph, parent_positions
 from bnframe.core.model import Model, model_of
-from bnframe.core.relabelling import relabel_gate, relabel_table
+from bnframe.core.relabelling import carry_over
 from bnframe.core.tables import Array, Table, labelled_table
 from bnframe.core.validation import TableLike, checked_distribution
 from bnframe.core.variables import Variable, frozen_properties
@@ -60,7 +60,7 @@ class Network(Mapping[str, Variable]):
         self._properties = frozen_properties(properties)
         self._variables = by_name(variables)
         self._positions = {name: position for position, name in enumerate(self._variables)}
-        self._parents = parent_indices(self._variables)
+        self._parents = check_graph(self._variables)
         self._distributions: dict[str, Distribution] = {}
         self._expanded_gates: dict[str, Array] = {}
         self._cells = 0
@@ -208,8 +208,8 @@ class Network(Mapping[str, Variable]):
             <Network: 2 variables, 1 arc>
         """
         variable = Variable(name, states, parents, **details)
-        if name in self or name in variable.parents:  # the full check words these errors
-            parent_indices(by_name([*self.values(), variable]))
+        if name in self or name in variable.parents:  # a name that is taken, or a loop
+            check_graph(by_name([*self.values(), variable]))
         # The other variables are not checked again, so that adding thousands stays quick.
         larger = Network(name=self.name, description=self.description, properties=self.properties)
         larger._variables = self._variables | {name: variable}
@@ -252,12 +252,12 @@ class Network(Mapping[str, Variable]):
             [0.1, 0.9]
         """
         edited = by_name(self.values() if variables is None else variables)
-        _warn_of_dropped_variables(self, edited)
-        parent_indices(edited)  # so that every parent can be looked up below
         new_tables = dict(tables or {})
+        kept = {}
         for variable in edited.values():
             if variable.name in self and variable.name not in new_tables:
-                new_tables[variable.name] = _kept_distribution(self, variable, edited)
+                kept[variable.name] = self.distribution(variable.name)
+        new_tables |= carry_over(self, edited, kept)
         return Network(
             edited.values(),
             new_tables,
@@ -363,31 +363,6 @@ def check_is_network(network: object) -> None:
     """Refuse what was passed in a network's place, such as the path of its file."""
     if not isinstance(network, Network):
         raise OptionError(f"expected a Network, such as load() returns, not {network!r:.60}")
-
-
-def _warn_of_dropped_variables(network: Network, edited: Mapping[str, Variable]) -> None:
-    dropped = [name for name in network if name not in edited]
-    keep_their_places = all(old == new or new not in network for old, new in zip(network, edited))
-    only_renamed = len(edited) == len(network) and keep_their_places
-    if dropped and not only_renamed:
-        warn(f"replace dropped {listing(dropped)}; to keep a variable, list it too")
-
-
-def _kept_distribution(
-    network: Network, child: Variable, edited: Mapping[str, Variable]
-) -> Table | NoisyMax:
-    """The old distribution of a variable, arranged for its family among the edited variables."""
-    kept = network.distribution(child.name)
-    family = (*[edited[parent] for parent in child.parents], child)
-    if kept.family == family:
-        return kept
-    kept = relabel_gate(kept, family) if isinstance(kept, NoisyMax) else relabel_table(kept, family)
-    old_parents = network[child.name].parents
-    for old, new in zip(old_parents, child.parents):
-        # If the old parent is gone and the new one is new, it has only been renamed.
-        if new not in old_parents and (old in edited or new in network):
-            warn(f"{child.name} keeps its table, with {new} in the place of {old}")
-    return kept
 
 
 def _unpickled(

@@ -2,15 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from bnframe.core.errors import NetworkError, listing, warn
 from bnframe.core.gates import NoisyMax
+from bnframe.core.graphs import check_graph
 from bnframe.core.tables import Table, labelled_table
 from bnframe.core.values import normalize_spelling, truth_of
 from bnframe.core.variables import Variable
+
+
+def carry_over(
+    old: Mapping[str, Variable], new: Mapping[str, Variable], kept: Mapping[str, Table | NoisyMax]
+) -> dict[str, Table | NoisyMax]:
+    """Arrange the distributions that an edit keeps for the new variables, and warn of any guess."""
+    _warn_of_dropped_variables(old, new)
+    check_graph(new)
+    arranged = dict(kept)
+    matches: dict[tuple[Variable, Variable], None] = {}  # each variable as it was and as it is
+    for name, distribution in kept.items():
+        family = (*[new[parent] for parent in new[name].parents], new[name])
+        if distribution.family == family:
+            continue
+        if isinstance(distribution, NoisyMax):
+            arranged[name] = relabel_gate(distribution, family)
+        else:
+            arranged[name] = relabel_table(distribution, family)
+        for member in family:
+            if member.name in old:
+                matches[old[member.name], member] = None
+        for old_parent, parent in zip(old[name].parents, new[name].parents):
+            # If the old parent is gone and the new one is new, it has only been renamed.
+            if parent not in old[name].parents and (old_parent in new or parent in old):
+                warn(f"{name} keeps its table, with {parent} in the place of {old_parent}")
+    for before, after in matches:
+        _warn_of_doubtful_states(before, after)
+    return arranged
 
 
 def is_reordered(old_family: Sequence[Variable], new_family: Sequence[Variable]) -> bool:
@@ -43,6 +72,26 @@ def relabel_gate(gate: NoisyMax, family: Sequence[Variable]) -> NoisyMax:
     )
 
 
+def _warn_of_dropped_variables(old: Mapping[str, Variable], new: Mapping[str, Variable]) -> None:
+    dropped = [name for name in old if name not in new]
+    keep_their_places = all(before == after or after not in old for before, after in zip(old, new))
+    only_renamed = len(new) == len(old) and keep_their_places
+    if dropped and not only_renamed:
+        warn(f"replace dropped {listing(dropped)}; to keep a variable, list it too")
+
+
+def _warn_of_doubtful_states(old: Variable, new: Variable) -> None:
+    """Warn if a variable's new states may not mean what the old ones in their places did."""
+    if len(old.states) != len(new.states):
+        return
+    places = _old_places(old.states, new.states)
+    if places is None or _reverses_truth(old, new, places):
+        warn(
+            f"the states {listing(new.states)} of {new.name} took the numbers of "
+            f"{listing(old.states)}, in that order; if that is wrong, give new tables"
+        )
+
+
 def _match_families(
     old_family: Sequence[Variable], new_family: Sequence[Variable]
 ) -> tuple[list[int], list[list[int]]]:
@@ -63,11 +112,6 @@ def _match_families(
         if len(old.states) != len(new.states):
             raise _needs_new_table(child, f"states of {new.name}", old.states, new.states)
         places = _old_places(old.states, new.states)
-        if new is child and (places is None or _reverses_truth(old, new, places)):
-            warn(
-                f"the states {listing(new.states)} of {new.name} took the numbers of "
-                f"{listing(old.states)}, in that order; if that is wrong, give new tables"
-            )
         state_places.append(places or list(range(len(new.states))))
     return parent_places, state_places
 

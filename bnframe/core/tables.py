@@ -17,8 +17,8 @@ Array: TypeAlias = npt.NDArray[np.float64]
 DENSE = "dense"
 """The kind of a distribution that is a full table."""
 
-ROUNDING = 1e-4  # a row's sum may be this far from 1 with no warning
-SLOPPINESS = 0.02  # and this far with one
+ROUNDING = 1e-4  # a row whose sum is further from 1 gets a warning
+MAX_SUM_ERROR = 0.02  # a row whose sum is further from 1 is refused
 
 
 class Table(np.ndarray[Any, np.dtype[np.float64]]):
@@ -133,7 +133,7 @@ def check_rows(
     if normalize:
         rows /= sums[:, None]
         warn(f"{row} summed to {total:.6g}; the table's rows were scaled to sum to 1")
-    elif errors[worst] <= SLOPPINESS * slack:
+    elif errors[worst] <= MAX_SUM_ERROR * slack:
         warn(f"{row} sums to {total:.6g}; queries use it scaled to 1")
     else:
         raise NetworkError(

@@ -129,7 +129,8 @@ def _in_family_order(given: Any, child: Variable, parents: Sequence[Variable]) -
         given = table_from_labels(given, child, parents)
     if _is_list_of_named_rows(given, parents):
         given = {row.name: row for row in given}
-    if isinstance(given, Mapping) and (parents or () in given):
+    # With no parents, a dict is one row keyed by states, unless its key is the empty tuple.
+    if isinstance(given, Mapping) and (parents or (() in given)):
         return _table_from_keyed_rows(given, child, parents)
     return _rows_in_state_order(given, child, depth=len(parents))
 

@@ -14,8 +14,8 @@ from bnframe.core.model import Model
 from bnframe.core.queries import Derivatives, Query
 from bnframe.core.tables import Array
 from bnframe.inference.dispatch import Dispatcher
-from bnframe.kinds.chains import ModelBuilder, gates_of
-from bnframe.kinds.simplification import drop
+from bnframe.kinds.builder import ModelBuilder
+from bnframe.kinds.chains import gates_of
 
 _SMALL_GATE = 2**16  # cells; up to here a gate is analysed as its full table
 _TINY_WEIGHT = 1e-100  # what other states keep, so that an impossible one can be asked about
@@ -61,7 +61,7 @@ def _with_small_gates_expanded(model: Model, variables: list[int]) -> Model | No
     for variable in small:
         builder.replace(variable, model.parents[variable], gates[variable].table())
     for variable in gates.keys() - needed:
-        drop(builder, variable)
+        builder.make_uniform_root(variable)
     return builder.build()
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import numpy.typing as npt
 
-from bnframe.core.gates import NoisyMax
+from bnframe.core.gates import NoisyMax, baseline_rows
 from bnframe.core.model import Model
 from bnframe.core.queries import ExpectedCounts
 from bnframe.core.tables import Array
@@ -280,16 +280,3 @@ class Task:
         if counts.impossible:
             return -math.inf
         return float(graph_score - best_log_likelihood + counts.log_likelihood)
-
-
-def baseline_rows(gate: NoisyMax) -> npt.NDArray[np.bool_]:
-    """Marks, among a gate's rows, the first state of each cause in which it has no effect.
-
-    These are the rows that `Network.parameters` does not count as free.
-    """
-    harmless_rows = np.flatnonzero(~gate.rows[:-1, gate.order[:-1]].any(axis=1))
-    cause_of_row = np.arange(len(gate.parent_sizes)).repeat(gate.parent_sizes)
-    _, first_of_each_cause = np.unique(cause_of_row[harmless_rows], return_index=True)
-    is_baseline = np.zeros(len(gate.rows), bool)
-    is_baseline[harmless_rows[first_of_each_cause]] = True
-    return is_baseline

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -55,15 +55,15 @@ class PreparedBackend:
     def offers(self, method: str) -> bool:
         return method == "marginals" or method in self.capabilities
 
-    def run(self, method: str, request: Any) -> Any:
+    def run(self, method: str, argument: Any) -> Any:
         """Call a method of the solver. An outside solver's faults are named as its own."""
         if self.entry.built_in:
-            return getattr(self.solver, method)(request)
+            return getattr(self.solver, method)(argument)
         with self.entry.catching_crashes():
-            result = getattr(self.solver, method)(request)
-            return self._checked(result, request) if method == "marginals" else result
+            result = getattr(self.solver, method)(argument)
+            return self._checked(result, argument) if method == "marginals" else result
 
-    def with_tables(self, model: Model) -> PreparedBackend:
+    def with_model(self, model: Model) -> PreparedBackend:
         """The same backend for other numbers on the same graph, without planning again."""
         return replace(self, model=model, solver=self.run("with_tables", model))
 
@@ -108,6 +108,20 @@ def configure_backends(name: str, settings: Settings) -> Backends:
         return list(zip(entries, settings.configure(entry.role_and_class for entry in entries)))
 
 
+def default_sampler(backends: Backends) -> tuple[Entry, Any]:
+    """The sampler among the backends that were configured for `auto`."""
+    [sampler] = [(entry, backend) for entry, backend in backends if entry.name == DEFAULT_SAMPLER]
+    return sampler
+
+
+def takes_any_graph(capabilities: Collection[str]) -> bool:
+    """Whether a built-in backend is exact on any question that fits the memory budget.
+
+    Those that give joints eliminate variables, and so never decline a graph for its loops.
+    """
+    return "joint" in capabilities
+
+
 def capabilities_of(entry: Entry, backend: Any) -> frozenset[str]:
     """What a backend declares that it can do, checked for spelling."""
     declared = frozenset(backend.capabilities)
@@ -136,10 +150,12 @@ def prepare_backend(entry: Entry, backend: Any, request: Preparation) -> Prepare
 
 def prepare_cheapest(backends: Backends, method: str, request: Preparation) -> PreparedBackend:
     """Prepare the exact backend with this method that expects to be the fastest, and accepts."""
+    able = offering(offering(backends, "exact"), method)
+    if len(able) == 1:
+        return prepare_backend(*able[0], request)
+
     estimates, refusals = [], []
-    for entry, backend in offering(backends, method):
-        if "exact" not in backend.capabilities:
-            continue
+    for entry, backend in able:
         try:
             cost = estimate_cost(entry, backend, request)
         except DeclinedError as refusal:
@@ -154,17 +170,18 @@ def prepare_cheapest(backends: Backends, method: str, request: Preparation) -> P
         except DeclinedError as refusal:
             refusals.append((backend, refusal))
 
-    # A backend that gives joints takes any graph, so its reason is the one that the user can act
-    # on: the memory budget. The others may only have met a loop.
-    _, most_useful = max(refusals, key=lambda pair: "joint" in pair[0].capabilities)
-    raise most_useful
+    # The reason that the user can act on is the memory budget, and not that there is a loop.
+    for backend, reason in refusals:
+        if takes_any_graph(backend.capabilities):
+            raise reason
+    raise refusals[0][1]
 
 
-def offering(backends: Backends, method: str) -> Backends:
-    """Those of the backends whose solvers have a method."""
-    if method == "marginals":
+def offering(backends: Backends, capability: str) -> Backends:
+    """Those of the backends that have a capability. All of them give marginals."""
+    if capability == "marginals":
         return backends
-    return [pair for pair in backends if method in capabilities_of(*pair)]
+    return [pair for pair in backends if capability in capabilities_of(*pair)]
 
 
 def not_offered(name: str, method: str) -> DeclinedError:

@@ -8,7 +8,7 @@ from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError, listing
 from bnframe.core.network import Network
 from bnframe.core.queries import Query
 from bnframe.hooks.options import Settings
-from bnframe.inference.backends import AUTO
+from bnframe.inference.backends import AUTO, takes_any_graph
 from bnframe.inference.dispatch import Dispatcher
 
 
@@ -16,9 +16,9 @@ def impossible_evidence(
     network: Network, dispatcher: Dispatcher, query: Query, intervened: Collection[int]
 ) -> ImpossibleEvidenceError:
     """The error for a query whose findings are impossible, which names those at fault."""
-    # Only a built-in backend that gives joints is sure to be exact on any subset of the findings.
+    # The search asks about subsets of the findings, which other backends might decline.
     shared = dispatcher.shared()
-    if not (shared and shared.entry.built_in and shared.offers("joint")):
+    if not (shared and shared.entry.built_in and takes_any_graph(shared.capabilities)):
         settings = Settings(max_memory=dispatcher.settings.max_memory)
         dispatcher = Dispatcher(dispatcher.model, AUTO, settings)
 

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 
 from bnframe.core.distributions import kind_of
-from bnframe.core.errors import DeclinedError
+from bnframe.core.errors import DeclinedError, reason_of
 from bnframe.core.limits import check_memory
 from bnframe.core.model import Model
 from bnframe.core.queries import Batch, BatchBeliefs, Beliefs, ExpectedCounts, Preparation, Query
@@ -22,14 +22,14 @@ from bnframe.inference.backends import (
     AUTO,
     PreparedBackend,
     configure_backends,
+    default_sampler,
     not_offered,
     offering,
     prepare_backend,
     prepare_cheapest,
 )
-from bnframe.kinds.chains import ModelBuilder
+from bnframe.kinds.builder import ModelBuilder
 from bnframe.kinds.leaf_gates import marginals_one_by_one
-from bnframe.kinds.simplification import drop
 
 _BYTES_PER_JOINT_STATE = 200  # in the dict that the user gets
 _KEPT_INTERVENTIONS = 4
@@ -38,9 +38,14 @@ _KEPT_INTERVENTIONS = 4
 class Dispatcher:
     """Answers requests about one model, and prepares backends for them on first use.
 
-    `queries` and `rows` are about how many are to come. If there are many, one prepared backend
-    is shared by them all. Otherwise `auto` chooses for each question, from the part of the network
-    that it needs. Threads may share a dispatcher.
+    `queries` and `rows` are about how many are to come. It works in one of three ways:
+
+    - A backend that was named is prepared once, and *shared* by all requests.
+    - For `auto` and many requests, the cheapest exact backend for the whole network is shared.
+    - For `auto` and one request, or where no backend takes the whole network, nothing is shared.
+      A backend is chosen for each question, from the part of the network that it needs.
+
+    Threads may use one dispatcher.
     """
 
     def __init__(
@@ -58,8 +63,8 @@ class Dispatcher:
         except DeclinedError as refusal:
             if self.backend != AUTO:
                 raise
-            cause = str(refusal).partition(";")[0]
-        sampler = prepare_backend(*self._backends[-1], self._request_for(query))
+            cause = reason_of(refusal)
+        sampler = prepare_backend(*default_sampler(self._backends), self._request_for(query))
         beliefs = sampler.run("marginals", query)
         warning = f"the answer is approximate, from {sampler.name} sampling: {cause}"
         return replace(beliefs, warnings=[warning, *beliefs.warnings]), sampler
@@ -131,7 +136,7 @@ class Dispatcher:
         if _differ_only_in_numbers(self.model, model):
             for method, prepared in list(self._shared.items()):
                 if prepared and prepared.offers("with_tables"):
-                    other._shared[method] = prepared.with_tables(model)
+                    other._shared[method] = prepared.with_model(model)
                     break  # other methods find it among those that are prepared
         return other
 
@@ -142,7 +147,7 @@ class Dispatcher:
             if dispatcher is None:
                 builder = ModelBuilder(self.model)
                 for variable in variables:
-                    drop(builder, variable)
+                    builder.make_uniform_root(variable)
                 dispatcher = self.with_model(builder.build())
             self._interventions[variables] = dispatcher  # the most recently used come last
             if len(self._interventions) > _KEPT_INTERVENTIONS:
@@ -156,6 +161,7 @@ class Dispatcher:
     def _start(self, request: Preparation) -> None:
         self.request = request
         self.model = request.model
+        # By method. None records that a backend must be chosen for each question.
         self._shared: dict[str, PreparedBackend | None] = {}
         self._interventions: dict[frozenset[int], Dispatcher] = {}
         self._lock = threading.RLock()

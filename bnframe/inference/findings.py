@@ -59,7 +59,7 @@ class Findings:
         return keywords
 
     def without(self, variables: Iterable[int]) -> Findings:
-        """The findings of all other variables."""
+        """The findings of all other variables. Their likelihoods count as scaled, from now on."""
         left_out = set(variables)
 
         def rest(findings: dict[int, Any]) -> dict[int, Any]:

@@ -1,4 +1,4 @@
-"""The one gate: a network is passed on to a component, lowered for it, or declined.
+"""Admission: the one place where a network is passed on to a component, lowered, or declined.
 
 A component lists the kinds of distribution that it takes in its attribute `kinds`. One that has
 none takes full tables only, and so never meets a kind that was added after it was written.
@@ -10,16 +10,21 @@ from typing import Any
 
 from bnframe.core.distributions import KINDS, kind_of
 from bnframe.core.errors import DeclinedError, TooLargeError, listing, warn
+from bnframe.core.gates import NoisyMax
 from bnframe.core.model import Model
 from bnframe.core.network import Network, compact_model, full_tables
 from bnframe.core.tables import DENSE, labelled_table
 from bnframe.hooks.registry import Entry, registry
 from bnframe.kinds.lowering_backend import LoweringBackend
 
+_LOWERED_TO = {NoisyMax.kind: DENSE}
+"""What each kind can be turned into. Any other is declined where it is not taken."""
+
 
 def declared_kinds(component: Any) -> frozenset[str]:
-    """The kinds that a component takes. An attribute that lists no kind means something else."""
+    """The kinds that a component takes."""
     kinds = getattr(component, "kinds", None)
+    # A plugin that is older than kinds may use this name for something of its own.
     if isinstance(kinds, set | frozenset | list | tuple) and any(kind in kinds for kind in KINDS):
         return frozenset(kinds)
     return frozenset({DENSE})
@@ -30,7 +35,7 @@ def admit_model(model: Model, entry: Entry, backend: Any) -> Any:
     kinds = declared_kinds(backend)
     if model.kinds <= kinds:
         return backend
-    _check_takes_tables(model, entry, kinds)
+    _check_can_be_lowered(model, entry, kinds)
     return LoweringBackend(backend)
 
 
@@ -40,42 +45,51 @@ def admit_network(network: Network, entry: Entry, component: Any) -> Network:
     if network.kinds <= kinds:
         return network
     model = compact_model(network)
-    _check_takes_tables(model, entry, kinds)
+    _check_can_be_lowered(model, entry, kinds)
     try:
-        tables = dict(zip(network, full_tables(network)))
+        lowered = with_full_tables(network)
     except TooLargeError as error:
-        remedy = _what_would_work(network.kinds, entry)
+        remedy = what_would_work(network.kinds, entry)
         raise TooLargeError(f"{entry.name} takes only full tables, and {error}{remedy}") from None
-
-    expanded = {}
-    for name in _variables_not_taken(model, kinds):
-        expanded[name] = labelled_table(tables[name], (), checked=True)
-    warn(f"{entry.name} takes no gates, so it was given the full table of {listing(expanded, 4)}")
-    return network.replace(tables=expanded)
+    names = listing(_variables_not_taken(model, kinds), 4)
+    warn(f"{entry.name} takes no gates, so it was given the full table of {names}")
+    return lowered
 
 
-def _check_takes_tables(model: Model, entry: Entry, kinds: frozenset[str]) -> None:
-    """Decline a network for a component that takes no tables, since nothing lowers to its kinds."""
-    if DENSE not in kinds:
-        name, kind = next(iter(_variables_not_taken(model, kinds).items()))
-        raise DeclinedError(
-            f"{entry.name} does not take the kind {kind}, which {name} has"
-            f"{_what_would_work(model.kinds, entry)}"
-        )
+def with_full_tables(network: Network) -> Network:
+    """The network with every gate expanded, or TooLargeError if the tables are past the limits."""
+    tables = {}
+    for name, table in zip(network, full_tables(network)):
+        tables[name] = labelled_table(table, (), checked=True)
+    return network.replace(tables=tables)
+
+
+def what_would_work(kinds: frozenset[str], entry: Entry) -> str:
+    """The end of a message, which names the components in the same role that take these kinds."""
+    able = []
+    for other in registry().usable(entry.role):
+        if not kinds <= declared_kinds(other.component):
+            continue
+        if other.role == "backend":
+            able.append(f'`backend="{other.name}"`')
+        elif other.role == "learner":
+            able.append(f'`learner="{other.name}"`')
+        elif registry().counterpart(other, "importer"):  # a picture's format would keep no numbers
+            able.append(other.name)
+    return f"; use {' or '.join(able)}" if able else ""
+
+
+def _check_can_be_lowered(model: Model, entry: Entry, kinds: frozenset[str]) -> None:
+    """Decline a model that has a kind which neither is one of these, nor can be lowered to one."""
+    for name, kind in _variables_not_taken(model, kinds).items():
+        if _LOWERED_TO.get(kind) not in kinds:
+            remedy = what_would_work(model.kinds, entry)
+            raise DeclinedError(
+                f"{entry.name} does not take the kind {kind}, which {name} has{remedy}"
+            )
 
 
 def _variables_not_taken(model: Model, kinds: frozenset[str]) -> dict[str, str]:
     """The name and kind of each variable whose kind is not one of these."""
     kind_by_name = dict(zip(model.names, map(kind_of, model.distributions)))
     return {name: kind for name, kind in kind_by_name.items() if kind not in kinds}
-
-
-def _what_would_work(kinds: frozenset[str], entry: Entry) -> str:
-    """The end of a message, which names the components in the same role that take these kinds."""
-    able = []
-    for other in registry().usable(entry.role):
-        # A format that cannot be read back, such as a picture's, would not keep the numbers.
-        is_one_way = other.role == "exporter" and registry().counterpart(other, "importer") is None
-        if kinds <= declared_kinds(other.component) and not is_one_way:
-            able.append(other.name)
-    return f"; use {' or '.join(able)}" if able else ""

@@ -15,56 +15,17 @@ width is about the number of gates, however many causes they share.
 
 from __future__ import annotations
 
-import itertools
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from bnframe.core.distributions import Distribution
 from bnframe.core.errors import TooLargeError
 from bnframe.core.gates import NoisyMax, strongest_of
 from bnframe.core.limits import MAX_ACCUMULATORS, check_table_size
-from bnframe.core.model import Model, model_of
+from bnframe.core.model import Model
 from bnframe.core.tables import Array
-
-# An auxiliary variable is named after its gate, with this mark and a number. The mark is a
-# Unicode noncharacter, which is set aside for programs' own use and so is in no user's name.
-_MARK = "\ufdd0"
-
-
-class ModelBuilder:
-    """A copy of a model, in which variables can be replaced and auxiliary ones appended."""
-
-    def __init__(self, model: Model) -> None:
-        self.names = list(model.names)
-        self.parents = list(model.parents)
-        self.distributions = list(model.distributions)
-
-    def replace(self, variable: int, parents: Sequence[int], distribution: Distribution) -> None:
-        self.parents[variable] = tuple(parents)
-        self.distributions[variable] = distribution
-
-    def append(self, owner: int, parents: Sequence[int], distribution: Distribution) -> int:
-        """Add an auxiliary variable that serves the variable `owner`, and return its number."""
-        variable = len(self.names)
-        self.names.append(f"{self.names[owner]}{_MARK}{variable}")
-        self.parents.append(tuple(parents))
-        self.distributions.append(distribution)
-        return variable
-
-    def build(self) -> Model:
-        return model_of(tuple(self.names), tuple(self.parents), self.distributions)
-
-
-def without_auxiliary_names(message: str) -> str:
-    """A backend's message, with each auxiliary variable called by the name of its gate."""
-    if _MARK not in message:
-        return message
-    steps = re.sub(rf"{_MARK}\d+", "", message).split(" - ")
-    # A path through a chain would now name its gate several times over.
-    return " - ".join(step for step, _ in itertools.groupby(steps))
+from bnframe.kinds.builder import ModelBuilder
 
 
 def gates_of(model: Model) -> dict[int, NoisyMax]:
@@ -130,6 +91,9 @@ def gate_derivatives(
 
     If the accumulator is in state a, a cause's effect e leads to the stronger of a and e. So the
     derivative by the chance of e is the sum, over a, of the derivatives by those entries.
+
+    A link's table has the axes (accumulator, cause, next accumulator). Its part of the result has
+    the axes (cause, effect).
     """
     states = np.arange(len(gate.order))
     stronger = np.minimum.outer(states, states)

@@ -9,8 +9,8 @@ import numpy as np
 
 from bnframe.core.model import Model
 from bnframe.core.queries import Derivatives, ExpectedCounts, Query
-from bnframe.kinds.chains import Chain, ModelBuilder, gate_derivatives, gates_of, lower_gates
-from bnframe.kinds.simplification import drop
+from bnframe.kinds.builder import ModelBuilder
+from bnframe.kinds.chains import Chain, gate_derivatives, gates_of, lower_gates
 
 
 def derivatives(
@@ -25,7 +25,7 @@ def derivatives(
     gates = gates_of(model)
     builder = ModelBuilder(model)
     for variable in gates.keys() - set(needed):
-        drop(builder, variable)
+        builder.make_uniform_root(variable)
 
     evidence = dict(query.evidence)
     absent_effects: dict[int, list[int]] = {}

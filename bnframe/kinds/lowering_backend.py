@@ -8,10 +8,11 @@ own, which keep their numbers, so the backend's results need little translation.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,13 +33,8 @@ from bnframe.core.queries import (
 )
 from bnframe.core.tables import Array
 from bnframe.kinds import gate_parameters
-from bnframe.kinds.chains import (
-    ModelBuilder,
-    check_accumulator_count,
-    gates_of,
-    lower_gates,
-    without_auxiliary_names,
-)
+from bnframe.kinds.builder import ModelBuilder, without_auxiliary_names
+from bnframe.kinds.chains import check_accumulator_count, gates_of, lower_gates
 from bnframe.kinds.simplification import simplify
 from bnframe.kinds.treewidth import check_treewidth
 
@@ -72,29 +68,39 @@ class LoweringBackend:
     def prepare(self, request: Preparation) -> LoweringSolver:
         solver = LoweringSolver(self.backend, request)
         if request.query is None and request.queries > 1:
-            solver.whole()
+            solver.prepare_whole()
         return solver
 
 
+class _Lowered(NamedTuple):
+    """A model of tables, and the backend's solver for it."""
+
+    model: Model
+    solver: Any
+
+
 class LoweringSolver:
-    """Has every method of a solver, and calls the backend's method of the same name."""
+    """Has every method of a solver, and calls the backend's method of the same name.
+
+    It keeps up to two lowerings of the whole network, each made on first use: `_whole` for
+    marginals and batches, and `_all_chains` for expected counts.
+    """
 
     def __init__(self, backend: Any, request: Preparation) -> None:
         self._backend = backend
         self._request = request
         self._model = request.model
-        self._is_reused = request.query is None and request.queries + request.rows > 1
-        self._whole: tuple[Model, Any] | None = None
-        self._chained: Any = None
+        self._should_try_whole = request.query is None and request.queries + request.rows > 1
+        self._whole: _Lowered | None = None
+        self._all_chains: _Lowered | None = None
 
-    def whole(self) -> tuple[Model, Any] | None:
-        """The whole network lowered, with its solver, if many questions can share them."""
-        if self._is_reused and self._whole is None:
-            try:
+    def prepare_whole(self) -> _Lowered | None:
+        """Lower the whole network, once, if many questions can share it. Otherwise give None."""
+        if self._should_try_whole:
+            with suppress(DeclinedError):
                 model = _lower_whole(self._backend, self._request)
-                self._whole = model, self._prepare(replace(self._request, model=model))
-            except DeclinedError:
-                self._is_reused = False
+                self._whole = _Lowered(model, self._prepare(replace(self._request, model=model)))
+            self._should_try_whole = False
         return self._whole
 
     def marginals(self, query: Query) -> Beliefs:
@@ -124,11 +130,10 @@ class LoweringSolver:
         return builder.build()
 
     def batch(self, batch: Batch) -> BatchBeliefs:
-        whole = self.whole()
+        whole = self.prepare_whole()
         if whole is None:
             raise DeclinedError("these gates must be lowered for each row")
-        model, solver = whole
-        beliefs: BatchBeliefs = solver.batch(_with_auxiliaries_missing(batch, model))
+        beliefs: BatchBeliefs = whole.solver.batch(_with_auxiliaries_missing(batch, whole.model))
         return beliefs
 
     def derivatives(self, query: Query) -> Derivatives:
@@ -146,9 +151,12 @@ class LoweringSolver:
         """Every gate becomes a chain here, since a full table would not tell its causes apart."""
         model, chains = lower_gates(self._model, gates_of(self._model))
         try:
-            if self._chained is None:
-                self._chained = self._prepare(replace(self._request, model=model))
-            counts = self._chained.expected_counts(_with_auxiliaries_missing(batch, model))
+            if self._all_chains is None:
+                solver = self._prepare(replace(self._request, model=model))
+                self._all_chains = _Lowered(model, solver)
+            counts = self._all_chains.solver.expected_counts(
+                _with_auxiliaries_missing(batch, model)
+            )
         except DeclinedError as refusal:
             raise _reworded(refusal) from None
         return gate_parameters.expected_counts(self._model, model, chains, counts)
@@ -156,18 +164,20 @@ class LoweringSolver:
     def with_tables(self, model: Model) -> LoweringSolver:
         other = LoweringSolver(self._backend, replace(self._request, model=model))
         if self._whole is not None:
-            lowered, _ = lower_gates(model, _gates_to_chain(model)[0])
-            other._whole = lowered, self._whole[1].with_tables(lowered)
-        if self._chained is not None:
-            other._chained = self._chained.with_tables(lower_gates(model, gates_of(model))[0])
+            lowered, _ = lower_gates(model, _preferred_chains(model))
+            other._whole = _Lowered(lowered, self._whole.solver.with_tables(lowered))
+            other._should_try_whole = False
+        if self._all_chains is not None:
+            lowered, _ = lower_gates(model, gates_of(model))
+            other._all_chains = _Lowered(lowered, self._all_chains.solver.with_tables(lowered))
         return other
 
     def _ask(self, method: str, query: Query) -> tuple[Any, float]:
         """The backend's result, and what to add to any log-probability in it."""
-        whole = self.whole()
+        whole = self.prepare_whole()
         if whole is not None:
             with suppress(DeclinedError):  # it may yet take the question once that is simplified
-                return getattr(whole[1], method)(query), 0.0
+                return getattr(whole.solver, method)(query), 0.0
         return self._ask_alone(method, query)
 
     def _ask_alone(self, method: str, query: Query) -> tuple[Any, float]:
@@ -188,7 +198,7 @@ def _try_lowerings(
     """Give `solve` one lowering of a question after another, until it does not decline."""
     model, query, log_scale = simplify(request.model, query)
     refusals = []
-    for chained in _gates_to_chain(model):
+    for chained in _chains_to_try(model):
         try:
             check_accumulator_count(model, chained)
             if chained and "exact" in backend.capabilities:
@@ -200,33 +210,42 @@ def _try_lowerings(
     raise _reworded(refusals[0])
 
 
-def _gates_to_chain(model: Model) -> list[set[int]]:
-    """The sets of gates that are worth turning into chains, the most promising first."""
-    sizes = {variable: table_size(gate) for variable, gate in gates_of(model).items()}
-    large = {variable for variable, cells in sizes.items() if cells > _SMALL_TABLE}
-    # With one or two causes, a chain is no smaller than the table.
-    every = large | {variable for variable in sizes if len(model.parents[variable]) > 2}
+def _preferred_chains(model: Model) -> set[int]:
+    """The gates to turn into chains: none if all are small, and otherwise the small ones too.
 
-    def choices() -> Iterator[set[int]]:
-        if large:
-            # A table ties its causes together across the sweep that the chains rely on.
-            yield every
-        yield large
-        yield every
-        if sum(sizes.values()) <= _LARGE_TABLES:
-            yield set()
+    A chain adds one variable to the width of the sweep along the causes. A full table would add
+    all its causes, since none can be eliminated until the sweep has reached the last of them.
+    """
+    large = _large_gates(model)
+    return large | _gates_with_many_causes(model) if large else set()
 
-    distinct: list[set[int]] = []
-    for choice in choices():
-        if choice not in distinct:
-            distinct.append(choice)
-    return distinct
+
+def _chains_to_try(model: Model) -> list[set[int]]:
+    """The preferred set of gates to turn into chains, and then others in case it is declined."""
+    if _large_gates(model):
+        # Fewer chains mean fewer variables, which matters to a backend that enumerates them.
+        choices = [_preferred_chains(model), _large_gates(model)]
+        if sum(map(table_size, gates_of(model).values())) <= _LARGE_TABLES:
+            choices.append(set())
+    else:
+        # Even small tables make a wide cluster if they overlap, and chains may not.
+        choices = [set(), _gates_with_many_causes(model)]
+    return [choice for choice, _ in itertools.groupby(choices)]
+
+
+def _large_gates(model: Model) -> set[int]:
+    return {v for v, gate in gates_of(model).items() if table_size(gate) > _SMALL_TABLE}
+
+
+def _gates_with_many_causes(model: Model) -> set[int]:
+    """With one or two causes, a chain is no smaller than the table."""
+    return {variable for variable in gates_of(model) if len(model.parents[variable]) > 2}
 
 
 def _lower_whole(backend: Any, request: Preparation) -> Model:
     """The whole network as tables, unless its chains make it too costly to be worth sharing."""
     model = request.model
-    chained = _gates_to_chain(model)[0]
+    chained = _preferred_chains(model)
     too_costly = TooLargeError("these gates are lowered for each question")
     if sum(len(model.parents[variable]) for variable in chained) > _MAX_SHARED_ACCUMULATORS:
         raise too_costly

@@ -11,6 +11,7 @@ Three things make a gate cheaper, and none changes the answer:
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,12 +19,14 @@ from dataclasses import replace
 import numpy as np
 
 from bnframe.core.errors import ImpossibleEvidenceError
-from bnframe.core.gates import NoisyMax, no_stronger_than, strongest_of
+from bnframe.core.gates import NoisyMax, strongest_of
 from bnframe.core.model import Model
 from bnframe.core.queries import Query
 from bnframe.core.tables import Array
-from bnframe.kinds.chains import ModelBuilder, gates_of
+from bnframe.kinds.builder import ModelBuilder
+from bnframe.kinds.chains import gates_of
 
+_TRUE = 0  # the first state of an auxiliary variable
 _LOG_WIDEST_RATIO = 500.0  # between two weights of one likelihood; a float holds about 700
 
 
@@ -32,44 +35,36 @@ def simplify(model: Model, query: Query) -> tuple[Model, Query, float]:
     needed = set(model.ancestors(query.variables))
     builder = ModelBuilder(model)
     evidence = dict(query.evidence)
-    log_weights: dict[int, Array] = {}
+    log_weights: dict[int, Array] = {}  # on each cause, from all the findings together
     log_scale = 0.0
     for variable, gate in gates_of(model).items():
-        if variable not in needed:
-            drop(builder, variable)
+        if variable not in needed:  # 1
+            builder.make_uniform_root(variable)
             continue
-        causes, gate = _merge_observed_causes(model.parents[variable], gate, query.evidence)
+        causes, gate = _merge_observed_causes(model.parents[variable], gate, query.evidence)  # 2
         if variable not in query.evidence:
             builder.replace(variable, causes, gate)
             continue
 
+        # 3. The variable stays for the sake of its children, but is now certain of its state. What
+        # its observation says about the causes is put back in two parts.
         state = query.evidence[variable]
-        rank = gate.order.index(state)
         builder.replace(variable, (), np.eye(1, len(gate.order), state)[0])
-        by_strength = gate.rows.take(gate.order, axis=-1)
-        at_most = no_stronger_than(by_strength)[:, rank]
-        if rank > 0:
-            with np.errstate(divide="ignore"):
-                logs = replace(gate, rows=np.log(at_most))
-            log_scale += float(logs.leak)
-            for cause, cause_logs in zip(causes, logs.effects):
-                log_weights[cause] = log_weights.get(cause, 0) + cause_logs
+        if state != gate.order[0]:
+            *cause_logs, leak_logs = _log_no_stronger_than(gate, state)
+            log_scale += float(leak_logs[0])
+            for cause, logs in zip(causes, cause_logs):
+                log_weights[cause] = log_weights.get(cause, 0) + logs
         if state != gate.order[-1]:
-            reached = _reaches_state(gate, by_strength, rank)
-            evidence[builder.append(variable, causes, reached)] = 0
+            some_effect_is_state = builder.append(variable, causes, _reaches_state(gate, state))
+            evidence[some_effect_is_state] = _TRUE
 
     likelihood = dict(query.likelihood)
-    for cause, logs_of_cause in log_weights.items():
-        log_scale += _add_likelihood(builder, cause, logs_of_cause, likelihood, evidence)
+    for cause, logs in log_weights.items():
+        log_scale += _add_likelihood(builder, cause, logs, likelihood, evidence)
     if log_scale == -math.inf:
         raise ImpossibleEvidenceError
     return builder.build(), replace(query, evidence=evidence, likelihood=likelihood), log_scale
-
-
-def drop(builder: ModelBuilder, variable: int) -> None:
-    """Make a barren variable a uniform root, so that the others keep their numbers."""
-    states = builder.distributions[variable].shape[-1]
-    builder.replace(variable, (), np.full(states, 1 / states))
 
 
 def _merge_observed_causes(
@@ -100,10 +95,22 @@ def strongest_of_all(effects: Array, order: Sequence[int]) -> Array:
     return strongest
 
 
-def _reaches_state(gate: NoisyMax, by_strength: Array, rank: int) -> NoisyMax:
-    """The noisy-OR that is true if some effect has this rank, given that none is stronger."""
-    rows = np.column_stack([by_strength[:, rank], by_strength[:, rank + 1 :].sum(axis=1)])
-    # A cause that is always stronger has the likelihood 0, so any distribution will do for it.
+def _log_no_stronger_than(gate: NoisyMax, state: int) -> list[Array]:
+    """log P(the effect is no stronger than this state), by state of each cause, and of the leak."""
+    allowed_states = gate.order[gate.order.index(state) :]
+    with np.errstate(divide="ignore"):
+        logs = np.log(gate.rows.take(allowed_states, axis=-1).sum(axis=-1))
+    ends = itertools.accumulate((*gate.parent_sizes, 1), initial=0)
+    return [logs[start:end] for start, end in itertools.pairwise(ends)]
+
+
+def _reaches_state(gate: NoisyMax, state: int) -> NoisyMax:
+    """The noisy-OR that is true if some effect is this state, given that none is stronger."""
+    weaker_states = gate.order[gate.order.index(state) + 1 :]
+    weaker = gate.rows.take(weaker_states, axis=-1).sum(axis=-1)
+    rows = np.column_stack([gate.rows[:, state], weaker])
+    # A cause whose effect is surely stronger than this state has been ruled out by its likelihood.
+    # Its row would be 0/0, and any distribution will do there.
     rows[~rows.any(axis=1), 1] = 1
     return NoisyMax(rows / rows.sum(axis=1, keepdims=True), gate.parent_sizes, (0, 1))
 
@@ -128,7 +135,8 @@ def _add_likelihood(
     while logs[logs > -math.inf].min() < -_LOG_WIDEST_RATIO:
         share = np.maximum(logs, -_LOG_WIDEST_RATIO)
         table = np.column_stack([np.exp(share), -np.expm1(share)])
-        evidence[builder.append(variable, (variable,), table)] = 0
+        child = builder.append(variable, (variable,), table)
+        evidence[child] = _TRUE
         logs = logs - share
     likelihood[variable] = np.exp(logs)
     return log_scale

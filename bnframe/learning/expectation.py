@@ -12,15 +12,14 @@ from functools import partial, reduce
 import numpy as np
 
 from bnframe.core.distributions import stored_numbers
-from bnframe.core.errors import DeclinedError, TooLargeError, listing
+from bnframe.core.errors import DeclinedError, TooLargeError, listing, reason_of
 from bnframe.core.model import Model
 from bnframe.core.queries import MISSING, Batch, ExpectedCounts, Query
 from bnframe.core.tables import Array
-from bnframe.hooks.options import Settings
-from bnframe.inference.backends import AUTO, capabilities_of, configure_backends, offering
+from bnframe.inference.backends import AUTO, capabilities_of, configure_backends
 from bnframe.inference.dispatch import Dispatcher
-from bnframe.kinds.chains import ModelBuilder, gates_of
-from bnframe.kinds.simplification import drop
+from bnframe.kinds.builder import ModelBuilder
+from bnframe.kinds.chains import gates_of
 from bnframe.kinds.treewidth import check_treewidth
 from bnframe.learning.chunks import Chunk, Shard, SpilledChunk
 from bnframe.learning.family_posteriors import expected_counts_from_joints
@@ -53,12 +52,12 @@ def shard_expected_counts_with_gates(
     try:
         if shard.dispatcher is None:
             check_treewidth(split.rest, Query(), backend.settings.max_memory)
-        rest = _dispatcher_for(split.rest, _backend_for_chains(backend), shard)
+        rest = _dispatcher_for(split.rest, backend, shard)
         count = partial(split.expected_counts, rest=rest, count_rest=_prepare_counting(rest))
         return _sum_over_chunks(count, shard)
     except TooLargeError as error:
         # The backend's own advice is about queries, and so is left off.
-        reason = str(error).partition(";")[0]
+        reason = reason_of(error)
         unobserved = [model.names[each] for each in sorted(incomplete - set(split.observed))]
         raise TooLargeError(
             f"EM must infer the blank or hidden cells of {listing(unobserved, 4)}, but {reason}; "
@@ -101,9 +100,7 @@ def prior_counts(model: Model, rows: float, backend: BackendOptions) -> dict[int
     leaf_gates = [variable for variable in gates if not model.children[variable]]
     builder = ModelBuilder(model)
     for variable in leaf_gates:
-        drop(builder, variable)
-    if len(leaf_gates) < len(gates):
-        backend = _backend_for_chains(backend)
+        builder.make_uniform_root(variable)
     dispatcher = Dispatcher(builder.build(), backend.name, backend.settings)
     blank_row = Batch(np.full((len(model), 1), MISSING, np.int8), (), np.array([float(rows)]))
     counts = list(_prepare_counting(dispatcher)(blank_row).tables)
@@ -121,18 +118,6 @@ def prior_counts(model: Model, rows: float, backend: BackendOptions) -> dict[int
     for variable, distribution in enumerate(model.distributions):
         prior[variable] = counts[variable] + 1e-300 * stored_numbers(distribution)
     return prior
-
-
-def _backend_for_chains(backend: BackendOptions) -> BackendOptions:
-    """The backend named or, for `auto`, the first built-in that gives expected counts.
-
-    Left to itself, `auto` declines a model with long chains, which it would rather lower for each
-    question. Expected counts need the whole model, however long its chains are.
-    """
-    if backend.name != AUTO:
-        return backend
-    entry, _ = offering(configure_backends(AUTO, Settings()), "expected_counts")[0]
-    return BackendOptions(entry.name, backend.settings)
 
 
 def _sum_over_chunks(count: Callable[[Batch], ExpectedCounts], shard: Shard) -> ExpectedCounts:

@@ -11,7 +11,7 @@ from bnframe.core.distributions import Distribution, stored_numbers
 from bnframe.core.equivalence import UNDECIDED, Pattern
 from bnframe.core.errors import listing, warn
 from bnframe.core.gates import NoisyMax
-from bnframe.core.graphs import by_name, parent_indices
+from bnframe.core.graphs import by_name, check_graph
 from bnframe.core.model import model_of
 from bnframe.core.network import Network, compact_model
 from bnframe.core.values import normalize_spelling
@@ -115,7 +115,7 @@ def _build_task(
     names = schema.names
     parents = None
     if job.variables.structure is not None:
-        parents = parent_indices(by_name(schema.variables))
+        parents = check_graph(by_name(schema.variables))
 
     prior, frozen, gates = {}, {}, {}
     given = job.variables.network

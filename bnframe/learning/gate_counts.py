@@ -27,10 +27,9 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.core.gates import NoisyMax, no_stronger_than
+from bnframe.core.gates import NoisyMax, baseline_rows, no_stronger_than
 from bnframe.core.queries import Codes
 from bnframe.core.tables import Array
-from bnframe.hooks.tasks import baseline_rows
 
 _TINY = 1e-300  # stands in for a divisor of 0, which only an impossible case has
 

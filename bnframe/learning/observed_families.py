@@ -27,7 +27,8 @@ from bnframe.core.model import Model
 from bnframe.core.queries import Batch, BatchBeliefs, Codes, ExpectedCounts
 from bnframe.core.tables import Array
 from bnframe.inference.dispatch import Dispatcher
-from bnframe.kinds.chains import ModelBuilder, gates_of
+from bnframe.kinds.builder import ModelBuilder
+from bnframe.kinds.chains import gates_of
 from bnframe.learning.gate_counts import CaseIndex, ObservedGate
 
 

@@ -161,7 +161,7 @@ class _BackendTester:
         first = self.solver(model)
         solvers = [self.solver(other)]
         if "with_tables" in self.capabilities:
-            solvers.append(first.with_tables(other))
+            solvers.append(first.with_model(other))
         for solver in solvers:
             self._compare(solver, other, scenario.query)
         self._compare(first, model, scenario.query)

@@ -1,7 +1,6 @@
 """Graphviz's DOT, for drawing the graph."""
 
 from bnframe.plugin import Export
-from bnframe_formats.shared import gates
 from bnframe_formats.shared.diagrams import report_losses
 
 
@@ -9,7 +8,9 @@ class Writer:
     """Graphviz DOT: the graph, with labels and positions."""
 
     extensions = (".dot", ".gv")
-    kinds = gates.KINDS  # no numbers are written, so no gate has to be expanded
+    kinds = frozenset(
+        {"dense", "noisy-max"}
+    )  # no numbers are written, so no gate has to be expanded
 
     def write(self, export: Export) -> str:
         network = export.network

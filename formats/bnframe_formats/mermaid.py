@@ -4,7 +4,6 @@ import re
 
 from bnframe import Loss
 from bnframe.plugin import Export
-from bnframe_formats.shared import gates
 from bnframe_formats.shared.diagrams import report_losses
 
 _PUNCTUATION = re.compile(
@@ -21,7 +20,9 @@ class Writer:
     """A Mermaid flowchart: the graph, with labels."""
 
     extensions = (".mmd", ".mermaid")
-    kinds = gates.KINDS  # no numbers are written, so no gate has to be expanded
+    kinds = frozenset(
+        {"dense", "noisy-max"}
+    )  # no numbers are written, so no gate has to be expanded
 
     def write(self, export: Export) -> str:
         network = export.network

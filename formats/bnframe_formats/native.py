@@ -224,7 +224,7 @@ class Writer:
     """bnframe's JSON, with a line for each field and each table row so that diffs read well."""
 
     extensions = (".json",)
-    kinds = gates.KINDS
+    kinds = frozenset({"dense", "noisy-max"})
 
     def write(self, export: Export) -> str:
         network = export.network

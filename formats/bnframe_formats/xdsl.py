@@ -113,7 +113,7 @@ def _refuse_dynamic_network(root: xml.Element, draft: Draft) -> None:
         raise unsupported_node(name, "temporal")
 
 
-def _read_gate(element: xml.Element) -> gates.GateRule:
+def _read_gate(element: xml.Element) -> gates.GateReader:
     strengths = xml.child_text(element, "strengths")
     parameters = xml.child_text(element, "parameters")
 
@@ -205,7 +205,7 @@ class Writer(ParentOrder):
     """GeNIe XDSL."""
 
     extensions = (".xdsl",)
-    kinds = gates.KINDS
+    kinds = frozenset({"dense", "noisy-max"})
 
     def write(self, export: Export) -> bytes:
         # pyAgrum and pgmpy read only tables.

@@ -243,3 +243,18 @@ def test_counted_zeros_and_ones_are_not_taken_for_yes_and_no_in_silence():
     shares = pd.crosstab(pd.Series([0, 1], name="Rust"), pd.Series(YES_NO), normalize="index")
     with pytest.warns(bf.BnframeWarning, match="read by position"):
         LEAK.add("Stain", YES_NO, shares, parents=["Rust"])
+
+
+def test_a_parent_whose_states_reverse_their_meaning_is_warned_of():
+    network = bf.Network().add("Rain", ["yes", "no"], [0.2, 0.8])
+    network = network.add("Wet", ["yes", "no"], [[0.9, 0.1], [0.1, 0.9]], parents=["Rain"])
+    variables = [bf.Variable("Rain", ["false", "true"]), network["Wet"]]
+    with pytest.warns(bf.BnframeWarning, match="false, true of Rain took the numbers of yes, no"):
+        network.replace(variables=variables, tables={"Rain": [0.8, 0.2]})
+
+
+def test_a_function_with_a_misspelt_parameter_is_warned_of():
+    network = bf.Network().add("Rain", ["yes", "no"], [0.2, 0.8]).add("Hose", ["yes", "no"], [1, 0])
+    rule = bf.deterministic(lambda hose, rian: hose)
+    with pytest.warns(bf.BnframeWarning, match="hose was given the state of Rain, by position"):
+        network.add("Wet", ["yes", "no"], rule, parents=["Rain", "Hose"])

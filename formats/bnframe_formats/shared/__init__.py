@@ -6,4 +6,7 @@ and `locations` finds the line that an error is about.
 
 A writer first calls `adapting.adapt`, which renames what the format cannot spell (`naming`) and
 packs what it has no field for into one property (`stash`). The writer then lays out the result.
+
+The other modules serve a few formats each: `headers` parses "child | parents", `gates` and `genie`
+read noisy-MAX nodes, `agrum` has aGrUM's conventions, and `diagrams` reports a picture's losses.
 """

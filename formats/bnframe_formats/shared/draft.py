@@ -123,7 +123,7 @@ class Draft:
         self._tables[name] = _Table(parents, rule, location)
 
     def add_gate(
-        self, name: str, parents: Sequence[str], rule: gates.GateRule, location: int = 0
+        self, name: str, parents: Sequence[str], rule: gates.GateReader, location: int = 0
     ) -> None:
         """Add a variable's parents and the gate that it has in place of a table."""
         if name in self._tables:

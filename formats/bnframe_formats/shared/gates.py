@@ -12,14 +12,11 @@ import numpy.typing as npt
 from bnframe import Network, Variable
 from bnframe.plugin import Array, NoisyMax
 
-KINDS = frozenset({"dense", NoisyMax.kind})
-"""The `kinds` of a writer that takes gates as well as tables."""
-
-GateRule: TypeAlias = Callable[[Variable, Sequence[Variable]], NoisyMax]
+GateReader: TypeAlias = Callable[[Variable, Sequence[Variable]], NoisyMax]
 """A function that reads the gate of a variable, once it and its parents are known."""
 
 
-def read_gate(rule: GateRule, child: Variable, variables: Mapping[str, Variable]) -> Any:
+def read_gate(rule: GateReader, child: Variable, variables: Mapping[str, Variable]) -> Any:
     """The gate that a rule reads, to be given to `Network`.
 
     `Network` cannot be left to call the rule, since it first refuses any rule whose full table

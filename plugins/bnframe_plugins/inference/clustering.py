@@ -44,10 +44,10 @@ class Clustering:
 
     def cost(self, request: Preparation) -> Cost:
         """Estimate the seconds and bytes needed, or decline if the clusters do not fit."""
-        _, order, memory = _plan_within_memory(request, request.query)
-        variable_count = len(order.separators)
+        _, elimination_plan, memory = _plan_within_memory(request, request.query)
+        variable_count = len(elimination_plan.separators)
         seconds_to_build = 2e-4 + 4e-5 * variable_count
-        seconds_per_query = 2e-5 + 4e-6 * variable_count + 8e-9 * order.cells
+        seconds_per_query = 2e-5 + 4e-6 * variable_count + 8e-9 * elimination_plan.cells
         query_count = request.queries + request.rows
         return Cost(seconds_to_build + query_count * seconds_per_query, memory)
 
@@ -68,10 +68,10 @@ class _Solver(Eliminator):
         self._shared_tree: JunctionTree | None = None
         if request.query is None and request.queries + request.rows > 1:
             try:
-                factors, order, _ = _plan_within_memory(request, None)
+                factors, elimination_plan, _ = _plan_within_memory(request, None)
             except TooLargeError:
                 return  # The tree for a single query may still fit.
-            self._shared_tree = JunctionTree(self.model, factors, order, reuse=True)
+            self._shared_tree = JunctionTree(self.model, factors, elimination_plan, reuse=True)
 
     def marginals(self, query: Query) -> Beliefs:
         """The posterior of each target, and log P(findings)."""
@@ -79,8 +79,8 @@ class _Solver(Eliminator):
             tree = self._shared_tree
             evidence = query.evidence
         else:
-            factors, order, _ = _plan_within_memory(self.request, query)
-            tree = JunctionTree(self.model, factors, order, reuse=False)
+            factors, elimination_plan, _ = _plan_within_memory(self.request, query)
+            tree = JunctionTree(self.model, factors, elimination_plan, reuse=False)
             evidence = {}  # The factors have been sliced at the evidence already.
         beliefs, log_evidence = tree.propagate(evidence, query.likelihood, query.targets)
         return Beliefs(StateVector(beliefs, self.model.offsets, query.targets), log_evidence)
@@ -107,10 +107,10 @@ def _plan_within_memory(
     request: Preparation, query: Query | None
 ) -> tuple[list[Factor], Plan, int]:
     """The factors, the plan and the bytes needed. Raises `TooLargeError` past the budget."""
-    factors, order = factors_and_plan(request, query)
+    factors, elimination_plan = factors_and_plan(request, query)
     # Potentials and messages take 16 bytes a cell, and a shared tree also keeps those of the prior.
     bytes_per_cell = 32 if query is None else 16
     # The arithmetic needs room for one more copy of the largest potential.
-    memory = bytes_per_cell * order.cells + 8 * order.largest
-    order.check(request.model, memory, request.max_memory)
-    return factors, order, memory
+    memory = bytes_per_cell * elimination_plan.cells + 8 * elimination_plan.largest_cells
+    elimination_plan.check(request.model, memory, request.max_memory)
+    return factors, elimination_plan, memory

@@ -118,7 +118,9 @@ class _Buckets:
         order = plan(model, scopes, last=self._maximised if anything_to_sum else ())
         # Nothing is maximised for `posterior`, which also keeps a table for every bucket.
         bytes_per_cell = 8 if maximised else 24
-        order.check(model, bytes_per_cell * order.cells + 24 * order.largest, request.max_memory)
+        order.check(
+            model, bytes_per_cell * order.cells + 24 * order.largest_cells, request.max_memory
+        )
 
         self.separators = order.separators
         self.after_summing: list[Factor] = []

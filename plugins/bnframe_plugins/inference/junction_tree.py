@@ -108,7 +108,8 @@ class JunctionTree:
         Returns the posteriors, and log P(findings). The posteriors are one vector over all states
         of all variables, in which only the targets' parts are sure to be filled in.
         """
-        # The findings give a weight to each state. A row's weight is the product over its states.
+        # The findings give a weight to each state. A row's weight is the product over its states,
+        # which `_index_rows` has listed.
         offsets = self._offsets
         weights = np.ones(offsets[-1])
         for variable, state in evidence.items():
@@ -281,6 +282,10 @@ class JunctionTree:
 
         `_pair_rows` has the row of each pair, and `_pair_states` the state, as its place in the
         vector of all states. `_first_pairs` says where each row's pairs start.
+
+        Say that A has the states 0 and 1 of that vector, and B has 2 and 3. A cluster of the two
+        has four rows, so `_pair_rows` is 0 0 1 1 2 2 3 3, `_pair_states` is 0 2 0 3 1 2 1 3, and
+        `_first_pairs` is 0 2 4 6.
         """
         pair_states = [np.empty(0, np.intp)]
         pair_rows = [np.empty(0, np.intp)]

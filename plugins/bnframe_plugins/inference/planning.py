@@ -35,7 +35,7 @@ _MIN_SWEPT = 64  # vertices; the greedy heuristics do well enough on a smaller g
 _LARGE_GRAPH = 500  # vertices; a run of min-fill can take seconds on one
 _MIN_FILL_ADVANTAGE = 100  # the factor by which min-fill may be hoped to beat min-weight
 
-_WEIGHTED_MIN_FILL, _MIN_FILL, _MIN_WEIGHT = range(3)
+_HEURISTICS = _WEIGHTED_MIN_FILL, _MIN_FILL, _MIN_WEIGHT = range(3)
 
 _REMEDY = 'ask about fewer variables, or for posteriors use `backend="importance"`'
 
@@ -52,15 +52,16 @@ class Plan:
     """Each variable's neighbours when it is eliminated. All are in elimination order."""
     cells: int
     """The total size of the maximal clusters."""
-    widest: tuple[int, ...]
+    largest_cluster: tuple[int, ...]
     """The variables of the largest cluster."""
-    largest: int
+    largest_cells: int
     """The size of that cluster."""
 
     def check(self, model: Model, needed: int, budget: int) -> None:
         """Refuse a plan that needs more bytes than the budget."""
-        names = ", ".join(model.names[variable] for variable in self.widest[:3])
-        what = f"exact inference, with a cluster of {len(self.widest)} variables ({names}, ...),"
+        names = ", ".join(model.names[variable] for variable in self.largest_cluster[:3])
+        width = len(self.largest_cluster)
+        what = f"exact inference, with a cluster of {width} variables ({names}, ...),"
         check_memory(what, needed, budget, _REMEDY)
 
 
@@ -71,6 +72,7 @@ def plan(
     found = _search(tuple(map(tuple, scopes)), model.cardinalities, repeats, frozenset(last))
     if isinstance(found, Plan):
         return found
+    # The search returns its failure, and does not raise it, so that its cache remembers that too.
     raise TooLargeError(
         f"exact inference needs a cluster around {model.names[found]} with over 2^44 cells; "
         f"{_REMEDY}"
@@ -93,14 +95,14 @@ def _search(
 
     if len(graph) >= _LARGE_GRAPH and swept_cells < math.inf:
         # Min-weight is by far the quickest heuristic, and shows whether greed suits this graph.
-        trial = _Greedy(_Elimination(graph, sizes), last, run=_MIN_WEIGHT)
+        trial = _Greedy(_Elimination(graph, sizes), last, _MIN_WEIGHT, run=0)
         _, cells = trial.eliminate_all(bound=_MIN_FILL_ADVANTAGE * swept_cells)
         if cells == math.inf:
             return _plan_from_steps(first_steps + best_steps, sizes)
 
     visits = 0
     for run in range(_MAX_RUNS):
-        greedy = _Greedy(_Elimination(graph, sizes), last, run)
+        greedy = _Greedy(_Elimination(graph, sizes), last, _HEURISTICS[run % 3], run)
         steps, cells = greedy.eliminate_all(bound=best_cells)
         if cells < best_cells:
             best_steps, best_cells = steps, cells
@@ -192,11 +194,13 @@ def _sweep(
 class _Greedy:
     """One run of weighted min-fill, min-fill or min-weight. Runs after the third add noise."""
 
-    def __init__(self, elimination: _Elimination, last: frozenset[int], run: int) -> None:
+    def __init__(
+        self, elimination: _Elimination, last: frozenset[int], heuristic: int, run: int
+    ) -> None:
         self.visits = 0
         self._elimination = elimination
         self._last = last
-        self._heuristic = run % 3
+        self._heuristic = heuristic
         generator = random.Random(run)
         spread = 0 if run < 3 else (0.01, 0.3, 1.0)[run // 3 % 3]
         self._noise = {variable: 1 + spread * generator.random() for variable in elimination.graph}
@@ -251,5 +255,5 @@ def _plan_from_steps(steps: list[_Step], sizes: Sequence[int]) -> Plan:
     clusters = {(variable, *separator) for variable, separator in separators.items()}
     maximal = clusters - set(separators.values())
     measured = [(math.prod(sizes[v] for v in cluster), cluster) for cluster in maximal]
-    largest, widest = max(measured, default=(1, ()))
-    return Plan(separators, sum(cells for cells, _ in measured), widest, largest)
+    largest_cells, largest_cluster = max(measured, default=(1, ()))
+    return Plan(separators, sum(cells for cells, _ in measured), largest_cluster, largest_cells)

@@ -44,14 +44,16 @@ class Compiled:
 
     def cost(self, request: Preparation) -> Cost:
         """Estimate the seconds and bytes needed, or decline if the circuit cannot fit."""
-        order = _plan_within_memory(request, request.query)
-        variable_count = len(order.separators)
-        seconds_to_compile = _SECONDS_TO_LOAD_NUMBA + 1.5e-4 * variable_count + 6e-8 * order.cells
-        seconds_per_query = 5e-6 + 1e-7 * variable_count + 2e-9 * order.cells
-        seconds_per_row = 1e-9 * order.cells
+        elimination_plan = _plan_within_memory(request, request.query)
+        variable_count = len(elimination_plan.separators)
+        seconds_to_compile = (
+            _SECONDS_TO_LOAD_NUMBA + 1.5e-4 * variable_count + 6e-8 * elimination_plan.cells
+        )
+        seconds_per_query = 5e-6 + 1e-7 * variable_count + 2e-9 * elimination_plan.cells
+        seconds_per_row = 1e-9 * elimination_plan.cells
         seconds = seconds_to_compile + request.queries * seconds_per_query
         seconds += request.rows * seconds_per_row
-        return Cost(seconds, min(40 * order.cells, request.max_memory))
+        return Cost(seconds, min(40 * elimination_plan.cells, request.max_memory))
 
     def prepare(self, request: Preparation) -> _Solver:
         """Make a solver, and compile the circuit at once if many queries are expected."""
@@ -131,9 +133,13 @@ def _plan_within_memory(request: Preparation, query: Query | None) -> Plan:
     """
     if len(request.model) == 0:
         raise DeclinedError("the network has no variables to compile")
-    _, order = factors_and_plan(request, query)
-    order.check(request.model, 4 * order.cells + 4 * order.largest, request.max_memory)
-    return order
+    _, elimination_plan = factors_and_plan(request, query)
+    elimination_plan.check(
+        request.model,
+        4 * elimination_plan.cells + 4 * elimination_plan.largest_cells,
+        request.max_memory,
+    )
+    return elimination_plan
 
 
 def _compile_network(request: Preparation) -> Evaluator:
@@ -142,8 +148,8 @@ def _compile_network(request: Preparation) -> Evaluator:
     from bnframe_plugins.inference.circuit.evaluator import Evaluator
 
     model = request.model
-    order = _plan_within_memory(request, None)
-    circuit = compile_circuit(model, model.order, order, request.max_memory)
+    elimination_plan = _plan_within_memory(request, None)
+    circuit = compile_circuit(model, model.order, elimination_plan, request.max_memory)
     return Evaluator(circuit, model, request.max_memory)
 
 
@@ -153,6 +159,8 @@ def _compile_with_zeros(model: Model, variables: tuple[int, ...], max_memory: in
     from bnframe_plugins.inference.circuit.compiler import compile_circuit
     from bnframe_plugins.inference.circuit.evaluator import Evaluator
 
-    order = _plan_within_memory(Preparation(model, max_memory=max_memory), Query(variables))
-    circuit = compile_circuit(model, variables, order, max_memory, keep_zeros=True)
+    elimination_plan = _plan_within_memory(
+        Preparation(model, max_memory=max_memory), Query(variables)
+    )
+    circuit = compile_circuit(model, variables, elimination_plan, max_memory, keep_zeros=True)
     return Evaluator(circuit, model, max_memory)
