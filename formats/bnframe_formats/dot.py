@@ -8,9 +8,8 @@ class Writer:
     """Graphviz DOT: the graph, with labels and positions."""
 
     extensions = (".dot", ".gv")
-    kinds = frozenset(
-        {"dense", "noisy-max"}
-    )  # no numbers are written, so no gate has to be expanded
+    # No numbers are written, so no gate has to be expanded.
+    kinds = frozenset({"dense", "noisy-max"})
 
     def write(self, export: Export) -> str:
         network = export.network

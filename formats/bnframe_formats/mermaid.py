@@ -20,9 +20,8 @@ class Writer:
     """A Mermaid flowchart: the graph, with labels."""
 
     extensions = (".mmd", ".mermaid")
-    kinds = frozenset(
-        {"dense", "noisy-max"}
-    )  # no numbers are written, so no gate has to be expanded
+    # No numbers are written, so no gate has to be expanded.
+    kinds = frozenset({"dense", "noisy-max"})
 
     def write(self, export: Export) -> str:
         network = export.network
