@@ -24,6 +24,8 @@ def topological_order(parents: Sequence[Sequence[int]]) -> tuple[int, ...]:
     Variables that are in such an order already keep it. Those on a cycle, and their
     descendants, are left out.
     """
+    if all(max(its_parents, default=-1) < child for child, its_parents in enumerate(parents)):
+        return tuple(range(len(parents)))
     children = children_of(parents)
     parents_left = [len(its_parents) for its_parents in parents]
     ready = [variable for variable, count in enumerate(parents_left) if count == 0]

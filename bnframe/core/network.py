@@ -326,7 +326,7 @@ class Network(Mapping[str, Variable]):
 
     def _family(self, name: str) -> tuple[Variable, ...]:
         child = self[name]
-        return (*[self._variables[parent] for parent in child.parents], child)
+        return (*map(self._variables.__getitem__, child.parents), child)
 
     def _set_distribution(self, child: Variable, given: TableLike, normalize: bool) -> None:
         parents = [self._variables[parent] for parent in child.parents]

@@ -97,11 +97,14 @@ class PreparedBackend:
 
 
 def configure_backends(name: str, settings: Settings) -> Backends:
-    """The backend of this name or, for `auto`, the exact built-ins and then the default sampler."""
+    """The backend of this name or, for `auto`, the exact built-ins and the default sampler."""
     if name == AUTO:
-        built_ins = registry().built_ins("backend")
-        entries = [entry for entry in built_ins if "exact" in entry.component.capabilities]
-        entries.append(registry().find("backend", DEFAULT_SAMPLER))
+        others = [
+            entry for entry in registry().built_ins("backend") if entry.name != DEFAULT_SAMPLER
+        ]
+        entries = [entry for entry in others if "exact" in entry.component.capabilities]
+        if settings.options:  # with none to check, it need not be imported until it is used
+            entries.append(registry().find("backend", DEFAULT_SAMPLER))
     else:
         entries = [registry().find("backend", name)]
     with entries[0].catching_crashes():
@@ -109,9 +112,11 @@ def configure_backends(name: str, settings: Settings) -> Backends:
 
 
 def default_sampler(backends: Backends) -> tuple[Entry, Any]:
-    """The sampler among the backends that were configured for `auto`."""
-    [sampler] = [(entry, backend) for entry, backend in backends if entry.name == DEFAULT_SAMPLER]
-    return sampler
+    """The sampler for `auto`, with any options that it was given among these backends."""
+    for entry, backend in backends:
+        if entry.name == DEFAULT_SAMPLER:
+            return entry, backend
+    return configure_backends(DEFAULT_SAMPLER, Settings())[0]
 
 
 def takes_any_graph(capabilities: Collection[str]) -> bool:

@@ -15,7 +15,6 @@ from bnframe.core.model import Model
 from bnframe.core.network import Network, compact_model, full_tables
 from bnframe.core.tables import DENSE, labelled_table
 from bnframe.hooks.registry import Entry, registry
-from bnframe.kinds.lowering_backend import LoweringBackend
 
 _LOWERED_TO = {NoisyMax.kind: DENSE}
 """What each kind can be turned into. Any other is declined where it is not taken."""
@@ -36,6 +35,8 @@ def admit_model(model: Model, entry: Entry, backend: Any) -> Any:
     if model.kinds <= kinds:
         return backend
     _check_can_be_lowered(model, entry, kinds)
+    from bnframe.kinds.lowering_backend import LoweringBackend  # which few commands need
+
     return LoweringBackend(backend)
 
 

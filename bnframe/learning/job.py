@@ -13,7 +13,7 @@ from bnframe.core.network import Network
 from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings, options_of
 from bnframe.hooks.registry import registry
-from bnframe.inference.backends import AUTO, configure_backends
+from bnframe.inference.backends import AUTO, configure_backends, default_sampler
 from bnframe.learning.arcs import Arc, Arcs, parse_arcs
 from bnframe.learning.defaults import DEFAULT_BINS
 from bnframe.rows.reading import ReadOptions, as_names
@@ -187,7 +187,10 @@ def take_backend_options(
     """
     bare_keys: set[str] = set()
     if settings.options and (backend != AUTO or not is_learning):
-        for _, component in configure_backends(backend, Settings()):
+        backends = list(configure_backends(backend, Settings()))
+        if backend == AUTO:
+            backends.append(default_sampler(backends))
+        for _, component in backends:
             bare_keys.update(options_of(component))
 
     for_backend, for_others = {}, {}

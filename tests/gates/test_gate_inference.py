@@ -199,11 +199,19 @@ def test_twelve_positive_findings_in_a_network_the_size_of_qmr(qmr):
     assert answer.log_evidence == pytest.approx(math.log(chance), abs=1e-9)
     assert {name: answer[name]["yes"] for name in truth} == pytest.approx(truth, rel=1e-9)
 
+    sampled = bf.query(qmr, list(truth), evidence=evidence, backend="importance")
+    errors = sampled.standard_errors
+    assert max(abs(sampled[n]["yes"] - truth[n]) / errors[n]["yes"] for n in truth) < 4
+    assert max(errors[name]["yes"] for name in truth) < 0.02
+
 
 @pytest.mark.xdist_group("qmr")
-def test_too_many_positive_findings_are_declined_before_any_planning(qmr):
-    with pytest.raises(bf.TooLargeError, match=r"a cluster of at least \d+ variables"):
-        bf.query(qmr, "D0", evidence=qmr_findings(60), backend="clustering")
+def test_sixty_positive_findings_are_sampled_with_a_warning(qmr):
+    reason = r"approximate, from importance sampling: .* a cluster of at least \d+ variables"
+    with pytest.warns(bf.BnframeWarning, match=reason):
+        answer = bf.query(qmr, "D0", evidence=qmr_findings(60), options={"samples": 400})
+    assert not answer.exact
+    assert answer.standard_errors["D0"]["yes"] > 0
 
 
 def test_a_backend_gets_gates_only_if_it_declares_their_kind():
