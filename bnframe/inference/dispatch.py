@@ -12,6 +12,7 @@ import numpy as np
 
 from bnframe.core.distributions import kind_of
 from bnframe.core.errors import DeclinedError, reason_of
+from bnframe.core.gates import NoisyMax
 from bnframe.core.limits import check_memory
 from bnframe.core.model import Model
 from bnframe.core.queries import Batch, BatchBeliefs, Beliefs, ExpectedCounts, Preparation, Query
@@ -27,9 +28,10 @@ from bnframe.inference.backends import (
     offering,
     prepare_backend,
     prepare_cheapest,
+    takes_any_graph,
 )
 from bnframe.kinds.builder import ModelBuilder
-from bnframe.kinds.leaf_gates import marginals_one_by_one
+from bnframe.kinds.leaf_gates import leaf_gates_are_entangled, marginals_one_by_one
 
 _BYTES_PER_JOINT_STATE = 200  # in the dict that the user gets
 _KEPT_INTERVENTIONS = 4
@@ -161,6 +163,7 @@ class Dispatcher:
     def _start(self, request: Preparation) -> None:
         self.request = request
         self.model = request.model
+        self._has_gates = NoisyMax.kind in self.model.kinds
         # By method. None records that a backend must be chosen for each question.
         self._shared: dict[str, PreparedBackend | None] = {}
         self._interventions: dict[frozenset[int], Dispatcher] = {}
@@ -168,22 +171,43 @@ class Dispatcher:
 
     def _marginals_as_asked(self, query: Query) -> tuple[Beliefs, PreparedBackend]:
         """Posteriors from the backend that was named, or for `auto` from an exact one."""
+        if not self._has_gates or not self._lowers_each_question():
+            return self.run("marginals", query)
+        if leaf_gates_are_entangled(self.model, query):
+            return self._marginals_one_by_one(query) or self.run("marginals", query)
         try:
             return self.run("marginals", query)
         except DeclinedError:
-            used = []
-
-            def solve(part: Query) -> Beliefs:
-                beliefs, prepared = self.run("marginals", part)
-                used.append(prepared)
-                return cast(Beliefs, beliefs)
-
-            shared = self.shared()
-            is_exact = shared is None or shared.exact
-            beliefs = marginals_one_by_one(self.model, query, solve) if is_exact else None
-            if beliefs is None:
+            answer = self._marginals_one_by_one(query)
+            if answer is None:
                 raise
-            return beliefs, used[0]
+            return answer
+
+    def _lowers_each_question(self) -> bool:
+        """Whether gates are lowered anew for each question, and for an exact backend."""
+        from bnframe.kinds.lowering_backend import LoweringSolver
+
+        shared = self.shared()
+        if shared is None:
+            return True
+        if not shared.exact or not isinstance(shared.solver, LoweringSolver):
+            return False
+        with shared.entry.catching_crashes():
+            return shared.solver.prepare_whole() is None
+
+    def _marginals_one_by_one(self, query: Query) -> tuple[Beliefs, PreparedBackend] | None:
+        used: list[PreparedBackend] = []
+
+        def solve(part: Query) -> Beliefs:
+            # The parts are much alike, and choosing a backend can take longer than its answer.
+            if used and takes_any_graph(used[-1].capabilities):
+                return cast(Beliefs, used[-1].run("marginals", part))
+            beliefs, prepared = self.run("marginals", part)
+            used.append(prepared)
+            return cast(Beliefs, beliefs)
+
+        beliefs = marginals_one_by_one(self.model, query, solve)
+        return None if beliefs is None else (beliefs, used[-1])
 
     def _prepare_shared(self, method: str) -> PreparedBackend | None:
         for prepared in self._shared.values():

@@ -19,8 +19,18 @@ from bnframe.core.queries import Beliefs, Query
 from bnframe.core.tables import Array
 from bnframe.kinds.chains import gates_of
 from bnframe.kinds.simplification import simplify, strongest_of_all
+from bnframe.kinds.treewidth import least_cluster_width
 
 _MAX_ACCUMULATORS_IN_ALL = 5 * MAX_ACCUMULATORS
+_WIDEST_TOGETHER = 10  # variables in a cluster
+
+
+def leaf_gates_are_entangled(model: Model, query: Query) -> bool:
+    """Whether the leaf gates share so many causes that one at a time is surely the quicker way."""
+    leaves = _leaf_gates(model, query, gates_of(model))
+    if sum(len(model.parents[leaf]) for leaf in leaves) > MAX_ACCUMULATORS:
+        return True
+    return least_cluster_width(model, leaves, query.evidence) > _WIDEST_TOGETHER
 
 
 def marginals_one_by_one(

@@ -36,7 +36,7 @@ from bnframe.kinds import gate_parameters
 from bnframe.kinds.builder import ModelBuilder, without_auxiliary_names
 from bnframe.kinds.chains import check_accumulator_count, gates_of, lower_gates
 from bnframe.kinds.simplification import simplify
-from bnframe.kinds.treewidth import check_treewidth
+from bnframe.kinds.treewidth import check_treewidth, least_cluster_width
 
 T = TypeVar("T")
 
@@ -45,6 +45,7 @@ _LARGE_TABLES = 2**22  # cells; the most that is expanded for a backend that dec
 
 # Past these, lowering each question is cheaper than sharing a lowering of the whole network.
 _MAX_SHARED_ACCUMULATORS = 2000
+_MAX_SHARED_WIDTH = 12
 _MAX_SHARED_BYTES = 2**28
 _MAX_SHARED_CHAINS = 4  # for a backend that cannot estimate its bytes
 
@@ -62,7 +63,7 @@ class LoweringBackend:
             lowered = replace(request, model=_lower_whole(self.backend, request))
             whole_cost: Cost = self.backend.cost(lowered)
             return whole_cost
-        cost: Cost = _try_lowerings(self.backend, request, request.query, self.backend.cost)[0]
+        cost: Cost = _try_lowerings(self.backend, request, request.query, self.backend.cost, 0)[0]
         return cost
 
     def prepare(self, request: Preparation) -> LoweringSolver:
@@ -186,19 +187,26 @@ class LoweringSolver:
         def solve(request: Preparation) -> Any:
             return getattr(self._prepare(request), method)(request.query)
 
-        return _try_lowerings(self._backend, self._request, query, solve)
+        return _try_lowerings(self._backend, self._request, query, solve, _LARGE_TABLES)
 
     def _prepare(self, request: Preparation) -> Any:
         return copy.copy(self._backend).prepare(request)  # a backend may be its own solver
 
 
 def _try_lowerings(
-    backend: Any, request: Preparation, query: Query, solve: Callable[[Preparation], T]
+    backend: Any,
+    request: Preparation,
+    query: Query,
+    solve: Callable[[Preparation], T],
+    max_cells: int,
 ) -> tuple[T, float]:
-    """Give `solve` one lowering of a question after another, until it does not decline."""
+    """Give `solve` one lowering of a question after another, until it does not decline.
+
+    The last resort is to expand even the large gates, if that takes at most `max_cells`.
+    """
     model, query, log_scale = simplify(request.model, query)
     refusals = []
-    for chained in _chains_to_try(model):
+    for chained in _chains_to_try(model, max_cells):
         try:
             check_accumulator_count(model, chained)
             if chained and "exact" in backend.capabilities:
@@ -220,12 +228,12 @@ def _preferred_chains(model: Model) -> set[int]:
     return large | _gates_with_many_causes(model) if large else set()
 
 
-def _chains_to_try(model: Model) -> list[set[int]]:
+def _chains_to_try(model: Model, max_cells: int) -> list[set[int]]:
     """The preferred set of gates to turn into chains, and then others in case it is declined."""
     if _large_gates(model):
         # Fewer chains mean fewer variables, which matters to a backend that enumerates them.
         choices = [_preferred_chains(model), _large_gates(model)]
-        if sum(map(table_size, gates_of(model).values())) <= _LARGE_TABLES:
+        if sum(map(table_size, gates_of(model).values())) <= max_cells:
             choices.append(set())
     else:
         # Even small tables make a wide cluster if they overlap, and chains may not.
@@ -248,6 +256,8 @@ def _lower_whole(backend: Any, request: Preparation) -> Model:
     chained = _preferred_chains(model)
     too_costly = TooLargeError("these gates are lowered for each question")
     if sum(len(model.parents[variable]) for variable in chained) > _MAX_SHARED_ACCUMULATORS:
+        raise too_costly
+    if chained and least_cluster_width(model, chained) > _MAX_SHARED_WIDTH:
         raise too_costly
     lowered, _ = lower_gates(model, chained)
     if hasattr(backend, "cost"):

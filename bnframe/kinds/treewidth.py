@@ -6,6 +6,7 @@ A planner would find that out too, but only after many seconds among the accumul
 from __future__ import annotations
 
 import heapq
+from collections.abc import Collection, Iterable
 
 from bnframe.core.errors import TooLargeError
 from bnframe.core.limits import format_bytes
@@ -19,19 +20,8 @@ _Graph = dict[int, set[int]]
 
 
 def check_treewidth(model: Model, query: Query, max_memory: int) -> None:
-    """Refuse a question for which every junction tree has a cluster past the memory budget.
-
-    The graph of gates and their causes is what remains of the chains when each is contracted to a
-    point. Contraction never raises the treewidth, so a bound for that graph holds for the chains.
-    """
-    graph: _Graph = {}
-    sizes = model.cardinalities
-    for gate in gates_of(model):
-        for cause in model.parents[gate]:
-            if cause not in query.evidence and min(sizes[cause], sizes[gate]) > 1:
-                graph.setdefault(gate, set()).add(cause)
-                graph.setdefault(cause, set()).add(gate)
-    width = _minor_min_width(graph) + 1
+    """Refuse a question for which every junction tree has a cluster past the memory budget."""
+    width = least_cluster_width(model, gates_of(model), query.evidence)
     # Conditioning needs little memory, so a small budget alone must not rule a question out.
     if width > _ALWAYS_TRIED_WIDTH and 8 * 2**width > max_memory:
         raise TooLargeError(
@@ -39,6 +29,22 @@ def check_treewidth(model: Model, query: Query, max_memory: int) -> None:
             f"the budget is {format_bytes(max_memory)}; give fewer positive findings, ask about "
             "fewer variables, or for posteriors use a sampler"
         )
+
+
+def least_cluster_width(model: Model, gates: Iterable[int], observed: Collection[int] = ()) -> int:
+    """A number of variables that some cluster of any junction tree for these gates must have.
+
+    The graph of gates and their causes is what remains of the chains when each is contracted to a
+    point. Contraction never raises the treewidth, so a bound for that graph holds for the chains.
+    """
+    graph: _Graph = {}
+    sizes = model.cardinalities
+    for gate in gates:
+        for cause in model.parents[gate]:
+            if cause not in observed and min(sizes[cause], sizes[gate]) > 1:
+                graph.setdefault(gate, set()).add(cause)
+                graph.setdefault(cause, set()).add(gate)
+    return _minor_min_width(graph) + 1
 
 
 def _minor_min_width(graph: _Graph) -> int:

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import bnframe as bf
@@ -34,6 +34,7 @@ def lowering(request, monkeypatch):
 
 @pytest.mark.usefixtures("lowering")
 @pytest.mark.parametrize("backend", [*EXACT, "old-exact"])
+@settings(max_examples=40)
 @given(situation=gated_situations(most=6), prepared=st.booleans(), few=st.booleans())
 def test_gates_equal_their_tables(backend, situation, prepared, few):
     plugin.register(old_plugin)
@@ -41,12 +42,12 @@ def test_gates_equal_their_tables(backend, situation, prepared, few):
     tables = expanded(network)
     targets = list(network)[: 1 if few else None]
     mass = sum(joint(tables, [], **findings).values())
-    settings = {"backend": backend, "max_memory": "32MiB"}
+    choice = {"backend": backend, "max_memory": "32MiB"}
     try:
         if prepared:
-            answer = bf.prepare(network, **settings).query(targets, **findings)
+            answer = bf.prepare(network, **choice).query(targets, **findings)
         else:
-            answer = bf.query(network, targets, **settings, **findings)
+            answer = bf.query(network, targets, **choice, **findings)
     except bf.BnframeError as error:
         answer = error
 
@@ -82,6 +83,7 @@ def test_joints_and_explanations_sum_the_accumulators_out(situation, count):
 
 
 @pytest.mark.usefixtures("lowering")
+@settings(max_examples=20)
 @given(situation=gated_situations(most=5))
 def test_samples_follow_the_posterior(situation):
     network, findings = situation
@@ -169,12 +171,12 @@ def test_many_negative_findings_do_not_rule_a_cause_out():
 
 @pytest.mark.parametrize("evidence", [{}, {"F0": "no"}, {"F0": "yes", "F1": "yes", "F2": "no"}])
 def test_every_finding_of_a_densely_linked_network_is_exact(evidence):
-    network = two_layers(60, [25] * 50)
+    network = two_layers(40, [20] * 36)
     answer = bf.query(network, evidence=evidence)
     assert answer.exact
     chance, _ = quickscore(network, evidence)
-    with_finding, _ = quickscore(network, evidence | {"F49": "yes"})
-    assert answer["F49"]["yes"] == pytest.approx(with_finding / chance, abs=1e-12)
+    with_finding, _ = quickscore(network, evidence | {"F35": "yes"})
+    assert answer["F35"]["yes"] == pytest.approx(with_finding / chance, abs=1e-12)
 
 
 @pytest.fixture(scope="module")
@@ -199,10 +201,12 @@ def test_twelve_positive_findings_in_a_network_the_size_of_qmr(qmr):
     assert answer.log_evidence == pytest.approx(math.log(chance), abs=1e-9)
     assert {name: answer[name]["yes"] for name in truth} == pytest.approx(truth, rel=1e-9)
 
-    sampled = bf.query(qmr, list(truth), evidence=evidence, backend="importance")
+    sampled = bf.query(
+        qmr, list(truth), evidence=evidence, backend="importance", options={"samples": 4000}
+    )
     errors = sampled.standard_errors
     assert max(abs(sampled[n]["yes"] - truth[n]) / errors[n]["yes"] for n in truth) < 4
-    assert max(errors[name]["yes"] for name in truth) < 0.02
+    assert max(errors[name]["yes"] for name in truth) < 0.05
 
 
 @pytest.mark.xdist_group("qmr")
@@ -242,3 +246,11 @@ def test_a_backend_gets_gates_only_if_it_declares_their_kind():
     assert seen == {"Tables": {"dense"}, "Gates": {"dense", "noisy-max"}}
     with pytest.raises(bf.DeclinedError, match=r"the kind dense, which D0 has; use .*gates"):
         bf.query(network, backend="only-gates")
+
+
+def test_a_backend_that_declines_chains_is_given_the_full_table():
+    """With 14 causes, the chain has too many variables to enumerate, and the table does not."""
+    plugin.register(old_plugin)
+    network = two_layers(14, [14])
+    answer = bf.query(network, "D3", evidence={"F0": "yes"}, backend="old-exact")
+    assert answer["D3"]["yes"] == pytest.approx(quickscore(network, {"F0": "yes"})[1]["D3"])

@@ -30,6 +30,9 @@ from bnframe.plugin import Model, check_memory
 _MAX_RUNS = 60
 _CELLS_PER_VISIT = 20_000  # one visit to a vertex takes as long as this many table cells
 _HOPELESS = 2**44  # cells; no budget holds a table of this size
+# Noise seldom brings a plan of so many cells within a budget, so the search for that is kept short.
+_FAR_TOO_LARGE = 2**34
+_VISITS_BEFORE_GIVING_UP = 30_000
 _HUB = 48  # neighbours; eliminating such a vertex is hopeless, so its fill is never counted
 _MIN_SWEPT = 64  # vertices; the greedy heuristics do well enough on a smaller graph
 _LARGE_GRAPH = 500  # vertices; a run of min-fill can take seconds on one
@@ -108,6 +111,8 @@ def _search(
             best_steps, best_cells = steps, cells
         visits += greedy.visits
         is_worth_more_runs = visits * _CELLS_PER_VISIT < best_cells * repeats
+        if run >= 2 and best_cells > _FAR_TOO_LARGE and visits > _VISITS_BEFORE_GIVING_UP:
+            is_worth_more_runs = False
         # If none of the three heuristics has beaten the sweep, noise is not likely to.
         if not is_worth_more_runs or (run >= 2 and best_cells == swept_cells):
             break
