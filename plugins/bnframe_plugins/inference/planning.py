@@ -165,7 +165,7 @@ class _Elimination:
         neighbours = frozenset(self.graph.pop(variable))
         self.steps.append((variable, neighbours))
         if neighbours | {variable} not in self._separators:  # or an earlier cluster contains it
-            self.cells += self.sizes[variable] * math.prod(self.sizes[v] for v in neighbours)
+            self.cells += self.sizes[variable] * math.prod([self.sizes[v] for v in neighbours])
         self._separators.add(neighbours)
         return neighbours
 
@@ -241,13 +241,16 @@ class _Greedy:
         weight = size(variable) * math.prod(map(size, neighbours)) * noise
         if self._heuristic == _MIN_WEIGHT:
             return variable in self._last, weight, weight, variable
+        # The fill is the pairs of neighbours that are not yet joined, each counted from both ends.
         fill = 0
-        for one in neighbours:
-            not_joined = neighbours - graph[one]  # which includes `one` itself
-            if self._heuristic == _WEIGHTED_MIN_FILL:
-                fill += size(one) * (sum(map(size, not_joined)) - size(one))
-            else:
-                fill += len(not_joined) - 1
+        if self._heuristic == _MIN_FILL:
+            for one in neighbours:
+                fill += len(neighbours) - 1 - len(neighbours & graph[one])
+        else:
+            total_size = sum(map(size, neighbours))
+            for one in neighbours:
+                joined_size = sum(map(size, neighbours & graph[one]))
+                fill += size(one) * (total_size - size(one) - joined_size)
         return variable in self._last, fill * noise, weight, variable
 
 
