@@ -14,7 +14,7 @@ from bnframe.core.gates import NoisyMax, normalised
 from bnframe.core.graphs import by_name, check_graph, parent_positions
 from bnframe.core.model import Model, model_of
 from bnframe.core.relabelling import carry_over
-from bnframe.core.tables import Array, Table, labelled_table
+from bnframe.core.tables import DENSE, Array, Table, labelled_table
 from bnframe.core.validation import TableLike, checked_distribution
 from bnframe.core.variables import Variable, frozen_properties
 
@@ -336,6 +336,8 @@ class Network(Mapping[str, Variable]):
 
     @cached_property
     def _compact_model(self) -> Model:
+        if self.kinds <= {DENSE}:  # so that the tables are not scaled and held a second time
+            return self.model
         scaled = [distributions.with_exact_sums(held) for held in self._distributions.values()]
         return model_of(tuple(self), self._parents, scaled)
 

@@ -129,10 +129,8 @@ def _old_places(old: Sequence[str], new: Sequence[str]) -> list[int] | None:
         return list(range(len(new)))
     # Spelling is left aside, unless it is all that tells two names apart.
     if len(set(map(normalize_spelling, old))) == len(set(map(normalize_spelling, new))) == len(old):
-        old, new = (
-            [normalize_spelling(name) for name in old],
-            [normalize_spelling(name) for name in new],
-        )
+        old = [normalize_spelling(name) for name in old]
+        new = [normalize_spelling(name) for name in new]
     old_place = {name: place for place, name in enumerate(old)}
     # A name that is new must have the place of one that is gone.
     places = [old_place.get(name, place) for place, name in enumerate(new)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import threading
 from contextlib import suppress
 from dataclasses import replace
@@ -81,12 +82,12 @@ class Dispatcher:
     def joint(self, query: Query) -> tuple[Array, str]:
         """The targets' joint posterior, with an axis for each, and the name of who gave it."""
         shape = [self.model.cardinalities[target] for target in query.targets]
-        needed = _BYTES_PER_JOINT_STATE * int(np.prod(shape, dtype=object))
+        needed = _BYTES_PER_JOINT_STATE * math.prod(shape)
         check_memory("this joint posterior", needed, self.settings.max_memory)
         if offering(self._backends, "joint"):
             table, prepared = self.run("joint", query)
             return np.asarray(table, float), prepared.name
-        if np.prod(shape[:-1], dtype=object) > fallbacks.MAX_QUERIES_FOR_A_JOINT:
+        if math.prod(shape[:-1]) > fallbacks.MAX_QUERIES_FOR_A_JOINT:
             raise DeclinedError(
                 f'{self.backend} cannot give so large a joint; use `backend="{AUTO}"`'
             )
@@ -110,17 +111,10 @@ class Dispatcher:
 
     def expected_counts(self, batch: Batch) -> ExpectedCounts:
         """Each family's posterior, summed over many rows."""
-        counts: ExpectedCounts = self.shared_for_counts().run("expected_counts", batch)
+        prepared = self.shared("expected_counts")
+        assert prepared is not None
+        counts: ExpectedCounts = prepared.run("expected_counts", batch)
         return counts
-
-    def shared_for_counts(self) -> PreparedBackend:
-        """The backend that gives expected counts, which always need the whole network."""
-        with self._lock:
-            prepared = self.shared("expected_counts")
-            if prepared is None:
-                prepared = self._prepare("expected_counts", self.request)
-                self._shared["expected_counts"] = prepared
-            return prepared
 
     def shared(self, method: str = "marginals") -> PreparedBackend | None:
         """The backend that serves all such requests, or None if `auto` chooses for each."""
@@ -213,7 +207,8 @@ class Dispatcher:
         for prepared in self._shared.values():
             if prepared and prepared.offers(method):
                 return prepared
-        if self.backend != AUTO:
+        # Expected counts always need the whole network, so there is nothing to choose for each.
+        if self.backend != AUTO or method == "expected_counts":
             return self._prepare(method, self.request)
         if method == "marginals" and self.request.queries + self.request.rows > 1:
             with suppress(DeclinedError):  # single questions may fit where the whole does not

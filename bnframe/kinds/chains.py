@@ -15,7 +15,7 @@ width is about the number of gates, however many causes they share.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -120,9 +120,14 @@ def _link_tables(name: str, gate: NoisyMax) -> list[Array]:
     return [np.ascontiguousarray(table) for table in np.split(all_links, starts, axis=1)]
 
 
+def accumulator_count(model: Model, gates: Iterable[int]) -> int:
+    """How many accumulators these gates have as chains: one for each of their causes."""
+    return sum(len(model.parents[gate]) for gate in gates)
+
+
 def check_accumulator_count(model: Model, chained: Collection[int]) -> None:
     """Refuse chains that are past the limit on their total length."""
-    count = sum(len(model.parents[variable]) for variable in chained)
+    count = accumulator_count(model, chained)
     if count > MAX_ACCUMULATORS:
         raise TooLargeError(
             f"exact inference on these {len(chained):,} gates needs a step for each of their "

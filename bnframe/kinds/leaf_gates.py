@@ -17,7 +17,7 @@ from bnframe.core.limits import MAX_ACCUMULATORS
 from bnframe.core.model import Model
 from bnframe.core.queries import Beliefs, Query
 from bnframe.core.tables import Array
-from bnframe.kinds.chains import gates_of
+from bnframe.kinds.chains import accumulator_count, gates_of
 from bnframe.kinds.simplification import simplify, strongest_of_all
 from bnframe.kinds.treewidth import least_cluster_width
 
@@ -28,7 +28,7 @@ _WIDEST_TOGETHER = 10  # variables in a cluster
 def leaf_gates_are_entangled(model: Model, query: Query) -> bool:
     """Whether the leaf gates share so many causes that one at a time is surely the quicker way."""
     leaves = _leaf_gates(model, query, gates_of(model))
-    if sum(len(model.parents[leaf]) for leaf in leaves) > MAX_ACCUMULATORS:
+    if accumulator_count(model, leaves) > MAX_ACCUMULATORS:
         return True
     return least_cluster_width(model, leaves, query.evidence) > _WIDEST_TOGETHER
 
@@ -54,8 +54,8 @@ def marginals_one_by_one(
             dependent.append(leaf)
     if dependent == list(query.targets) and len(dependent) == 1:
         return None
-    shared = sum(len(simpler.parents[gate]) for gate in gates_of(simpler))
-    if sum(shared + len(model.parents[leaf]) for leaf in dependent) > _MAX_ACCUMULATORS_IN_ALL:
+    shared = accumulator_count(simpler, gates_of(simpler))
+    if shared * len(dependent) + accumulator_count(model, dependent) > _MAX_ACCUMULATORS_IN_ALL:
         return None
 
     others = set(query.targets).difference(leaves)

@@ -12,6 +12,7 @@ import itertools
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -34,7 +35,13 @@ from bnframe.core.queries import (
 from bnframe.core.tables import Array
 from bnframe.kinds import gate_parameters
 from bnframe.kinds.builder import ModelBuilder, without_auxiliary_names
-from bnframe.kinds.chains import check_accumulator_count, gates_of, lower_gates
+from bnframe.kinds.chains import (
+    Chain,
+    accumulator_count,
+    check_accumulator_count,
+    gates_of,
+    lower_gates,
+)
 from bnframe.kinds.simplification import simplify
 from bnframe.kinds.treewidth import check_treewidth, least_cluster_width
 
@@ -60,8 +67,7 @@ class LoweringBackend:
         if not hasattr(self.backend, "cost"):
             return None
         if request.query is None:
-            lowered = replace(request, model=_lower_whole(self.backend, request))
-            whole_cost: Cost = self.backend.cost(lowered)
+            _, whole_cost = _lower_whole(self.backend, request)
             return whole_cost
         cost: Cost = _try_lowerings(self.backend, request, request.query, self.backend.cost, 0)[0]
         return cost
@@ -99,14 +105,13 @@ class LoweringSolver:
         """Lower the whole network, once, if many questions can share it. Otherwise give None."""
         if self._should_try_whole:
             with suppress(DeclinedError):
-                model = _lower_whole(self._backend, self._request)
+                model, _ = _lower_whole(self._backend, self._request)
                 self._whole = _Lowered(model, self._prepare(replace(self._request, model=model)))
             self._should_try_whole = False
         return self._whole
 
     def marginals(self, query: Query) -> Beliefs:
-        result, log_scale = self._ask("marginals", query)
-        beliefs: Beliefs = result
+        beliefs, log_scale = self._marginals(query)
         warnings = [without_auxiliary_names(warning) for warning in beliefs.warnings]
         return replace(beliefs, log_evidence=beliefs.log_evidence + log_scale, warnings=warnings)
 
@@ -124,9 +129,8 @@ class LoweringSolver:
         builder = ModelBuilder(self._ask_alone("posterior", query)[0])
         needed = set(self._model.ancestors(query.variables))
         for variable, distribution in enumerate(self._model.distributions):
-            if (
-                variable not in needed
-            ):  # the findings do not change it, and it may have been dropped
+            # The findings do not change a barren variable, and it may have been dropped.
+            if variable not in needed:
                 builder.replace(variable, self._model.parents[variable], distribution)
         return builder.build()
 
@@ -150,7 +154,7 @@ class LoweringSolver:
 
     def expected_counts(self, batch: Batch) -> ExpectedCounts:
         """Every gate becomes a chain here, since a full table would not tell its causes apart."""
-        model, chains = lower_gates(self._model, gates_of(self._model))
+        model, chains = self._as_chains
         try:
             if self._all_chains is None:
                 solver = self._prepare(replace(self._request, model=model))
@@ -169,20 +173,25 @@ class LoweringSolver:
             other._whole = _Lowered(lowered, self._whole.solver.with_tables(lowered))
             other._should_try_whole = False
         if self._all_chains is not None:
-            lowered, _ = lower_gates(model, gates_of(model))
+            lowered, _ = other._as_chains
             other._all_chains = _Lowered(lowered, self._all_chains.solver.with_tables(lowered))
         return other
 
-    def _ask(self, method: str, query: Query) -> tuple[Any, float]:
-        """The backend's result, and what to add to any log-probability in it."""
+    @cached_property
+    def _as_chains(self) -> tuple[Model, dict[int, Chain]]:
+        """The whole network with every gate as a chain, which all batches of rows share."""
+        return lower_gates(self._model, gates_of(self._model))
+
+    def _marginals(self, query: Query) -> tuple[Beliefs, float]:
+        """As `_ask_alone`, but from the whole network's lowering if there is one."""
         whole = self.prepare_whole()
         if whole is not None:
             with suppress(DeclinedError):  # it may yet take the question once that is simplified
-                return getattr(whole.solver, method)(query), 0.0
-        return self._ask_alone(method, query)
+                return whole.solver.marginals(query), 0.0
+        return self._ask_alone("marginals", query)
 
     def _ask_alone(self, method: str, query: Query) -> tuple[Any, float]:
-        """The same, from a lowering for this question alone."""
+        """The result from a lowering for this question, and what to add to its log-probability."""
 
         def solve(request: Preparation) -> Any:
             return getattr(self._prepare(request), method)(request.query)
@@ -250,23 +259,27 @@ def _gates_with_many_causes(model: Model) -> set[int]:
     return {variable for variable in gates_of(model) if len(model.parents[variable]) > 2}
 
 
-def _lower_whole(backend: Any, request: Preparation) -> Model:
-    """The whole network as tables, unless its chains make it too costly to be worth sharing."""
+def _lower_whole(backend: Any, request: Preparation) -> tuple[Model, Cost | None]:
+    """The whole network as tables, with the backend's estimate for it if it gives any.
+
+    It is declined if its chains make it too costly to be worth sharing.
+    """
     model = request.model
     chained = _preferred_chains(model)
     too_costly = TooLargeError("these gates are lowered for each question")
-    if sum(len(model.parents[variable]) for variable in chained) > _MAX_SHARED_ACCUMULATORS:
+    if accumulator_count(model, chained) > _MAX_SHARED_ACCUMULATORS:
         raise too_costly
     if chained and least_cluster_width(model, chained) > _MAX_SHARED_WIDTH:
         raise too_costly
     lowered, _ = lower_gates(model, chained)
+    cost = None
     if hasattr(backend, "cost"):
         cost = backend.cost(replace(request, model=lowered))
         if chained and cost.bytes > _MAX_SHARED_BYTES:
             raise too_costly
     elif len(chained) > _MAX_SHARED_CHAINS:
         raise too_costly
-    return lowered
+    return lowered, cost
 
 
 def _with_auxiliaries_missing(batch: Batch, lowered: Model) -> Batch:

@@ -150,5 +150,5 @@ def _prepare_counting(dispatcher: Dispatcher) -> Callable[[Batch], ExpectedCount
                     f'backend; use `backend="{AUTO}"`'
                 )
             return partial(expected_counts_from_joints, dispatcher)
-    dispatcher.shared_for_counts()
+    dispatcher.shared("expected_counts")
     return dispatcher.expected_counts
