@@ -31,6 +31,7 @@ _MODULES = {
     "jgum": "jgum",
     "bayesjs": "bayesjs",
     "pgmpy": "pgmpy",
+    "xlsx": "workbook",
 }
 _ONLY_READ = {"dsl": "dsl", "unbbayes": "unbbayes"}
 _ONLY_WRITTEN = {"dot": "dot", "mermaid": "mermaid"}
