@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from bnframe.compatibility import moved_modules as _moved_modules
+from bnframe.core import edits as _edits
 from bnframe.core import notebook as _notebook
 from bnframe.core.answers import Answer, Explanation
 from bnframe.core.canonical import deterministic, noisy_max, noisy_or
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
     from bnframe.comparison.networks import diff
     from bnframe.diagnosis.separation import independent
     from bnframe.drawing.picture import draw
+    from bnframe.editing.interval_equations import equation_table
+    from bnframe.editing.ranked import ranked
     from bnframe.files.transfer import load, save
     from bnframe.learning.evaluation import evaluate
     from bnframe.learning.workflow import learn
@@ -69,6 +72,7 @@ __all__ = [
     "diff",
     "draw",
     "equation",
+    "equation_table",
     "evaluate",
     "gaussian",
     "independent",
@@ -78,6 +82,7 @@ __all__ = [
     "noisy_or",
     "prepare",
     "query",
+    "ranked",
     "sample",
     "save",
     "utility",
@@ -88,12 +93,14 @@ _HOMES = {
     "Engine": "querying.engine",
     "diff": "comparison.networks",
     "draw": "drawing.picture",
+    "equation_table": "editing.interval_equations",
     "evaluate": "learning.evaluation",
     "independent": "diagnosis.separation",
     "learn": "learning.workflow",
     "load": "files.transfer",
     "prepare": "querying.engine",
     "query": "querying.engine",
+    "ranked": "editing.ranked",
     "sample": "querying.sampling",
     "save": "files.transfer",
 }
@@ -106,6 +113,7 @@ def _render_in_notebook(thing: object) -> str | None:
 
 
 _notebook.set_renderer(_render_in_notebook)
+_edits.set_editing(lambda: import_module("bnframe.editing"))
 _moved_modules.install()
 
 if not TYPE_CHECKING:

@@ -37,6 +37,7 @@ from bnframe.hooks.specifications import API_VERSION, Components, hookimpl
 
 if TYPE_CHECKING:
     from bnframe.core.diagrams import InfluenceDiagram, Policy, Solution
+    from bnframe.core.tabulation import tabulate
     from bnframe.drawing.densities import density_plots
     from bnframe.drawing.graphviz import layout
     from bnframe.equations.conditionals import draw_values
@@ -109,6 +110,7 @@ __all__ = [
     "option",
     "register",
     "suggestion",
+    "tabulate",
     "thresholds",
     "to_genie",
 ]
@@ -139,6 +141,7 @@ _HOMES = {
     "draw_values": "equations.conditionals",
     "from_genie": "equations.genie",
     "layout": "drawing.graphviz",
+    "tabulate": "core.tabulation",
     "to_genie": "equations.genie",
 }
 

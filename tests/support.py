@@ -54,6 +54,12 @@ def told(function, *arguments, **keywords):
     return result, "\n".join([*messages, *getattr(result, "notes", ())])
 
 
+def own_members(kind):
+    """What a class defines, or inherits from another class of ours."""
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("bnframe")]
+    return {name: member for base in reversed(ours) for name, member in vars(base).items()}
+
+
 def findings_of(case):
     return {kind: case[kind] for kind in ("evidence", "likelihood", "fixed", "do") if kind in case}
 

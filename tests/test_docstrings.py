@@ -11,7 +11,7 @@ import pytest
 
 import bnframe as bf
 from bnframe.drawing.picture import Picture
-from support import EXAMPLES
+from support import EXAMPLES, own_members
 
 DOORS = ["bnframe", "bnframe.plugin", "bnframe.testing", "bnframe.sklearn"]
 
@@ -30,7 +30,7 @@ def public_things():
                 continue
             found[name] = thing
             if inspect.isclass(thing):
-                for member_name, member in vars(thing).items():
+                for member_name, member in own_members(thing).items():
                     if not member_name.startswith("_") and inspect.isroutine(member):
                         found[f"{name}.{member_name}"] = getattr(thing, member_name)
     return found | {"Picture.render": Picture.render}

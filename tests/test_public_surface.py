@@ -21,6 +21,7 @@ import bnframe as bf
 import bnframe.plugin
 import bnframe.testing
 from bnframe.cli.main import app, main
+from support import own_members
 
 PINNED = Path(__file__).resolve().parent / "fixtures/surface.txt"
 NET = str(PINNED.parents[2] / "examples/burglary.bif")
@@ -87,7 +88,7 @@ def members(path, thing):
         if dataclasses.is_dataclass(thing)
         else []
     )
-    for name in sorted({*fields, *vars(thing)}):
+    for name in sorted({*fields, *own_members(thing)}):
         if not name.startswith("_"):
             yield from members(f"{path}.{name}", getattr(thing, name, None))
 

@@ -230,6 +230,6 @@ def independent(
     network = file.load()
     result = separation.independent(network, first, second, listed(given, network))
     if json:
-        display.as_json({"independent": bool(result), "path": result.path})
+        display.as_json(result)
     else:
         display.line(result.description)

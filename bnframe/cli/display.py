@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from bnframe.cli.messages import with_flags
 from bnframe.core import progress
 from bnframe.core.errors import counted
+from bnframe.core.results import plain
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -78,7 +79,7 @@ def warnings_shown(about: str | None = None) -> Iterator[list[str]]:
 
 def as_json(content: Any) -> None:
     """Print strict JSON, in which a number that is not finite is null."""
-    print(json.dumps(_for_json(content), indent=2, allow_nan=False))
+    print(json.dumps(plain(content), indent=2, allow_nan=False))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], right: Iterable[int] = ()) -> None:
@@ -184,19 +185,3 @@ def _console() -> Console:
     from rich.console import Console
 
     return Console(width=None if sys.stdout.isatty() else 10_000, highlight=False)
-
-
-def _for_json(content: Any) -> Any:
-    """The content as plain dicts, lists and numbers, with None for NaN and infinity."""
-    if dataclasses.is_dataclass(content):
-        fields = dataclasses.fields(content)
-        content = {field.name: getattr(content, field.name) for field in fields}
-    if isinstance(content, Mapping):
-        return {key: _for_json(value) for key, value in content.items()}
-    if isinstance(content, list | tuple):
-        return [_for_json(item) for item in content]
-    if hasattr(content, "item"):
-        content = content.item()
-    if isinstance(content, float) and not math.isfinite(content):
-        return None
-    return content

@@ -27,7 +27,6 @@ from bnframe.cli.arguments import (
 from bnframe.cli.messages import with_flags
 from bnframe.core.errors import DeclinedError, collected_warnings, counted, listing, warn
 from bnframe.core.gaussians import Gaussian
-from bnframe.core.losses import Loss
 from bnframe.files.formats import exporter_for
 from bnframe.files.streams import check_writable, extension, is_standard_output
 from bnframe.hooks.registry import Entry
@@ -195,7 +194,8 @@ def learn(
     for note in result.notes:
         display.notify("note", note)
     if json:
-        display.as_json(_result_as_json(result, losses))
+        notes = [with_flags(note) for note in result.notes]
+        display.as_json(result.to_dict() | {"notes": notes, "losses": losses})
     elif not is_standard_output(out):
         _show_result(result, model.score, out)
 
@@ -249,20 +249,6 @@ def _unused_name(out: str, mark: str, suffix: str) -> str:
         number += 1
         name = f"{stem}{mark}{number}{suffix}"
     return name
-
-
-def _result_as_json(result: Learnt, losses: list[Loss]) -> dict[str, Any]:
-    content = dict(vars(result))
-    del content["network"]
-    content["confidence"] = [
-        {"parent": parent, "child": child, "confidence": share}
-        for (parent, child), share in result.confidence.items()
-    ]
-    content["notes"] = [with_flags(note) for note in result.notes]
-    content["arcs"] = result.network.arcs
-    content["parameters"] = result.network.parameters
-    content["losses"] = losses
-    return content
 
 
 def _show_result(result: Learnt, score: str, out: str) -> None:

@@ -31,7 +31,7 @@ def query(
     known = findings.read(engine.network)
     answer = engine.query(*variables or (), joint=joint, **known)
     if json:
-        display.as_json(_answer_as_json(answer, joint))
+        display.as_json(_answer_as_json(answer))
         return
 
     if joint:
@@ -71,25 +71,8 @@ def _print_mixtures(answer: Any) -> None:
         display.table(["", "mean", "sd", "5%", "median", "95%"], rows, right=range(1, 6))
 
 
-def _answer_as_json(answer: Any, joint: bool) -> dict[str, Any]:
-    content = {
-        "backend": answer.backend,
-        "exact": answer.exact,
-        "log_evidence": answer.log_evidence,
-        "marginals": answer.marginals,
-        "diagnostics": answer.diagnostics,
-        "warnings": [with_flags(text) for text in answer.warnings],
-    }
-    if answer.moments:
-        content["moments"] = answer.moments
-    if answer.standard_errors is not None:
-        content["standard_errors"] = answer.standard_errors
-    if joint:
-        content["joint"] = [
-            {"assignment": dict(zip(answer, states)), "probability": value}
-            for states, value in answer.joint.items()
-        ]
-    return content
+def _answer_as_json(answer: Any) -> dict[str, Any]:
+    return {**answer.to_dict(), "warnings": [with_flags(text) for text in answer.warnings]}
 
 
 def _format_diagnostic(value: float) -> str:

@@ -12,10 +12,11 @@ from bnframe.core.diagrams import with_memory_arcs
 from bnframe.core.equivalence import Pattern
 from bnframe.core.errors import OptionError, listing
 from bnframe.core.network import Network, compact_model
+from bnframe.core.results import Result
 
 
 @dataclass(frozen=True)
-class Difference:
+class Difference(Result):
     """One way in which two networks differ.
 
     Attributes:
@@ -41,7 +42,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Diff:
+class Diff(Result):
     """The result of `diff`, which is true if there is any difference.
 
     Attributes:

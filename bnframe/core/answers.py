@@ -11,12 +11,13 @@ from bnframe.core.errors import UnknownNameError, listing
 from bnframe.core.mixtures import Mixture, Normal
 from bnframe.core.network import Network
 from bnframe.core.queries import Beliefs
+from bnframe.core.results import Result
 
 _MOMENTS = ("mean", "sd")
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Answer(Mapping[str, Any]):
+class Answer(Result, Mapping[str, Any]):
     """A mapping from each target to its posterior, which maps each state to its probability.
 
     The posterior of a continuous target is a `Mixture`, which has a `mean` and an `sd`, and the
@@ -125,6 +126,26 @@ class Answer(Mapping[str, Any]):
         """
         return self.to_arrow().to_pandas()
 
+    def _content(self) -> Mapping[str, Any]:
+        content = {
+            "backend": self.backend,
+            "exact": self.exact,
+            "log_evidence": self.log_evidence,
+            "marginals": self.marginals,
+            "diagnostics": self.diagnostics,
+            "warnings": self.warnings,
+        }
+        if self.moments:
+            content["moments"] = self.moments
+        if self.standard_errors is not None:
+            content["standard_errors"] = self.standard_errors
+        if self.joint is not None:
+            content["joint"] = [
+                {"assignment": dict(zip(self, states)), "probability": probability}
+                for states, probability in self.joint.items()
+            ]
+        return content
+
     def __getitem__(self, name: str) -> Any:
         variable = self._targets.get(str(name))
         if variable is not None and variable in self._beliefs.mixtures:
@@ -157,7 +178,7 @@ class Answer(Mapping[str, Any]):
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Result):
     """One of the likeliest joint states, as `Engine.mpe` returns them.
 
     Attributes:

@@ -13,16 +13,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bnframe.core import notebook
 from bnframe.core.errors import NetworkError, listing
 from bnframe.core.labelled import is_frame, is_series
 from bnframe.core.limits import MAX_MAGNITUDE, check_table_size
+from bnframe.core.rounding import utility_text
 from bnframe.core.tables import Array, as_array, immutable, row_name
+from bnframe.core.tabulation import Tabular, Tabulation
 from bnframe.core.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
-class Decision:
+class Decision(Tabular):
     """What a variable of the kind `decision` has in place of a distribution.
 
     Args:
@@ -45,12 +46,22 @@ class Decision:
         """The number of states of each parent, and then the number of options."""
         return tuple([len(member.states) for member in self.family])
 
-    def _repr_html_(self) -> str | None:
-        return notebook.render(self) if self.family else None
+    def _tabulate(self) -> Tabulation:
+        *parents, child = self.family
+        sees = listing(parent.name for parent in parents) or "nothing"
+        memory = "remembers" if self.remembers else "does not remember"
+        note = (
+            f"{child.name} is a choice among {listing(child.states)}. "
+            f"It sees {sees}, and {memory} earlier decisions."
+        )
+        return Tabulation("Decision", note)
+
+    def _details(self) -> dict[str, Any]:
+        return {"remembers": self.remembers}
 
 
 @dataclass(frozen=True, eq=False)
-class Utility:
+class Utility(Tabular):
     """What a variable of the kind `utility` has in place of a distribution.
 
     Args:
@@ -74,8 +85,10 @@ class Utility:
         """The number of states of each parent, and then of the variable, which has none."""
         return (*self.values.shape, 0)
 
-    def _repr_html_(self) -> str | None:
-        return notebook.render(self) if self.family else None
+    def _tabulate(self) -> Tabulation:
+        return Tabulation._by_parents(
+            "Utilities", self.family, ["utility"], self.values, _write=utility_text
+        )
 
 
 def decision(*, remembers: bool = True) -> Decision:

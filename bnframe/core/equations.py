@@ -11,8 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
-from bnframe.core import notebook
-from bnframe.core.errors import NetworkError, warn
+from bnframe.core.errors import NetworkError, listing, warn
 from bnframe.core.expressions import (
     STATE,
     VARIABLE,
@@ -24,11 +23,12 @@ from bnframe.core.expressions import (
 )
 from bnframe.core.parsing import head_of, parse
 from bnframe.core.resolution import Resolution
+from bnframe.core.tabulation import Tabular, Tabulation
 from bnframe.core.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
-class Equation:
+class Equation(Tabular):
     """A distribution of the kind `equation`.
 
     Users make one with `equation`. An importer or a learner can give one wherever it would give a
@@ -89,8 +89,14 @@ class Equation:
     def __reduce__(self) -> tuple[Any, ...]:
         return Equation, (self.text, self.family, self.quiet)
 
-    def _repr_html_(self) -> str | None:
-        return notebook.render(self) if self.family else None
+    def _tabulate(self) -> Tabulation:
+        # An equation may count states by position, so its reader needs to know their order.
+        discrete = [member for member in self.family if member.states]
+        note = " ".join(f"{each.name} has the states {listing(each.states)}." for each in discrete)
+        return Tabulation("Equation", note, formula=f"{self.family[-1].name} = {self.tree}")
+
+    def _details(self) -> dict[str, Any]:
+        return {"equation": str(self.tree)}
 
     @cached_property
     def _resolution(self) -> Resolution:

@@ -9,18 +9,18 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import numpy.typing as npt
 
-from bnframe.core import notebook
 from bnframe.core.tables import Array
+from bnframe.core.tabulation import Tabular, Tabulation
 from bnframe.core.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
-class NoisyMax:
+class NoisyMax(Tabular):
     """A distribution of the kind `noisy-max`.
 
     Users make one with `noisy_or` or `noisy_max` and `compact=True`. An importer or a learner
@@ -86,8 +86,21 @@ class NoisyMax:
             table = strongest_of(table[..., None, :], effect)
         return table.take(np.argsort(self.order), axis=-1)
 
-    def _repr_html_(self) -> str | None:
-        return notebook.render(self) if self.family else None
+    def _tabulate(self) -> Tabulation:
+        *parents, child = self.family
+        causes = [(parent.name, state) for parent in parents for state in parent.states]
+        return Tabulation(
+            "Noisy-MAX gate",
+            note="In a noisy-MAX gate, each row is the effect of one cause alone, "
+            f"and {child.name} takes the strongest ({' > '.join(self._details()['order'])}).",
+            keys=("cause", "state"),
+            columns=tuple(child.states),
+            numbers=self.rows,
+            _labels=lambda: [*causes, ("(leak)", "")],
+        )
+
+    def _details(self) -> dict[str, Any]:
+        return {"order": [self.family[-1].states[state] for state in self.order]}
 
 
 def baseline_rows(gate: NoisyMax) -> npt.NDArray[np.bool_]:

@@ -12,14 +12,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bnframe.core import notebook
 from bnframe.core.errors import NetworkError, listing, suggestion, warn
 from bnframe.core.tables import Array, row_name
+from bnframe.core.tabulation import Tabular, Tabulation
 from bnframe.core.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussian:
+class Gaussian(Tabular):
     """A distribution of the kind `gaussian`.
 
     Users make one with `gaussian`. An importer or a learner can give one wherever it would give
@@ -53,8 +53,17 @@ class Gaussian:
         """The number of states of each parent, and then of the variable, which has none."""
         return (*self.parent_sizes, 0)
 
-    def _repr_html_(self) -> str | None:
-        return notebook.render(self) if self.family else None
+    def _tabulate(self) -> Tabulation:
+        *parents, child = self.family
+        slopes = [f"× {parent.name}" for parent in parents if parent.continuous]
+        mean = "the intercept plus each slope times its parent" if slopes else "the intercept"
+        return Tabulation._by_parents(
+            "Regressions" if any(self.parent_sizes) else "Regression",
+            self.family,
+            ("intercept", *slopes, "sd"),
+            regression_rows(self),
+            note=f"{child.name} is normal, and its mean is {mean}.",
+        )
 
 
 @dataclass(frozen=True)

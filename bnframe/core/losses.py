@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bnframe.core.errors import listing
+from bnframe.core.results import Result
 
 
 @dataclass(frozen=True)
-class Loss:
+class Loss(Result):
     """One thing that was dropped or changed in reading or writing a network.
 
     `save` returns a list of these. An importer or exporter adds one to its `losses` for each

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +12,14 @@ import numpy.typing as npt
 
 from bnframe.core import notebook
 from bnframe.core.errors import OptionError
+from bnframe.core.results import Result, fields_of
 from bnframe.core.tables import Array
 
 _WIDEST = 40  # standard deviations, past which a normal distribution's tail is below any float
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Mixture:
+class Mixture(Result):
     """A weighted sum of normal distributions, which is what an `Answer` holds for a number.
 
     An exact posterior has a component for each combination of the discrete variables that
@@ -136,6 +138,10 @@ class Mixture:
             return NotImplemented
         mine, theirs = [[each.weights, each.means, each.sds] for each in (self, other)]
         return np.array_equal(mine, theirs)
+
+    def _content(self) -> Mapping[str, Any]:
+        components = {name: array.tolist() for name, array in fields_of(self).items()}
+        return {"mean": self.mean, "sd": self.sd, **components}
 
     def __repr__(self) -> str:
         return f"<Mixture of {len(self.weights)}: mean {self.mean:.6g}, sd {self.sd:.6g}>"

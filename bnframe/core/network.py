@@ -12,6 +12,7 @@ import numpy as np
 from bnframe.core import distributions, notebook
 from bnframe.core.decisions import check_no_parent_is_utility
 from bnframe.core.distributions import Distribution
+from bnframe.core.edits import Editable
 from bnframe.core.errors import NetworkError, OptionError, counted, unknown
 from bnframe.core.gates import normalised
 from bnframe.core.graphs import by_name, check_graph, parent_positions
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     import networkx
 
 
-class Network(Mapping[str, Variable]):
+class Network(Editable, Mapping[str, Variable]):
     """A mapping from names to variables, each with a distribution given its parents.
 
     Args:

@@ -36,7 +36,7 @@ _TYPESET_SIGNS = {
     "≥": ">=",
 }
 _CONSTANTS = {name.lower(): name for name, parameters in SIGNATURES.items() if not parameters}
-_TRUTH_VALUED = frozenset({*COMPARISONS, "And", "Or", "Not", "Xor", "True", "False", "Bernoulli"})
+TRUTH_VALUED = frozenset({*COMPARISONS, "And", "Or", "Not", "Xor", "True", "False", "Bernoulli"})
 
 
 class Resolution:
@@ -159,7 +159,7 @@ class Resolution:
 
         term = self._number(term)
         truths = [truth_of(state) for state in child.states]
-        if term.symbol in _TRUTH_VALUED and truths.count(True) == truths.count(False) == 1:
+        if term.symbol in TRUTH_VALUED and truths.count(True) == truths.count(False) == 1:
             false, true = truths.index(False), truths.index(True)
             self.implied += [(child.name, false), (child.name, true)]
             # As a shift and a scaling, this leaves a Bernoulli's probability in plain sight.

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from bnframe.core import notebook
 from bnframe.core.errors import NetworkError, warn
+from bnframe.core.tabulation import Tabular, Tabulation
 from bnframe.core.variables import Variable
 
 Array: TypeAlias = npt.NDArray[np.float64]
@@ -21,8 +21,8 @@ ROUNDING = 1e-4  # a row whose sum is further from 1 gets a warning
 MAX_SUM_ERROR = 0.02  # a row whose sum is further from 1 is refused
 
 
-class Table(np.ndarray[Any, np.dtype[np.float64]]):
-    """A read-only array of shape (*parents, child) that a notebook shows with its labels."""
+class Table(Tabular, np.ndarray[Any, np.dtype[np.float64]]):
+    """A read-only array of shape (*parents, child) that knows the labels of its axes."""
 
     kind = DENSE
     family: tuple[Variable, ...] = ()
@@ -50,8 +50,8 @@ class Table(np.ndarray[Any, np.dtype[np.float64]]):
     def __repr__(self) -> str:
         return repr(np.asarray(self))
 
-    def _repr_html_(self) -> str | None:
-        return notebook.render(self) if self.family else None
+    def _tabulate(self) -> Tabulation:
+        return Tabulation._by_parents("Table", self.family, self.family[-1].states, self)
 
 
 def labelled_table(numbers: Array, family: Sequence[Variable], checked: bool = False) -> Table:

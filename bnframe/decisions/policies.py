@@ -13,6 +13,7 @@ from bnframe.core.diagrams import Policy
 from bnframe.core.model import Model
 from bnframe.core.network import Network
 from bnframe.core.queries import Query
+from bnframe.core.results import Result
 from bnframe.core.tables import Array
 from bnframe.core.variables import Variable
 from bnframe.decisions.solving import Solved
@@ -25,7 +26,7 @@ _CANNOT_ARISE = -1
 
 
 @dataclass(frozen=True)
-class Situation:
+class Situation(Result):
     """One row of a policy.
 
     Attributes:

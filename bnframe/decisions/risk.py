@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bnframe.core.model import Model
+from bnframe.core.results import Result
 from bnframe.core.tables import Array
 from bnframe.decisions.solving import Solved
 from bnframe.equations.conditionals import conditional
@@ -30,7 +31,7 @@ _ROUNDING = 1e-12  # relative to the size of the totals; closer ones are the sam
 
 
 @dataclass(frozen=True)
-class RiskProfile:
+class RiskProfile(Result):
     """The distribution of the total utility.
 
     Attributes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from bnframe.core.distributions import DISCRETE_KINDS, kind_of
 from bnframe.core.errors import QueryError, listing, note, warn
 from bnframe.core.model import Model
 from bnframe.core.network import Network
+from bnframe.core.results import Result
 from bnframe.decisions.dispatch import LOCAL_OPTIMUM, DiagramDispatcher
 from bnframe.decisions.policies import Situation, policy_tables
 from bnframe.decisions.risk import RiskProfile, risk_profile
@@ -27,7 +28,7 @@ from bnframe.kinds.diagrams import at_random, following
 _ROUNDING = 1e-11  # relative to the expected utilities; a smaller gain is none
 
 
-class Strategy:
+class Strategy(Result):
     """The best policy for each open decision of a diagram, as `Engine.decide` returns them.
 
     The tables, the risk and the values of information are worked out when they are first read.
@@ -158,30 +159,18 @@ class Strategy:
             gains[name] = gain if gain > _ROUNDING * sum(map(abs, terms)) else 0.0
         return dict(sorted(gains.items(), key=lambda item: -float(f"{item[1]:.10g}")))
 
-    def to_dict(self) -> dict[str, Any]:
-        """The result in plain dicts and lists, as `bnframe decide --json` prints it.
-
-        Returns:
-            All but `network`. It has `value_of_information` only if `decide` was asked for that.
-
-        Example:
-            >>> bf.prepare(bf.load("examples/oil.xdsl")).decide().to_dict()["policy"]["Test"]
-            [{'given': {}, 'choice': 'yes', 'ties': [], 'probability': 1.0}]
-        """
-        risk_of_options = {}
-        for decision, by_option in self.risk_of_options.items():
-            risk_of_options[decision] = {name: asdict(each) for name, each in by_option.items()}
+    def _content(self) -> Mapping[str, Any]:
         content = {
             "solver": self.solver,
             "exact": self.exact,
             "expected_utility": self.expected_utility,
             "options": self.options,
-            "policy": {name: list(map(asdict, rows)) for name, rows in self.policy.items()},
-            "risk": asdict(self.risk),
-            "risk_of_options": risk_of_options,
+            "policy": self.policy,
+            "risk": self.risk,
+            "risk_of_options": self.risk_of_options,
             "notes": self.notes,
         }
-        if self._information:
+        if self._information:  # which can take long, and so is given only if it was asked for
             content["value_of_information"] = self.value_of_information
         return content
 

@@ -10,6 +10,7 @@ from typing import TypeAlias
 from bnframe.core.errors import QueryError, listing
 from bnframe.core.mixtures import Mixture
 from bnframe.core.network import Network
+from bnframe.core.results import Result
 from bnframe.core.rounding import rounded
 from bnframe.core.variables import Variable
 from bnframe.diagnosis.disagreement import conflict_among, describe_conflict
@@ -31,7 +32,7 @@ _Belief: TypeAlias = Mapping[str, float] | Mixture
 
 
 @dataclass(frozen=True)
-class Impact:
+class Impact(Result):
     """What one finding adds to all the others.
 
     Attributes:
@@ -61,7 +62,7 @@ class Impact:
 
 
 @dataclass(frozen=True)
-class Account:
+class Account(Result):
     """A posterior explained, as `Engine.explain` returns it.
 
     Here and in each `Impact`, a continuous target's distribution is given as its `mean` and `sd`.

@@ -17,6 +17,7 @@ import numpy as np
 from bnframe.core.distributions import DIAGRAM_KINDS, kind_of
 from bnframe.core.errors import OptionError, QueryError
 from bnframe.core.network import compact_model
+from bnframe.core.results import Result
 from bnframe.core.tables import Array
 from bnframe.diagnosis.continuous_information import bits_about_number
 from bnframe.diagnosis.estimates import ExactnessTracker
@@ -30,7 +31,7 @@ _POINTS_IN_A_PANEL = 16
 
 
 @dataclass(frozen=True)
-class Test:
+class Test(Result):
     """A variable that could be observed next, as `Engine.next_test` ranks it.
 
     Attributes:

@@ -27,6 +27,7 @@ from bnframe.core.gates import NoisyMax
 from bnframe.core.model import Model
 from bnframe.core.network import Network, compact_model
 from bnframe.core.queries import Derivatives
+from bnframe.core.results import Result
 from bnframe.core.tables import DENSE, Array
 from bnframe.diagnosis.derivatives import derivatives_by_state
 from bnframe.diagnosis.targets import check_unobserved
@@ -38,7 +39,7 @@ _ROUNDING = 1e-12  # relative
 
 
 @dataclass(frozen=True)
-class Entry:
+class Entry(Result):
     """One number of the network, and the posterior's derivative by it.
 
     As text, a table's entry reads `P(F=yes | A=yes, B=no)`. A gate's parameter reads
@@ -76,7 +77,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Flip:
+class Flip(Result):
     """The least change to one number that makes another state of the target the likeliest.
 
     Attributes:
@@ -97,7 +98,7 @@ class Flip:
 
 
 @dataclass(frozen=True)
-class Sensitivity:
+class Sensitivity(Result):
     """How firm a posterior is, as `Engine.sensitivity` returns it.
 
     Attributes:

@@ -6,12 +6,13 @@ import itertools
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bnframe.core.diagrams import with_memory_arcs
 from bnframe.core.errors import QueryError
 from bnframe.core.model import Model
 from bnframe.core.network import Network, compact_model
+from bnframe.core.results import Result
 from bnframe.inference.findings import position_of, read_targets
 
 
@@ -23,7 +24,7 @@ class Visit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Independence:
+class Independence(Result):
     """The result of `independent`, which is true if the two variables are d-separated.
 
     Attributes:
@@ -41,6 +42,9 @@ class Independence:
 
     def __bool__(self) -> bool:
         return not self.path
+
+    def _content(self) -> Mapping[str, Any]:
+        return {"independent": bool(self), "path": self.path}
 
 
 def independent(network: Network, a: str, b: str, given: Iterable[str] = ()) -> Independence:

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from html import escape
 
 from bnframe.core.answers import Answer
-from bnframe.core.decisions import Decision, Utility
 from bnframe.core.equations import Equation
-from bnframe.core.errors import BnframeError, listing
-from bnframe.core.gates import NoisyMax
-from bnframe.core.gaussians import Gaussian, regression_rows
+from bnframe.core.errors import BnframeError
 from bnframe.core.mixtures import Mixture
 from bnframe.core.network import Network
 from bnframe.core.rounding import utility_text
-from bnframe.core.tables import Array, Table
-from bnframe.core.variables import Variable
+from bnframe.core.tabulation import Tabular, tabulate
 from bnframe.decisions.policies import as_text, option_label
 from bnframe.decisions.strategy import Strategy
 from bnframe.drawing.cards import percentage
@@ -31,18 +26,8 @@ def render(thing: object) -> str | None:
     """A network as SVG, or a distribution or an answer as HTML. None means plain text."""
     if isinstance(thing, Network):
         return network_svg(thing)
-    if isinstance(thing, Table):
-        return table_html(thing.family, thing)
-    if isinstance(thing, NoisyMax) and thing.family:
-        return gate_html(thing)
-    if isinstance(thing, Gaussian) and thing.family:
-        return gaussian_html(thing)
-    if isinstance(thing, Equation) and thing.family:
-        return equation_html(thing)
-    if isinstance(thing, Decision) and thing.family:
-        return decision_html(thing)
-    if isinstance(thing, Utility) and thing.family:
-        return utility_html(thing)
+    if isinstance(thing, Tabular):
+        return distribution_html(thing)
     if isinstance(thing, Strategy):
         return strategy_html(thing)
     if isinstance(thing, Mixture):
@@ -62,80 +47,20 @@ def network_svg(network: Network) -> str | None:
         return None
 
 
-def table_html(family: Sequence[Variable], table: Array) -> str:
-    """A full table, with a row for each combination of the parents' states."""
-    *parents, child = family
-    numbers = table.reshape(-1, len(child.states))
-    combinations = itertools.product(*(parent.states for parent in parents))
-    rows = [_header([parent.name for parent in parents], child)]
-    for combination, row in zip(combinations, numbers[:_MAX_ROWS]):
-        rows.append(_row(combination, row))
-    return _table(rows, _rows_left_out(len(numbers)))
-
-
-def gate_html(gate: NoisyMax) -> str:
-    """A gate's own parameters, with a row for each state of each cause and one for the leak."""
-    *parents, child = gate.family
-    causes = [(parent.name, state) for parent in parents for state in parent.states]
-    rows = [_header(["cause", "state"], child)]
-    for cause, row in zip(causes[:_MAX_ROWS], gate.rows):
-        rows.append(_row(cause, row))
-    rows.append(_row(["(leak)", ""], gate.leak))
-
-    ranking = " > ".join(child.states[state] for state in gate.order)
-    caption = (
-        "A noisy-MAX gate: each row is the effect of one cause alone, "
-        f"and {child.name} takes the strongest ({ranking})"
-    )
-    left_out = _rows_left_out(len(causes))
-    return _table(rows, f"{caption}; {left_out}" if left_out else caption)
-
-
-def gaussian_html(gaussian: Gaussian) -> str:
-    """A Gaussian's regressions, with a row for each combination of its discrete parents' states."""
-    *parents, child = gaussian.family
-    discrete = [parent for parent in parents if not parent.continuous]
-    slopes = [f"× {parent.name}" for parent in parents if parent.continuous]
-    numbers = regression_rows(gaussian).reshape(-1, len(slopes) + 2)
-    combinations = itertools.product(*(parent.states for parent in discrete))
-    rows = [_cells("th", [*(parent.name for parent in discrete), "intercept", *slopes, "sd"])]
-    for combination, row in zip(combinations, numbers[:_MAX_ROWS]):
-        rows.append(_row(combination, row))
-
-    mean = "the intercept plus each slope times its parent" if slopes else "the intercept"
-    caption = f"{child.name} is normal, and its mean is {mean}"
-    left_out = _rows_left_out(len(numbers))
-    return _table(rows, f"{caption}; {left_out}" if left_out else caption)
-
-
-def equation_html(equation: Equation) -> str:
-    """An equation, with the states of its discrete variables in the order that it counts them."""
-    name = equation.family[-1].name
-    rows = [_cells("th", [name]) + f"<td><code>= {escape(str(equation.tree))}</code></td>"]
-    notes = []
-    for member in equation.family:
-        if member.states:
-            notes.append(f"{member.name} has the states {listing(member.states)}")
-    return _table(rows, "; ".join(notes))
-
-
-def decision_html(decision: Decision) -> str:
-    """A decision's options, and what it sees."""
-    *parents, child = decision.family
-    sees = listing(parent.name for parent in parents) or "nothing"
-    memory = "remembers" if decision.remembers else "does not remember"
-    caption = f"{child.name} is a decision that sees {sees}, and {memory} earlier decisions"
-    return _table([_cells("th", [child.name]) + _cells("td", child.states)], caption)
-
-
-def utility_html(utility: Utility) -> str:
-    """A utility, with a row for each combination of the parents' states."""
-    *parents, child = utility.family
-    combinations = itertools.product(*(parent.states for parent in parents))
-    rows = [_cells("th", [member.name for member in (*parents, child)])]
-    for combination, value in zip(combinations, utility.values.ravel()[:_MAX_ROWS]):
-        rows.append(_cells("th", combination) + _cells("td", [utility_text(value)]))
-    return _table(rows, _rows_left_out(utility.values.size))
+def distribution_html(distribution: Tabular, most_rows: int = _MAX_ROWS) -> str:
+    """A distribution of any kind, with what its reader needs to know in the caption."""
+    tabulation = tabulate(distribution)
+    rows = []
+    if isinstance(distribution, Equation):
+        name, text = distribution.family[-1].name, escape(str(distribution.tree))
+        rows.append(_cells("th", [name]) + f"<td><code>= {text}</code></td>")
+    if tabulation.columns:
+        rows.append(_cells("th", [*tabulation.keys, *tabulation.columns]))
+    labels = len(tabulation.keys)
+    for texts in tabulation.texts(most_rows):
+        rows.append(_cells("th", texts[:labels]) + _cells("td", texts[labels:]))
+    left_out = _rows_left_out(len(tabulation.numbers), most_rows)
+    return _table(rows, f"{tabulation.note} {left_out}".strip())
 
 
 def strategy_html(strategy: Strategy) -> str:
@@ -209,16 +134,8 @@ def _plot_svg(plot: DensityPlot) -> str:
     )
 
 
-def _header(labels: Sequence[str], child: Variable) -> str:
-    return _cells("th", [*labels, *(f"{child.name}={state}" for state in child.states)])
-
-
-def _row(labels: Iterable[str], numbers: Array) -> str:
-    return _cells("th", labels) + _cells("td", [f"{number:.6g}" for number in numbers])
-
-
-def _rows_left_out(count: int) -> str:
-    return f"{count - _MAX_ROWS:,} more rows are not shown" if count > _MAX_ROWS else ""
+def _rows_left_out(count: int, shown: int = _MAX_ROWS) -> str:
+    return f"{count - shown:,} more rows are not shown" if count > shown else ""
 
 
 def _cells(tag: str, texts: Iterable[str]) -> str:

@@ -143,7 +143,7 @@ def _table(
             if isinstance(distribution, Gaussian):
                 columns = _chances_of_intervals(distribution, child, values, len(rows))
             else:
-                columns = _chances_by_equation(distribution, child, values, len(rows), generator)
+                columns = chances_by_equation(distribution, child, values, len(rows), generator)
             for state, chances in enumerate(columns):
                 np.add.at(sums[state], rows, chances)
     # An equation may be undefined throughout a row whose parents never occur together.
@@ -194,7 +194,7 @@ def _chances_of_intervals(
     yield 1 - below
 
 
-def _chances_by_equation(
+def chances_by_equation(
     equation: Distribution,
     child: Variable,
     parents: Parents,

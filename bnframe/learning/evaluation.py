@@ -23,6 +23,7 @@ from bnframe.core.errors import (
 )
 from bnframe.core.limits import DEFAULT_MEMORY
 from bnframe.core.network import Network, check_is_network
+from bnframe.core.results import Result
 from bnframe.core.values import MissingCells
 from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings
@@ -56,7 +57,7 @@ from bnframe.rows.runners import LocalRunner
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Result):
     """Results on held-out rows. Without a class, only the likelihood can be judged.
 
     Attributes:

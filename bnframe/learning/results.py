@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from bnframe.core.network import Network
+from bnframe.core.results import Result, fields_of
 
 CONFIDENCE = "confidence:"
 """A variable's property of this name plus a parent's holds that arc's bootstrap confidence."""
 
 
 @dataclass(frozen=True)
-class Learnt:
+class Learnt(Result):
     """A learnt network, and how it came about.
 
     Attributes:
@@ -41,6 +43,15 @@ class Learnt:
     trace: Sequence[float] = field(default=(), repr=False)
     converged: bool = True
     notes: Sequence[str] = ()
+
+    def _content(self) -> Mapping[str, Any]:
+        content = fields_of(self)
+        del content["network"]
+        content["confidence"] = [
+            {"parent": parent, "child": child, "confidence": share}
+            for (parent, child), share in self.confidence.items()
+        ]
+        return content | {"arcs": self.network.arcs, "parameters": self.network.parameters}
 
 
 class Interrupted(KeyboardInterrupt):
