@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from bnframe.comparison.networks import diff
     from bnframe.diagnosis.separation import independent
     from bnframe.drawing.picture import draw
+    from bnframe.drawing.report import report
     from bnframe.editing.interval_equations import equation_table
     from bnframe.editing.ranked import ranked
     from bnframe.files.transfer import load, save
@@ -83,6 +84,7 @@ __all__ = [
     "prepare",
     "query",
     "ranked",
+    "report",
     "sample",
     "save",
     "utility",
@@ -101,6 +103,7 @@ _HOMES = {
     "prepare": "querying.engine",
     "query": "querying.engine",
     "ranked": "editing.ranked",
+    "report": "drawing.report",
     "sample": "querying.sampling",
     "save": "files.transfer",
 }

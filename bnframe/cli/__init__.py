@@ -28,9 +28,10 @@ BNFRAME_RESERVED = {
 }
 
 _COMMANDS = {
-    "convert": "files:convert",
-    "info": "files:info",
-    "diff": "files:diff",
+    "convert": "converting:convert",
+    "info": "inspecting:info",
+    "show": "inspecting:show",
+    "diff": "inspecting:diff",
     "query": "queries:query",
     "mpe": "queries:mpe",
     "compare": "queries:compare",
@@ -45,6 +46,7 @@ _COMMANDS = {
     "learn": "learning:learn",
     "evaluate": "learning:evaluate",
     "draw": "drawing:draw",
+    "report": "drawing:report",
     "plugins": "plugins:app",
 }
 

@@ -14,9 +14,9 @@ from typing import Annotated, Any, Literal
 from typer import Argument, BadParameter, Option
 
 from bnframe.cli.messages import keep_verbatim
-from bnframe.core.errors import QueryError, warn
+from bnframe.core.errors import QueryError, UnknownNameError, warn
 from bnframe.core.network import Network
-from bnframe.core.variables import number_for
+from bnframe.core.variables import Variable, number_for
 from bnframe.files.transfer import load
 from bnframe.hooks.options import Settings
 
@@ -35,7 +35,23 @@ Normalize = Annotated[bool, Option("--normalize", help="Scale rows that do not s
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The text's encoding, if not guessed.")
 ]
+Delimiter = Annotated[
+    str | None, Option(metavar="CHAR", help="What separates cells: a character, tab or space.")
+]
+HeaderRow = Annotated[
+    int | None, Option(metavar="N", help="The header's line, from 1; 0 if there is none.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook to read.")]
+Allow = Annotated[
+    list[str] | None,
+    Option(
+        metavar="KIND",
+        help="With --strict, pass this kind of loss, such as order.",
+        show_default=False,
+    ),
+]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
+Variables = Annotated[list[str] | None, Argument(metavar="VAR", help="By default, all.")]
 Data = Annotated[
     str, Argument(metavar="DATA", help="CSV, TSV, ARFF, Parquet, xlsx, or a folder of them.")
 ]
@@ -134,7 +150,7 @@ class NetworkFile:
     normalize: Normalize = False
     encoding: Encoding = None
 
-    def load(self, options: dict[str, object] | None = None) -> Network:
+    def load(self, options: dict[str, object] | None = None, **strictness: Any) -> Network:
         """Read it, taking the importer's options out of `options`."""
         options = {} if options is None else options
         importer_keys = [key for key in options if key.startswith("importer.")]
@@ -145,6 +161,7 @@ class NetworkFile:
             options=importer_options,
             normalize=self.normalize,
             encoding=self.encoding,
+            **strictness,
         )
         keep_names_verbatim(network)
         return network
@@ -160,7 +177,7 @@ class FindingFlags:
             "--evidence",
             "-e",
             metavar="VAR=STATE",
-            help="A state or number seen.",
+            help="A state or number seen. Also VAR=A,B for one of several, VAR!=A, and VAR>40.",
         ),
     ] = None
     likelihood: Annotated[
@@ -182,29 +199,88 @@ class FindingFlags:
         findings: dict[str, dict[str, Any]] = {kind: {} for kind in FINDING_KEYWORDS}
 
         def add(kind: str, name: str, value: Any) -> None:
-            if findings[kind].setdefault(name, value) != value:
-                raise QueryError(f"{name} is given twice, as {findings[kind][name]} and as {value}")
+            earlier = findings[kind].setdefault(name, value)
+            if kind == "evidence" and isinstance(earlier, list) and isinstance(value, list):
+                findings[kind][name] = [state for state in earlier if state in value]
+            elif earlier != value:
+                raise QueryError(f"{name} is given twice, as {earlier} and as {value}")
 
         for path in self.case or ():
             for kind, values in read_case(path, network).items():
                 for name, value in values.items():
                     add(kind, name, value)
-        for kind in ("evidence", "do"):
-            for text in getattr(self, kind) or ():
-                name, value = assignment(text, f"--{kind} VAR=STATE", network)
-                variable = network[name]
-                if variable.continuous:
-                    add(kind, name, number_for(variable, value))
-                    continue
-                # This refuses a blank. In a row of data that means a missing value, but here it
-                # is a mistake, such as an unset $STATE.
-                state = variable.states[variable.index(value)]
-                add(kind, name, value if variable.edges else state)
+        for text in self.evidence or ():
+            add("evidence", *_observation(text, network))
+        for text in self.do or ():
+            name, value = assignment(text, "--do VAR=STATE", network)
+            add("do", name, _one_value(network[name], value))
         for kind in ("likelihood", "fixed"):
             for text in getattr(self, kind) or ():
                 name, value = assignment(text, f"--{kind} VAR=0.8,0.2", network)
                 add(kind, name, value.split(","))
         return findings
+
+
+def _observation(text: str, network: Network) -> tuple[str, Any]:
+    """The variable of an `-e`, with its state, its number, or a list of the states left open."""
+    from bnframe.inference.conditions import OPERATOR, states_meeting
+
+    name, value = assignment(text, "--evidence VAR=STATE", network) if "=" in text else ("", "")
+    signs = [sign.start() for sign in OPERATOR.finditer(text) if sign.start()]
+    if name not in network and signs:
+        at = next((at for at in signs if text[:at].strip() in network), signs[0])
+        # In `Agee=>40`, the name ends at the equals sign, and is only misspelt.
+        if text[:at].strip() in network or "=" not in text[:at]:
+            variable = network[text[:at].strip()]
+            return variable.name, _names(variable, states_meeting(variable, text[at:]) or ())
+
+    name, value = assignment(text, "--evidence VAR=STATE", network)
+    variable = network[name]
+    try:
+        return name, _one_value(variable, value)
+    except UnknownNameError as error:
+        if value.startswith((">", "<")) and variable.edges:
+            raise UnknownNameError(f"{error}, or write {name}{value} for a threshold") from None
+        states = None if OPERATOR.match(value.strip()) else states_meeting(variable, value)
+        if states is None:
+            raise
+        return name, _names(variable, states)
+
+
+def _one_value(variable: Variable, value: str) -> Any:
+    if variable.continuous:
+        return number_for(variable, value)
+    # This refuses a blank. In a row of data that means a missing value, but here it is a mistake,
+    # such as an unset $STATE.
+    state = variable.states[variable.index(value)]
+    return value if variable.edges else state
+
+
+def _names(variable: Variable, states: Iterable[int]) -> list[str]:
+    return [variable.states[state] for state in sorted(states)]
+
+
+@dataclass
+class ScenarioFlags:
+    """A table of scenarios, and how to read it."""
+
+    scenarios: Annotated[
+        str | None,
+        Option(metavar="FILE", help="A table with a row of findings for each named scenario."),
+    ] = None
+    delimiter: Delimiter = None
+    header_row: HeaderRow = None
+    sheet: Sheet = None
+
+    def read(self, file: NetworkFile) -> dict[str, Any]:
+        """The keywords for reading the table. If there is one, --encoding is for that."""
+        keywords = {key: value for key, value in vars(self).items() if key != "scenarios"}
+        if self.scenarios is None:
+            if any(value is not None for value in keywords.values()):
+                raise BadParameter("--delimiter, --header-row and --sheet are for --scenarios")
+            return {}
+        keywords["encoding"], file.encoding = file.encoding, None
+        return keywords
 
 
 @dataclass
@@ -241,18 +317,12 @@ class BackendFlags(Tuning):
 class TableFlags:
     """How to read a table."""
 
-    delimiter: Annotated[
-        str | None, Option(metavar="CHAR", help="What separates cells: a character, tab or space.")
-    ] = None
-    header_row: Annotated[
-        int | None, Option(metavar="N", help="The header's line, from 1; 0 if there is none.")
-    ] = None
+    delimiter: Delimiter = None
+    header_row: HeaderRow = None
     decimal: Annotated[
         str | None, Option(metavar="MARK", help="The decimal mark: a point or a comma.")
     ] = None
-    sheet: Annotated[
-        str | None, Option(metavar="NAME", help="The sheet of a workbook to read.")
-    ] = None
+    sheet: Sheet = None
     categorical: Annotated[
         list[str] | None,
         repeated(metavar="COLUMN", help="A column of codes: each text is a state, as written."),

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from bnframe.cli.messages import with_flags
 from bnframe.core import progress
-from bnframe.core.errors import counted
+from bnframe.core.errors import NoteWarning, counted
 from bnframe.core.results import plain
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def warnings_shown(about: str | None = None) -> Iterator[list[str]]:
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         text = str(message) if about is None else with_path(about, str(message))
-        notify("warning", text)
+        notify("note" if isinstance(message, NoteWarning) else "warning", text)
         messages.append(with_flags(text))
 
     earlier = warnings.showwarning
@@ -99,6 +99,23 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], right: Iterable[
     with console.capture() as captured:
         console.print(grid)
     print("\n".join(text.rstrip() for text in captured.get().splitlines()))
+
+
+def columns(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> None:
+    """Print so many columns of labels, and then columns of numbers, with no line ever folded.
+
+    Unlike `table`, this is quick for many thousands of rows.
+    """
+    from rich.cells import cell_len
+
+    grid = [[literal(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*grid)]
+    for row in grid:
+        cells = []
+        for place, (cell, width) in enumerate(zip(row, widths)):
+            padding = " " * (width - cell_len(cell))
+            cells.append(cell + padding if place < labels else padding + cell)
+        print("  ".join(cells).rstrip())
 
 
 def posteriors(

@@ -1,11 +1,21 @@
-"""`draw`."""
+"""`draw` and `report`."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 import bnframe
-from bnframe.cli.arguments import BackendFlags, FindingFlags, NetworkFile, command, listed, repeated
+from bnframe.cli import display
+from bnframe.cli.arguments import (
+    BackendFlags,
+    FindingFlags,
+    NetworkFile,
+    ScenarioFlags,
+    command,
+    listed,
+    repeated,
+)
 
 
 @command
@@ -40,3 +50,37 @@ def draw(
         **vars(settings),
         **findings.read(network),
     )
+
+
+@command
+def report(
+    file: NetworkFile,
+    out: Annotated[str, Argument(metavar="OUT", help="An .html file.")],
+    findings: FindingFlags,
+    *,
+    table: ScenarioFlags,
+    target: Annotated[
+        list[str] | None,
+        repeated("--target", "-t", metavar="VAR", help="Compare the scenarios on this variable."),
+    ] = None,
+    flags: BackendFlags,
+) -> None:
+    """Write one page with a network's picture, beliefs, scenarios and tables.
+
+    It opens in any browser, and needs no server and no network.
+
+    \b
+    bnframe report burglary.bif burglary.html -e JohnCalls=yes
+    bnframe report burglary.bif nights.html --scenarios nights.csv -t Burglary
+    """
+    from bnframe.drawing.report import check_is_page, write_report
+    from bnframe.querying.engine import engine_for
+
+    check_is_page(out)
+    reading = table.read(file)
+    with display.warnings_shown() as remarks:
+        network, settings = flags.open(file)
+    engine = engine_for(network, flags.backend, settings, queries=1)
+    targets, known = listed(target, network), findings.read(network)
+    title = network.name if network.name not in ("", "unknown") else Path(file.path).name
+    write_report(engine, out, title, table.scenarios, reading, targets, known, remarks)

@@ -25,6 +25,7 @@ from collections.abc import Iterable
 from bnframe.core.errors import muted
 
 FLAGS = {
+    "allow": "--allow",
     "around": "--around",
     "backend": "--backend",
     "bins": "--bins",
@@ -65,6 +66,7 @@ FLAGS = {
     "portable": "--portable",
     "radius": "--radius",
     "require": "--require",
+    "scenarios": "--scenarios",
     "score": "--score",
     "seed": "--seed",
     "sheet": "--sheet",

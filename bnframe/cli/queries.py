@@ -2,13 +2,20 @@
 
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import BadParameter, Exit, Option
 
 from bnframe.cli import display
-from bnframe.cli.arguments import BackendFlags, FindingFlags, Json, NetworkFile, Tuning, command
+from bnframe.cli.arguments import (
+    BackendFlags,
+    FindingFlags,
+    Json,
+    NetworkFile,
+    ScenarioFlags,
+    Tuning,
+    Variables,
+    command,
+)
 from bnframe.cli.messages import with_flags
-
-Variables = Annotated[list[str] | None, Argument(metavar="VAR", help="By default, all.")]
 
 
 @command
@@ -18,6 +25,7 @@ def query(
     variables: Variables = None,
     findings: FindingFlags,
     joint: Annotated[bool, Option("--joint", help="Give the variables' joint posterior.")] = False,
+    table: ScenarioFlags,
     flags: BackendFlags,
     json: Json = False,
 ) -> None:
@@ -26,9 +34,18 @@ def query(
     \b
     bnframe query burglary.bif Burglary -e JohnCalls=yes -e MaryCalls=yes
     bnframe query burglary.bif --do Alarm=yes -b sampling -o samples=1e6
+    bnframe query admissions.bif -e 'GPA>=3' -e 'GRE!=low'
+    bnframe query burglary.bif Burglary --scenarios nights.csv
     """
+    if joint and table.scenarios is not None:
+        raise BadParameter("--joint cannot go with --scenarios")
+    reading = table.read(file)
     engine = flags.engine(file)
     known = findings.read(engine.network)
+    if table.scenarios is not None:
+        scenarios = engine.scenarios(table.scenarios, *variables or (), **reading, **known)
+        _print_scenarios(scenarios, json)
+        raise Exit(1 if scenarios.errors else 0)
     answer = engine.query(*variables or (), joint=joint, **known)
     if json:
         display.as_json(_answer_as_json(answer))
@@ -51,6 +68,30 @@ def query(
         facts.append(f"{name.replace('_', ' ')} {_format_diagnostic(value)}")
     display.line()
     display.line("; ".join(facts))
+
+
+def _print_scenarios(scenarios: Any, json: bool) -> None:
+    from bnframe.querying.scenarios import side_by_side
+
+    if json:
+        content = scenarios.to_dict()
+        for name, answer in scenarios.items():
+            content["scenarios"][name] |= _answer_as_json(answer)
+        display.as_json(content)
+        return
+
+    def write(figure: float, sd: float | None) -> str:
+        return display.probability(figure) if sd is None else display.number(figure, sd)
+
+    names = list(scenarios.findings)
+    display.columns(["", "", *names], side_by_side(scenarios, write), labels=2)
+    display.line()
+    for name, findings in scenarios.findings.items():
+        how = "impossible"
+        if name in scenarios:
+            answer = scenarios[name]
+            how = f"{'exact' if answer.exact else 'approximate'}, by {answer.backend}"
+        display.line(f"{name}: {', '.join(findings) or 'no findings'} ({how})")
 
 
 def _print_mixtures(answer: Any) -> None:

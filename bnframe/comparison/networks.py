@@ -125,7 +125,9 @@ def _edge_differences(first: Network, second: Network) -> Iterator[Difference]:
             continue
         edges, other_edges = first[name].edges, second[name].edges
         if edges and other_edges and edges != other_edges:
-            yield Difference("edges", name, f"{name} has the edges {edges} and {other_edges}")
+            yield Difference(
+                "edges", name, f"{name} has the interval bounds {edges} and {other_edges}"
+            )
 
 
 def _arc_differences(first: Network, second: Network) -> Iterator[Difference]:

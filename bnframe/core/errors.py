@@ -102,7 +102,7 @@ def warn(message: str, category: type[BnframeWarning] = BnframeWarning) -> None:
 
     messages = _collected.get()
     if messages is not None:
-        messages.append(message)
+        messages.append(_Note(message) if category is NoteWarning else message)
         return
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith("bnframe"):
@@ -113,6 +113,15 @@ def warn(message: str, category: type[BnframeWarning] = BnframeWarning) -> None:
 def note(message: str) -> None:
     """Issue a warning that the command line shows as a note."""
     warn(message, NoteWarning)
+
+
+class _Note(str):
+    """A message that was collected, and that is only a note."""
+
+
+def warn_again(message: str, prefix: str = "") -> None:
+    """Issue a message from `collected_warnings`, as the warning or the note that it was."""
+    warn(prefix + message, NoteWarning if isinstance(message, _Note) else BnframeWarning)
 
 
 @contextmanager

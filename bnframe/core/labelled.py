@@ -98,7 +98,7 @@ def table_from_labels(given: Any, child: Variable, parents: Sequence[Variable]) 
     """A table from a series or data frame, whichever axis each variable's states lie along."""
     family = [*parents, child]
     has_state_column = is_frame(given) and child.name in dict(columns_of(given))
-    if not parents and not has_state_column:
+    if not parents and (not has_state_column or child.name in child.states):
         return row_in_state_order(given, child)
 
     _warn_if_default_labels_reorder(given, family)

@@ -20,6 +20,7 @@ MAX_DISCRETISED_CELLS = 2**22  # in all the tables that this makes
 MAX_DRAWN = 3000  # variables
 MAX_HIDDEN_STATES = 100
 MAX_SAMPLES = 10**11  # rows
+MAX_SCENARIOS = 1000  # in a table
 MAX_TOP = 10_000  # explanations
 DEFAULT_MEMORY = 4 * 2**30
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -44,11 +45,27 @@ class Loss(Result):
         return summary([self])[0]
 
 
+def subject(loss: Loss) -> str:
+    """What was lost, in a message's words. "Edges" would read as if arcs were lost."""
+    return "interval bounds" if loss.what == "edges" else loss.what
+
+
+def is_among(loss: Loss, kinds: Iterable[str]) -> bool:
+    """Whether a user has named this loss: by what happened, by what it happened to, or by both."""
+    whats = {_words(loss.what), _words(subject(loss))}
+    names = {loss.kind, *whats, *(f"{loss.kind} {what}" for what in whats)}
+    return any(_words(kind) in names for kind in kinds)
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+
+
 def summary(losses: Iterable[Loss]) -> list[str]:
     """One line for each kind of loss, with a few examples."""
     groups: dict[tuple[str, str], list[str]] = {}
     for loss in losses:
-        groups.setdefault((loss.kind, loss.what), []).append(_example(loss))
+        groups.setdefault((loss.kind, subject(loss)), []).append(_example(loss))
 
     lines = []
     for (kind, what), examples in groups.items():

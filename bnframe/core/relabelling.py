@@ -132,7 +132,7 @@ def relabel_equation(equation: Equation, family: Sequence[Variable]) -> Equation
 
     old_child = equation.family[-1]
     if old_child.name in before.by_position and (old_child.edges is None) != (child.edges is None):
-        raise _needs_new_equation(child, f"{child.name} has gained or lost its interval edges")
+        raise _needs_new_equation(child, f"{child.name} has gained or lost its interval bounds")
 
     tree = renamed_tree(equation, in_old_order)
     # The user's own text is kept if no name is new, since it can then only be read as before.

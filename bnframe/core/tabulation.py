@@ -15,8 +15,9 @@ import numpy as np
 import numpy.typing as npt
 
 from bnframe.core import notebook
-from bnframe.core.errors import DeclinedError
+from bnframe.core.errors import DeclinedError, listing
 from bnframe.core.results import Result
+from bnframe.core.values import text_of
 from bnframe.core.variables import Variable
 
 
@@ -174,6 +175,22 @@ def tabulate(distribution: Tabular) -> Tabulation:
     """
     _family(distribution)
     return distribution._tabulate()
+
+
+def heading(variable: Variable, tabulation: Tabulation) -> str:
+    """What stands above a variable's numbers, such as "Wet: table, given Rain"."""
+    has_label = variable.label not in ("", variable.name)
+    name = f"{variable.name} ({variable.label})" if has_label else variable.name
+    given = f", given {listing(variable.parents)}" if variable.parents else ""
+    return f"{name}: {tabulation.title[0].lower()}{tabulation.title[1:]}{given}"
+
+
+def notes_on(variable: Variable) -> list[str]:
+    """What has been written about a variable, and the bounds of any intervals."""
+    notes = [variable.description] if variable.description else []
+    if variable.edges:
+        notes.append(f"Interval bounds: {', '.join(map(text_of, variable.edges))}")
+    return notes
 
 
 def _family(distribution: Tabular) -> Sequence[Variable]:

@@ -67,16 +67,16 @@ class Variable:
         if len(self.states) > MAX_STATES:
             raise self._error(f"has {len(self.states):,} states; it needs 1 to {MAX_STATES:,}")
         if self.edges is not None and not self.states:
-            raise self._error("has interval edges, and no states for the intervals")
+            raise self._error("has interval bounds, and no states for the intervals")
         if self.position is not None:
             position = self._numbers("position", self.position, 2)
             if not all(map(math.isfinite, position)):
                 raise self._error(f"has the position {position}, which is not finite")
             set_field(self, "position", position)
         if self.edges is not None:
-            edges = self._numbers("edges", self.edges, len(self.states) + 1)
+            edges = self._numbers("interval bounds", self.edges, len(self.states) + 1)
             if not all(low < high for low, high in itertools.pairwise(edges)):
-                raise self._error("has interval edges that do not increase")
+                raise self._error("has interval bounds that do not increase")
             set_field(self, "edges", edges)
 
     @property

@@ -120,7 +120,7 @@ def explain(network: Network, dispatcher: Dispatcher, target: int, findings: Fin
     for position in findings.keywords:
         name, text = (
             variables[position].name,
-            _finding_text(variables[position], position, findings),
+            findings.describe(variables[position], position),
         )
         without = posterior
         # Leaving out an intervention restores arcs, so it can matter even if it is d-separated.
@@ -143,16 +143,6 @@ def explain(network: Network, dispatcher: Dispatcher, target: int, findings: Fin
         sentences.append(describe_conflict(conflict))
     name = variables[target].name
     return Account(name, before, after, impacts, conflict or 0.0, tracker.exact, sentences)
-
-
-def _finding_text(variable: Variable, position: int, findings: Findings) -> str:
-    if position in findings.fixed:
-        return f"the fixed distribution of {variable.name}"
-    if position in findings.likelihood:
-        return f"the likelihood of {variable.name}"
-    value = findings.do[position] if position in findings.do else findings.evidence[position]
-    text = f"{variable.name}={variable.states[value] if variable.states else rounded(value, 0)}"
-    return f"do({text})" if position in findings.do else text
 
 
 def _figures(belief: _Belief) -> dict[str, float]:

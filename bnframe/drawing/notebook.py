@@ -10,12 +10,13 @@ from bnframe.core.equations import Equation
 from bnframe.core.errors import BnframeError
 from bnframe.core.mixtures import Mixture
 from bnframe.core.network import Network
-from bnframe.core.rounding import utility_text
+from bnframe.core.rounding import rounded, utility_text
 from bnframe.core.tabulation import Tabular, tabulate
 from bnframe.decisions.policies import as_text, option_label
 from bnframe.decisions.strategy import Strategy
 from bnframe.drawing.cards import percentage
 from bnframe.drawing.densities import DensityPlot, density_plots
+from bnframe.querying.scenarios import Scenarios, side_by_side
 
 _MAX_ROWS = 200
 _BLUE = "#0072b2"
@@ -30,6 +31,8 @@ def render(thing: object) -> str | None:
         return distribution_html(thing)
     if isinstance(thing, Strategy):
         return strategy_html(thing)
+    if isinstance(thing, Scenarios):
+        return scenarios_html(thing)
     if isinstance(thing, Mixture):
         return _table([_density_cells(thing, None)], "")
     if isinstance(thing, Answer):
@@ -100,6 +103,18 @@ def answer_html(answer: Answer) -> str:
             rows.append(f'{labels}<td>{number}</td><td style="width:12em">{bar}</td>')
             label = ""  # a variable is named only beside its first state
     return _table(rows, f"{'exact' if answer.exact else 'approximate'}, by {answer.backend}")
+
+
+def scenarios_html(scenarios: Scenarios) -> str:
+    """The answers side by side, with a column for each scenario."""
+
+    def write(figure: float, sd: float | None) -> str:
+        return percentage(figure) if sd is None else rounded(figure, sd)
+
+    rows = [_cells("th", ["", "", *scenarios.findings])]
+    for texts in side_by_side(scenarios, write):
+        rows.append(_cells("th", texts[:2]) + _cells("td", texts[2:]))
+    return _table(rows, "")
 
 
 def _density_cells(mixture: Mixture, errors: Mapping[str, float] | None) -> str:

@@ -239,6 +239,10 @@ def _findings_by_name(
     keywords, states = {}, {}
     for position, keyword in findings.keywords.items():
         keywords[variables[position].name] = keyword
+    for position in findings.conditions:
+        variable = variables[position]
+        keywords[variable.name] = "evidence"
+        states[variable.name] = findings.describe(variable, position)[len(variable.name) + 1 :]
     for position, value in (findings.evidence | findings.do).items():
         variable = variables[position]
         states[variable.name] = (
@@ -246,7 +250,7 @@ def _findings_by_name(
         )
     for name in network if Decision.kind in network.kinds else ():
         if isinstance(network.distribution(name), Decision):
-            keywords[name] = cards.TAKEN if name in states else cards.OPEN
+            keywords[name] = cards.TAKEN if keywords.get(name) in ("evidence", "do") else cards.OPEN
     return keywords, states
 
 

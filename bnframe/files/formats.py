@@ -48,6 +48,11 @@ def recognized(source: Source, path: PathLike) -> Entry | None:
     return outside
 
 
+def recognizes_content(source: Source) -> bool:
+    """Whether any importer knows a file by its content alone."""
+    return any(_recognizes(entry, source) for entry in registry().usable("importer"))
+
+
 def exporter_for(path: PathLike, format: str | None) -> Entry:
     """The format named, or else the one the extension stands for."""
     if format:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -18,8 +18,6 @@ from bnframe.core.distributions import stored_numbers
 from bnframe.core.errors import (
     BnframeError,
     FormatError,
-    LossError,
-    LossWarning,
     NetworkError,
     PluginError,
     TooLargeError,
@@ -29,11 +27,12 @@ from bnframe.core.errors import (
     warn,
 )
 from bnframe.core.limits import MAX_FILE_BYTES, format_bytes
-from bnframe.core.losses import Loss, summary
+from bnframe.core.losses import Loss
 from bnframe.core.network import Network, check_is_network
 from bnframe.files.fidelity import expanded_gates, unreported_changes
 from bnframe.files.formats import exporter_for, importer_for
 from bnframe.files.streams import PathLike, check_writable, read_bytes, writing
+from bnframe.files.strictness import Strictness
 from bnframe.hooks.documents import Export, Source
 from bnframe.hooks.options import Settings, options_of
 from bnframe.hooks.registry import Entry, registry
@@ -46,6 +45,7 @@ def load(
     format: str | None = None,
     options: Mapping[str, object] | None = None,
     strict: bool = False,
+    allow: Iterable[str] = (),
     normalize: bool = False,
     encoding: str | None = None,
 ) -> Network:
@@ -58,6 +58,7 @@ def load(
         format: The name of its format, such as "bif". By default the content decides.
         options: The importer's options, such as {"order": "agrum"}.
         strict: Make any loss an error.
+        allow: The kinds of loss that `strict` lets pass, as `save` describes.
         normalize: Scale rows that are far from summing to 1, instead of refusing them.
         encoding: The encoding of the text. By default it is UTF-8, UTF-16 or Windows-1252,
             whichever fits.
@@ -78,10 +79,11 @@ def load(
         >>> network["Alarm"].parents
         ('Burglary', 'Earthquake')
     """
+    strictness = Strictness.of(strict, allow)
     incoming = Incoming.open(path, format, normalize, encoding)
     [importer] = Settings(options=options or {}).configure([incoming.entry.role_and_class])
     network = incoming.read(importer)
-    report(incoming.source.losses, strict, f"reading {os.fspath(path)}")
+    strictness.report(incoming.source.losses, f"reading {os.fspath(path)}")
     return network
 
 
@@ -92,6 +94,7 @@ def save(
     format: str | None = None,
     options: Mapping[str, object] | None = None,
     strict: bool = False,
+    allow: Iterable[str] = (),
     portable: bool = False,
     bins: int | None = None,
 ) -> list[Loss]:
@@ -107,6 +110,8 @@ def save(
         format: The name of the format, such as "bif". By default the extension decides.
         options: The exporter's options, such as {"order": "agrum"}.
         strict: Make any loss an error, and write nothing then.
+        allow: The kinds of loss that `strict` lets pass. Each is a `Loss`'s `kind`, its `what`, or
+            both, such as "renamed", "order" or "dropped position".
         portable: Rename variables and states to what other tools accept, and leave out what
             they cannot read.
         bins: Cut each continuous variable into this many intervals, and turn every Gaussian and
@@ -132,9 +137,10 @@ def save(
         True
     """
     check_is_network(network)
+    strictness = Strictness.of(strict, allow)
     entry = exporter_for(path, format)
     [exporter] = Settings(options=options or {}).configure([entry.role_and_class])
-    return _write(_export_of(network, portable, bins), entry, exporter, path, strict)
+    return _write(_export_of(network, portable, bins), entry, exporter, path, strictness)
 
 
 def convert(
@@ -142,7 +148,7 @@ def convert(
     path: PathLike,
     entry: Entry,
     options: Mapping[str, object],
-    strict: bool,
+    strictness: Strictness,
     portable: bool,
     bins: int | None,
 ) -> tuple[Network, list[Loss]]:
@@ -151,9 +157,9 @@ def convert(
         [incoming.entry.role_and_class, entry.role_and_class]
     )
     network = incoming.read(importer)
-    report(incoming.source.losses, strict, f"reading {os.fspath(incoming.path)}")
+    strictness.report(incoming.source.losses, f"reading {os.fspath(incoming.path)}")
     export = _export_of(network, portable, bins)
-    written = _write(export, entry, exporter, path, strict)
+    written = _write(export, entry, exporter, path, strictness)
     return export.network, incoming.source.losses + written
 
 
@@ -252,15 +258,6 @@ def _read_back(data: bytes, importer_entry: Entry, entry: Entry, exporter: Any) 
     return copy
 
 
-def report(losses: Sequence[Loss], strict: bool, doing: str) -> None:
-    """Warn of losses or, if `strict`, refuse them."""
-    if strict and losses:
-        lost = "; ".join(summary(losses))
-        raise LossError(f"{doing} is not lossless, so `strict=True` stops: {lost}")
-    for line in summary(losses):
-        warn(f"{doing} {line}", LossWarning)
-
-
 @contextmanager
 def located(path: PathLike) -> Iterator[None]:
     """Begin errors about a file's content with its name and line."""
@@ -301,10 +298,12 @@ def _export_of(network: Network, portable: bool, bins: int | None) -> Export:
     return Export(discrete, portable, losses)
 
 
-def _write(export: Export, entry: Entry, exporter: Any, path: PathLike, strict: bool) -> list[Loss]:
+def _write(
+    export: Export, entry: Entry, exporter: Any, path: PathLike, strictness: Strictness
+) -> list[Loss]:
     check_writable(path)
     rendered = render(export, entry, exporter)
-    report(export.losses, strict, f"writing {os.fspath(path)}")
+    strictness.report(export.losses, f"writing {os.fspath(path)}")
     with writing(path) as file:
         file.write(rendered.data)
     for note in rendered.notes:

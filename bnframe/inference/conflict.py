@@ -10,6 +10,7 @@ from bnframe.core.queries import Query
 from bnframe.core.values import text_of
 from bnframe.hooks.options import Settings
 from bnframe.inference.backends import AUTO, takes_any_graph
+from bnframe.inference.conditions import describe
 from bnframe.inference.dispatch import Dispatcher
 from bnframe.inference.hybrid import HybridDispatcher, dispatcher_for
 
@@ -44,7 +45,11 @@ def impossible_evidence(
     shown = []
     for variable, name in zip(culprits, names):
         if variable in query.likelihood:
-            shown.append(f"the likelihood of {name}")
+            weights = query.likelihood[variable]
+            if set(weights.tolist()) == {0, 1}:
+                shown.append(describe(network[name], weights.nonzero()[0]))
+            else:
+                shown.append(f"the likelihood of {name}")
             continue
         if variable in query.numbers:
             finding = f"{name}={text_of(query.numbers[variable])}"

@@ -16,9 +16,11 @@ from bnframe.core.errors import QueryError, UnknownNameError, listing, warn
 from bnframe.core.labelled import columns_of, in_state_order, is_frame
 from bnframe.core.limits import MAX_MAGNITUDE
 from bnframe.core.network import Network, compact_model, positions_of
+from bnframe.core.rounding import rounded
 from bnframe.core.tables import ROUNDING, Array
 from bnframe.core.values import MissingCells, StateNames, is_null, text_of
 from bnframe.core.variables import Variable, number_for
+from bnframe.inference import conditions
 
 States: TypeAlias = Mapping[str, object] | None
 Weights: TypeAlias = Mapping[str, Sequence[float] | Mapping[str, float]] | None
@@ -44,7 +46,8 @@ class Findings:
     In `evidence` and `do`, a continuous variable has its number, which is always a float.
 
     Each likelihood is scaled to a largest weight of 1, and `log_scale` is the logarithm of the
-    factor that was taken out of them all.
+    factor that was taken out of them all. Evidence that leaves several states open is a likelihood
+    too, and its variable is among the `conditions`.
     """
 
     evidence: dict[int, Any]
@@ -52,6 +55,7 @@ class Findings:
     fixed: dict[int, Array]
     do: dict[int, Any]
     log_scale: float = 0.0
+    conditions: frozenset[int] = frozenset()
 
     @property
     def keywords(self) -> dict[int, str]:
@@ -68,7 +72,48 @@ class Findings:
         def rest(findings: dict[int, Any]) -> dict[int, Any]:
             return {v: finding for v, finding in findings.items() if v not in left_out}
 
-        return Findings(rest(self.evidence), rest(self.likelihood), rest(self.fixed), rest(self.do))
+        kinds = rest(self.evidence), rest(self.likelihood), rest(self.fixed), rest(self.do)
+        return Findings(*kinds, conditions=self.conditions - left_out)
+
+    def over(self, others: Findings) -> Findings:
+        """These findings, and the others' for each variable that has none here.
+
+        None of the others' likelihoods may be replaced, since they have one scale between them.
+        """
+        rest = others.without(self.keywords)
+        return Findings(
+            rest.evidence | self.evidence,
+            rest.likelihood | self.likelihood,
+            rest.fixed | self.fixed,
+            rest.do | self.do,
+            self.log_scale + others.log_scale,
+            rest.conditions | self.conditions,
+        )
+
+    def describe(self, variable: Variable, position: int) -> str:
+        """One variable's finding in a few words."""
+        if position in self.conditions:
+            return conditions.describe(variable, np.flatnonzero(self.likelihood[position]))
+        if position in self.fixed:
+            return f"the fixed distribution of {variable.name}"
+        if position in self.likelihood:
+            return f"the likelihood of {variable.name}"
+        value = self.do[position] if position in self.do else self.evidence[position]
+        text = f"{variable.name}={variable.states[value] if variable.states else rounded(value, 0)}"
+        return f"do({text})" if position in self.do else text
+
+
+def describe_findings(network: Network, findings: Findings) -> list[str]:
+    """Each finding in words, with the numbers of a likelihood or a fixed distribution."""
+    variables, texts = list(network.values()), []
+    for position in findings.keywords:
+        variable, text = variables[position], findings.describe(variables[position], position)
+        weights = (findings.likelihood | findings.fixed).get(position)
+        if weights is not None and position not in findings.conditions:
+            pairs = [f"{state} {weight:.6g}" for state, weight in zip(variable.states, weights)]
+            text += f" ({', '.join(pairs)})"
+        texts.append(text)
+    return texts
 
 
 def position_of(network: Network, name: object) -> int:
@@ -100,7 +145,7 @@ def read_findings(
     unknown: str = "error",
 ) -> Findings:
     """Check the findings that a user gave by name."""
-    findings = Findings(_read_evidence(network, evidence, missing, unknown), {}, {}, {})
+    findings = _read_evidence(network, evidence, missing, unknown)
     if likelihood is None and fixed is None and do is None:
         return findings
 
@@ -108,7 +153,8 @@ def read_findings(
     for name, value in _by_variable(network, do, "do").items():
         findings.do[positions[name]] = _state_or_number(network[name], value)
 
-    for name, numbers in _by_variable(network, likelihood, "likelihood").items():
+    likelihoods = _by_variable(network, likelihood, "likelihood")
+    for name, numbers in likelihoods.items():
         weights = _weights(network[name], numbers, "likelihood")
         if weights[weights > 0].min() < weights.max() / _WIDEST_RATIO:
             raise QueryError(f"the likelihood of {name} has a ratio past {_WIDEST_RATIO:g}")
@@ -122,7 +168,10 @@ def read_findings(
             raise QueryError(f"the fixed distribution of {name} sums to {total:g}, not 1")
         findings.fixed[positions[name]] = weights / total
 
-    given = Counter([*findings.evidence, *findings.likelihood, *findings.fixed, *findings.do])
+    weighed = [positions[name] for name in likelihoods]
+    given = Counter(
+        [*findings.evidence, *findings.conditions, *weighed, *findings.fixed, *findings.do]
+    )
     for position, count in given.items():
         if count > 1:
             name = list(network)[position]
@@ -148,26 +197,30 @@ def intervention_warnings(network: Network, findings: Findings) -> list[str]:
 
 def _read_evidence(
     network: Network, evidence: Any, missing: Sequence[str] | None, unknown: str
-) -> dict[int, Any]:
-    """The observed states and numbers in a record, read as `predict` reads a row."""
+) -> Findings:
+    """The observations in a record. A single value is read as `predict` reads a cell."""
     if evidence is None:
-        return {}
+        return Findings({}, {}, {}, {})
     positions = positions_of(network)
     if type(evidence) is dict and missing is None and unknown == "error":
         try:  # Most evidence names its variables and states exactly, and this way is quick.
-            return {positions[n]: network[n].states.index(s) for n, s in evidence.items()}
+            states = {positions[n]: network[n].states.index(s) for n, s in evidence.items()}
+            return Findings(states, {}, {}, {})
         except (KeyError, TypeError, ValueError):
             plain = _plain_evidence(network, evidence)
         if plain is not None:
-            return plain
+            return Findings(plain, {}, {}, {})
 
     rules = MissingCells.of(missing, unknown)
-    observed = {}
+    observed, likelihood = {}, {}
     for name, value in _by_variable(network, evidence, "evidence", rules.unknown).items():
         found = _observed_value(network[name], value, rules)
-        if found is not None:
+        if isinstance(found, frozenset):
+            likelihood[positions[name]] = np.zeros(len(network[name].states))
+            likelihood[positions[name]][list(found)] = 1
+        elif found is not None:
             observed[positions[name]] = found
-    return observed
+    return Findings(observed, likelihood, {}, {}, conditions=frozenset(likelihood))
 
 
 def _plain_evidence(network: Network, evidence: dict[Any, Any]) -> dict[int, Any] | None:
@@ -249,8 +302,10 @@ def _state_or_number(variable: Variable, value: object) -> int | float:
     return number_for(variable, value) if variable.continuous else variable.index(value)
 
 
-def _observed_value(variable: Variable, value: object, rules: MissingCells) -> int | float | None:
-    """The state or number that a value of a record stands for, or None if it is missing."""
+def _observed_value(
+    variable: Variable, value: object, rules: MissingCells
+) -> int | float | frozenset[int] | None:
+    """The state, number or several states that a value stands for, or None if it is missing."""
     if is_null(value):
         if str(value) in variable.states:
             warn(f"{variable.name} was left unobserved; for its state {value}, pass {str(value)!r}")
@@ -261,8 +316,11 @@ def _observed_value(variable: Variable, value: object, rules: MissingCells) -> i
     try:
         return _state_or_number(variable, value)
     except (UnknownNameError, QueryError):
-        if not rules.unknown:
-            raise
+        if not rules.unknown or conditions.is_several(value):
+            states = conditions.states_meeting(variable, value)
+            if states is None:
+                raise
+            return min(states) if len(states) == 1 else states
     expected = "number for" if variable.continuous else "state of"
     warn(f"{text!r} is not a {expected} {variable.name}: counted as missing")
     return None

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from bnframe.diagnosis.information import Test
     from bnframe.diagnosis.sensitivity import Sensitivity
     from bnframe.files.streams import PathLike
+    from bnframe.querying.scenarios import Scenarios
     from bnframe.rows.reading import ReadingKeywords
 
 Targets: TypeAlias = str | Iterable[str]
@@ -45,7 +46,9 @@ class Engine:
 
     The methods take findings as these keyword arguments:
 
-    - `evidence` maps variables to the states that were observed, or to numbers if continuous.
+    - `evidence` maps variables to the states that were observed, or to numbers if continuous. A
+      list says that it is one of those states. Text that is no state's name may be a condition,
+      such as "!=red", ">40" or ">=18, <65".
     - `likelihood` maps variables to a weight for each state.
     - `fixed` maps variables to the posterior that each must have.
     - `do` maps variables to the states or numbers that an intervention sets.
@@ -99,6 +102,56 @@ class Engine:
         known = read_findings(network, **findings)
         self._dispatcher.note_policy(known)
         return answer_for(network, self._dispatcher, positions, known, joint)
+
+    def scenarios(
+        self,
+        table: Any,
+        *targets: Targets,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        header_row: int | None = None,
+        sheet: str | None = None,
+        **findings: Unpack[FindingKeywords],
+    ) -> Scenarios:
+        """Find the posterior of each target in each of several named scenarios.
+
+        Args:
+            table: A dict of each scenario's evidence by its name, or a file or a data frame with a
+                row for each scenario, a column of names, and a column for any variable. A key or
+                a column such as "do(Alarm)" intervenes.
+            targets: Variables, singly or in lists. With none, every variable is a target.
+            encoding, delimiter, header_row, sheet: How to read a file, as for `predict`.
+            findings: What is known in all scenarios, unless one says otherwise.
+
+        Returns:
+            A mapping from each scenario's name to its `Answer`. One that is impossible gets a
+            warning, and is in `errors` instead.
+
+        Raises:
+            DataError: The table cannot be read, or has two scenarios of one name.
+            TooLargeError: The table has more scenarios than the limit.
+
+        Example:
+            >>> engine = bf.prepare(bf.load("examples/burglary.bif"))
+            >>> both = {"quiet": {"JohnCalls": "no"}, "call": {"JohnCalls": "yes"}}
+            >>> round(engine.scenarios(both, "Burglary")["call"]["Burglary"]["yes"], 3)
+            0.016
+        """
+        from bnframe.querying.scenarios import answer_scenarios
+        from bnframe.rows.reading import ReadOptions
+
+        network = self._network
+        positions = read_targets(network, targets) if targets else positions_of(network)
+        reading = ReadOptions.of(
+            encoding=encoding, delimiter=delimiter, header_row=header_row, sheet=sheet
+        )
+        common = read_findings(network, **findings)
+
+        def answer(known: Findings) -> Answer:
+            self._dispatcher.note_policy(known)
+            return answer_for(network, self._dispatcher, positions, known, joint=False)
+
+        return answer_scenarios(network, table, reading, common, answer)
 
     def mpe(
         self, *targets: Targets, top: int = 1, **findings: Unpack[FindingKeywords]

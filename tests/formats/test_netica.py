@@ -132,7 +132,7 @@ def test_a_bad_row_under_falling_levels_is_reported_at_its_line():
 def test_levels_in_no_order_are_dropped():
     network, messages = load_with_messages(intervals("3, 1, 2, 0"))
     assert (network["V"].states, network["V"].edges) == (("a", "b", "c"), None)
-    assert "dropped edges" in messages
+    assert "dropped interval bounds" in messages
 
 
 def test_a_function_value_is_not_taken_for_a_title():

@@ -108,7 +108,7 @@ def _read_variable(entry: dict[str, Any]) -> Variable:
     if "position" in entry:
         position = tuple(json.expect(entry["position"], list, f"the position of {name}"))
     if "edges" in entry:
-        edges = json.expect(entry["edges"], list, f"the edges of {name}")
+        edges = json.expect(entry["edges"], list, f"the interval bounds of {name}")
     return Variable(
         name,
         states=json.expect_texts(states, f"the states of {name}"),

@@ -113,7 +113,7 @@ def _restore_equation(written: Equation, restored: Mapping[str, Variable]) -> Eq
     if content.get("written") == equations.fingerprint(written.tree, written.family):
         return Equation(content["equation"], quiet=True)
     if "equation" in content and "edges" in content:
-        raise ValueError("with its edges, the position that it gives would be taken for a number")
+        raise ValueError("with its interval bounds, the position that it gives would be taken for a number")
     return equations.renamed(written, restored)
 
 
@@ -136,7 +136,7 @@ def _restore_variable(variable: Variable) -> Variable:
     fields = _common_fields(variable, content)
     if "edges" in content:
         if content["intervals"] != list(variable.states):
-            raise ValueError("the states have changed since their edges were stored")
+            raise ValueError("the states have changed since their interval bounds were stored")
         fields["edges"] = content["edges"]
     original_states = content.get("states", {})
     return replace(
