@@ -225,7 +225,7 @@ def test_numbers_and_names_survive_libreoffice():
         bf.save(network, f"{name}.xlsx")
     edit(garden(), "Grass", C3="=7/10", D3="=1-C3", A4="=A3")
     paths = saved_by_libreoffice("digits.xlsx", "names.xlsx", "kinds.xlsx", "typed.xlsx")
-    assert largest_error(digits, bf.load(paths[0])) < 1e-14
+    assert largest_error(digits, bf.load(paths[0])) < 1e-15
     assert [bf.load(path) for path in paths[1:]] == [awkward_names(), every_kind(), GARDEN]
 
 
@@ -310,6 +310,25 @@ def test_percentages_and_decimal_commas_are_taken():
     book["Grass"]["C5"].number_format = book["Grass"]["D5"].number_format = "0%"
     book.save(path)
     assert bf.load(path) == GARDEN
+
+
+def test_wide_digits_and_letters_are_taken():
+    assert bf.load(edit(garden(), "Grass", A3="ｙｅｓ", C3="０．７", D3="３０％")) == GARDEN
+
+
+def test_a_slope_may_be_headed_by_the_name_of_its_parent():
+    sheets = {
+        "Variables": [
+            ["Name", "Kind", "States", "Parents"],
+            ["X", "Gaussian"],
+            ["Y", "gaussian", None, "X"],
+        ],
+        "first": [["X"], ["sd", "Intercept"], [2, 1]],
+        "second": [["Y"], ["x", "SD", "intercept"], ["−0,5", 3, 4]],
+    }
+    network = bf.Network().add("X", (), bf.gaussian(1, sd=2))
+    network = network.add("Y", (), bf.gaussian(4, {"X": -0.5}, sd=3), parents=["X"])
+    assert bf.load(type_workbook(sheets)) == network
 
 
 def test_a_row_that_sums_to_100_is_taken_as_percentages_with_a_note():
@@ -438,6 +457,14 @@ def test_a_table_whose_parents_disagree_with_the_variables_names_both_cells():
     message = refusal(edit(garden(), "Variables", C3="Rain"))
     assert "sheet 'Season', cell A2: this header has no column for the parent 'Rain'" in message
     assert "'Variables', cell C3" in message
+
+
+def test_the_table_of_a_variable_that_was_deleted_is_not_passed_over():
+    bf.save(GARDEN, "net.xlsx")
+    book = openpyxl.load_workbook("net.xlsx", data_only=True)
+    book["Variables"].delete_rows(4)
+    book.save("net.xlsx")
+    assert "sheet 'Grass', cell A1: this is a table, but there is no" in refusal("net.xlsx")
 
 
 def test_a_second_table_for_a_variable_is_refused():

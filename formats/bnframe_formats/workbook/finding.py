@@ -29,7 +29,8 @@ def find_variables(book: Workbook) -> tuple[Sheet, int]:
                 f"the sheets {listing(map(repr, headers))} all seem to list the variables; give "
                 f"the title {layout.VARIABLES_TITLE} to the one that counts"
             )
-        for title, header in headers.items():
+        if headers:
+            title, header = headers.popitem()
             return book.sheet(title), header
 
     headings = f"a header row with the headings {layout.NAME} and {layout.STATES}"
@@ -37,7 +38,7 @@ def find_variables(book: Workbook) -> tuple[Sheet, int]:
         raise Cell(usual_titles[0], 1, 1).mistake(f"the sheet of variables needs {headings}")
     raise FormatError(
         f"the workbook seems to hold rows of data, and not a network, since no sheet has "
-        f"{headings}; to make a network from rows, use learn"
+        f"{headings}; to make a network from rows, use the command learn"
     )
 
 

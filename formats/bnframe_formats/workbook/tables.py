@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import itertools
 import math
 from collections.abc import Sequence
@@ -70,14 +71,17 @@ class Form:
         """
         columns: dict[int, int] = {}
         for column, value in sorted(row.items()):
-            free = [each for each in self.headings.matches(value) if each not in columns]
-            if len({self.headings.names[each] for each in free}) == 1:
+            matches = self._matches(value)
+            is_ambiguous = len({self.headings.names[each] for each in matches}) > 1
+            free = [each for each in matches if each not in columns]
+            if free and not is_ambiguous:
                 columns[free[0]] = column
         return columns
 
     def count_headings(self, row: Row) -> int:
         """How many of the needed headings a row has."""
-        return sum(position < self.needed for position in self.match_headings(row))
+        positions = {position for value in row.values() for position in self._matches(value)}
+        return sum(position < self.needed for position in positions)
 
     def row_name(self, index: int) -> str:
         """A row in words, for a message."""
@@ -109,6 +113,13 @@ class Form:
         if self.kind == "gaussian":
             return gaussians.from_rows(rows, self.parents)
         return Utility(rows.reshape(self.sizes)) if self.kind == "utility" else rows
+
+    def _matches(self, value: Value) -> list[int]:
+        matches = self.headings.matches(value)
+        if not matches and self.kind == "gaussian" and isinstance(value, str):
+            # Keyboards have no multiplication sign, so a slope may have just its parent's name.
+            return self.headings.matches(f"× {value}")
+        return matches
 
 
 @dataclass(frozen=True)
@@ -152,6 +163,7 @@ class TableReader:
         self._number_columns = columns[len(form.keys) :]
 
     def read(self, may_lack_rows: bool) -> None:
+        """Read the rows below the header, and raise FormatError for the first mistake."""
         for number, row in self._sheet.rows_below(self._header):
             self._read_row(number, row)
         if not may_lack_rows:
@@ -199,9 +211,12 @@ class TableReader:
             form.headings.position(value, "")  # which refuses one that fits several headings
             raise FormatError(f"the heading {text_of(value)!r:.60} is there twice; delete one")
 
-        is_slope = isinstance(value, str) and value.startswith("× ")
-        for match in variables.matches(str(value)[2:] if is_slope else value):
+        if isinstance(value, str):
+            value = value.removeprefix("× ")
+        for match in variables.matches(value):
             name = variables.names[match]
+            if form.kind == "gaussian" and name in gaussians.regressors(form.parents):
+                raise FormatError(f"the slope for {name} is there twice; delete one")
             if name != form.name and name not in form.declaration.variable.parents:
                 cell = form.declaration.record.cell(layout.PARENTS)
                 raise FormatError(
@@ -218,18 +233,23 @@ class TableReader:
             cell = self._sheet.cell(self._header, column)
             with mistakes_at(cell):
                 text = text_of(others[column])
-            hint = suggestion(text[:200], names)
-            if hint.startswith("did you mean") or column < max(self._sheet.rows[self._header]):
+            # Notes stand at the right, so a heading there is blamed only if it is nearly right.
+            is_last = column == max(self._sheet.rows[self._header])
+            if not is_last or difflib.get_close_matches(text[:200], names):
+                hint = suggestion(text[:200], names)
                 return cell.mistake(f"{form.name} has no parent or state {text!r:.60}; {hint}")
 
         cell = self._sheet.cell(self._header, min(self._sheet.rows[self._header]))
-        is_parent = missing[0] < len(form.keys)
-        if form.is_gate if is_parent else not form.has_probabilities:
+        is_key = missing[0] < len(form.keys)
+        if is_key and not form.is_gate:
+            what, listed = "parent", form.declaration.record.cell(layout.PARENTS)
+        elif not is_key and form.has_probabilities:
+            what, listed = "state", form.declaration.record.cell(layout.STATES)
+        else:
             return cell.mistake(f"a {form.kind} needs a column with the heading {names[0]!r}")
-        listed = form.declaration.record.cell(layout.PARENTS if is_parent else layout.STATES)
         return cell.mistake(
-            f"this header has no column for the {'parent' if is_parent else 'state'} "
-            f"{names[0]!r}, which {form.name} has in {listed}; add the column, or change that cell"
+            f"this header has no column for the {what} {names[0]!r}, which {form.name} has in "
+            f"{listed}; add the column, or change that cell"
         )
 
     def _read_row(self, number: int, row: Row) -> None:
@@ -242,7 +262,7 @@ class TableReader:
             numbers = self._numbers_in(number, row) if values else None
         except FormatError as mistake:
             # A row with no numbers that has no place in the table is a remark, such as a source.
-            is_in_table = has_labels and self._has_known_labels(row)
+            is_in_table = has_labels and self._has_known_labels(number, row)
             if is_in_table or any(map(is_number, values)):
                 raise
             self._notes[number] = mistake
@@ -260,9 +280,9 @@ class TableReader:
             self.numbers[index] = numbers
             self.is_filled[index] = True
 
-    def _has_known_labels(self, row: Row) -> bool:
+    def _has_known_labels(self, number: int, row: Row) -> bool:
         try:
-            self._index_of(0, row)
+            self._index_of(number, row)
         except FormatError:
             return False
         return True

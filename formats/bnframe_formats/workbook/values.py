@@ -26,6 +26,8 @@ _NUMBER = re.compile(
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 _DAY_AND_MONTH = re.compile(r"([0-9]{1,2})[-/]([0-9]{1,2})")
 _HOURS_AND_MINUTES = re.compile(r"([0-9]{1,2}):([0-9]{2})")
+# Keyboards for Chinese and Japanese give wide digits, and word processors a long minus sign.
+_PLAIN_SIGNS = str.maketrans("０１２３４５６７８９．，％－−", "0123456789.,%--")
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -92,7 +94,7 @@ def hundredth_of(number: float) -> float:
 
 
 def _parse_number(text: str) -> float | None:
-    match = _NUMBER.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
+    match = _NUMBER.fullmatch(text.translate(_PLAIN_SIGNS))
     if match is None:
         return None
     number = float(match["digits"].replace(",", "."))
@@ -103,7 +105,7 @@ def _parse_number(text: str) -> float | None:
 
 def folded(text: str) -> str:
     """A text without the differences of letter case and spacing that typing brings."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:
