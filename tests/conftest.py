@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from functools import cache
@@ -87,3 +88,12 @@ def cli(capsys):
         return Run(stopped.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no Chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)

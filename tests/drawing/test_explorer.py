@@ -1,74 +1,11 @@
-import re
-import shutil
-import subprocess
-from contextlib import contextmanager
-
 import pytest
 
 import bnframe as bf
+from browsers import exploring
 from equation_networks import network_of
-from support import BNFRAME, BURGLARY, EXAMPLES, corpus
+from support import BURGLARY, EXAMPLES, corpus
 
 pytest.importorskip("starlette")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("there is no Chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
-class Explorer:
-    def __init__(self, page, path):
-        self.page, self.network = page, bf.load(path)
-
-    @contextmanager
-    def change(self):
-        count = int(self.page.get_attribute("body", "data-changes"))
-        yield
-        self.page.wait_for_selector(f'body[data-changes="{count + 1}"]')
-
-    def click(self, name, state=None, **how):
-        with self.change():
-            self.page.click(
-                f'[data-name="{name}"] ' + (f'[data-state="{state}"]' if state else ".name"), **how
-            )
-
-    def assert_shows(self, **findings):
-        expected = [
-            100 * p for own in bf.query(self.network, **findings).values() for p in own.values()
-        ]
-        shown = [
-            float(text.strip("<>%")) for text in self.page.locator(".number").all_text_contents()
-        ]
-        assert shown == pytest.approx(expected, abs=0.1)
-
-
-@contextmanager
-def exploring(browser, path):
-    with subprocess.Popen(
-        [*BNFRAME, "explore", path, "--no-browser", "-b", "clustering"],
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as server:
-        try:
-            address = re.search(r"http\S+", server.stdout.readline())[0]
-            page = browser.new_page()
-            trouble = []
-            page.on("pageerror", lambda error: trouble.append(error))
-            page.on(
-                "request",
-                lambda request: address[:-1] in request.url or trouble.append(request.url),
-            )
-            page.goto(address)
-            page.wait_for_selector("body[data-changes]")
-            yield Explorer(page, path)
-            assert trouble == []
-        finally:
-            server.terminate()
 
 
 def test_clicking_through_burglary(browser):
@@ -236,12 +173,11 @@ def test_the_server_answers_only_its_own_page(burglary, method, path, settings, 
     ("message", "expected"),
     [
         (
-            'raise `max_memory`, or use `backend="importance"`',
-            "raise --max-memory when you start the explorer, "
-            "or use importance from the Backend menu",
+            'it is too large; raise `max_memory`, or use `backend="importance"`',
+            "it is too large; use importance from the Backend menu",
         ),
-        ('try `options={"damping": ...}`', "try the option damping (with bnframe query -o)"),
-        ("cut them with `save(bins=N)`", "cut them with bnframe convert --bins N"),
+        ('it did not converge; try `options={"damping": ...}`', "it did not converge"),
+        ("X is continuous; use json, or cut it with `save(bins=N)`", "X is continuous; use json"),
         ("my `max_memory`=yes is impossible", "my `max_memory`=yes is impossible"),
     ],
 )

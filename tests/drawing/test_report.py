@@ -16,12 +16,12 @@ def section(name, path="out.html"):
 
 
 def test_a_report_has_everything_and_fetches_nothing(cli):
-    Path("nights.csv").write_text("name,MaryCalls\nalone,no\nboth,yes\n")
+    Path("nights.csv").write_text("name,MaryCalls,Alarm\nalone,no,\nboth,yes,\nquiet,,no\n")
     flags = ["-e", "JohnCalls=yes", "--scenarios", "nights.csv", "-t", "Burglary"]
     assert cli("report", BURGLARY, "out.html", *flags).status == 0
     assert section("findings") == "Findings JohnCalls=yes"
     assert "1.6%" in section("picture")
-    assert "alone both Burglary yes 0.5% 28.4%" in section("scenarios")
+    assert "alone both quiet Burglary yes 0.5% 28.4% <0.1%" in section("scenarios")
     assert "Burglary Earthquake yes no yes yes 0.95 0.05" in section("tables")
     assert not re.search(
         r"https?:|<script|src=|@import|url\(|href=\"[^#]", Path("out.html").read_text()

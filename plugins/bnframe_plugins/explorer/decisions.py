@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bnframe import Answer, BnframeWarning, Engine, Network, QueryError
-
-_MAX_ROWS = 500
+from bnframe_plugins.explorer.tables import MAX_ROWS
 
 
 def names_of_kind(network: Network, kind: str) -> set[str]:
@@ -39,7 +38,7 @@ def policy_for_page(engine: Engine, decision: str, findings: Any) -> dict[str, A
     if situations is None:
         return {"title": "Policy", "note": f"{decision} has been taken.", "rows": []}
     rows = []
-    for situation in situations[:_MAX_ROWS]:
+    for situation in situations[:MAX_ROWS]:
         given = ", ".join(f"{name}={state}" for name, state in situation.given.items())
         chance = f"{situation.probability:.3g}" if situation.choice else ""
         rows.append([given or "always", situation.verdict, chance])

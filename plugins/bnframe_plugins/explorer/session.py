@@ -1,52 +1,66 @@
-"""The answers to the page's requests. Nothing is remembered but the prepared engines and priors."""
+"""The answers to the page's questions about one network."""
 
 from __future__ import annotations
 
-import math
+import secrets
 import tempfile
-import threading
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import bnframe
-from bnframe import Answer, BnframeWarning, DeclinedError, Engine, Network, OptionError
+from bnframe import BnframeError, Engine, Network, OptionError
 from bnframe.plugin import density_plots, extension_of, layout, names
 from bnframe_plugins.explorer import decisions
+from bnframe_plugins.explorer.engines import Engines, names_on_cards, unmoved
+from bnframe_plugins.explorer.explanations import why_for_page
+from bnframe_plugins.explorer.listening import heard_warnings
+from bnframe_plugins.explorer.requests import Message, field, is_pair
 from bnframe_plugins.explorer.tables import table_for_page
 from bnframe_plugins.explorer.wording import Wording
 
 PICTURES = ("svg", "png", "pdf")
 
-_MAX_TESTS = 8
-_MAX_CARD_SIDE = 1e6  # pixels
-
-Message = Mapping[str, Any]
-
 
 class Session:
     """Each public method takes the JSON of a request and returns that of its reply.
 
-    A request may hold `evidence`, `do`, a `backend` and a `target`.
+    A request may hold `evidence`, `do`, a `backend` and a `target`, with variables by name. If it
+    sets `labels`, the text of the reply calls each variable what its card does.
+
+    Attributes:
+        version: Differs from that of any other session, so that a page that was made for another
+            network is never sent numbers for this one.
     """
 
-    def __init__(self, network: Network, title: str, backend: str, max_memory: str) -> None:
-        self.title = title
-        self.wording = Wording(_names_and_states(network))
+    def __init__(
+        self,
+        network: Network,
+        title: str,
+        backend: str,
+        max_memory: str,
+        notes: Sequence[str] = (),
+        is_edited: bool = False,
+    ) -> None:
+        self.version = secrets.token_hex(8)
+        self.wording = Wording(_texts_of(network))
         self._network = network
-        self._utilities = decisions.names_of_kind(network, "utility")
+        self._title = title
+        self._notes = notes
         self._backend = backend
         self._max_memory = max_memory
-        self._engines: dict[str, Engine] = {}
-        self._priors: dict[str, Answer] = {}
-        self._lock = threading.Lock()
-        self._engine({})  # so that a backend that declines does so before the server starts
+        self._is_edited = is_edited
+        self._utilities = decisions.names_of_kind(network, "utility")
+        self._labels = names_on_cards(network)
+        self._by_name = Engines(network, max_memory, keeps=not is_edited)
 
-    def network(self, _: Message) -> Message:
-        """The variables, and the choices for the page's menus."""
+    def prepare(self) -> None:
+        """Prepare the page's first engine, so that a backend that declines does so at the start."""
+        self._engine({"labels": True})
+
+    def network(self, _: Message) -> dict[str, Any]:
+        """The variables, what reading the file left out, and the choices for the page's menus."""
         variables = []
         for variable in self._network.values():
             variables.append(
@@ -61,7 +75,9 @@ class Session:
         extensions = {format: f".{format}" for format in PICTURES}
         extensions |= {format: _extension(format) for format in names("exporter")}
         return {
-            "title": self.title,
+            "version": self.version,
+            "title": self._title,
+            "notes": self._worded(self._notes),
             "variables": variables,
             "backend": self._backend,
             "backends": ["auto", *names("backend")],
@@ -71,8 +87,8 @@ class Session:
 
     def layout(self, request: Message) -> Message:
         """Where to put cards of the `sizes` that the page measured, and the arcs between them."""
-        sizes = _field(request, "sizes", list)
-        if len(sizes) != len(self._network) or not all(_is_size(size) for size in sizes):
+        sizes = field(request, "sizes", list)
+        if len(sizes) != len(self._network) or not all(is_pair(size, least=0) for size in sizes):
             raise OptionError("sizes must be a width and a height for each variable")
         placed = layout(self._network, dict(zip(self._network, sizes)))
         arcs = [{"child": child, "points": points} for (_, child), points in placed.arcs.items()]
@@ -84,115 +100,137 @@ class Session:
         That of a continuous variable is a plot, with one of its prior on the same axis. That
         of a utility is its expected value, and a diagram also has `utilities` for the whole.
         """
-        with self._collecting_warnings() as messages:
-            answer = self._engine(request).query(**_findings(request))
-            utilities = decisions.utilities(self._engine(request), answer, _findings(request))
+        engines, backend = self._engines(request), self._backend_name(request)
+        findings, utilities = self._findings(request), None
+        with heard_warnings() as messages:
+            answer = engines.query(backend, **findings)
+            if self._utilities:
+                utilities = decisions.utilities(engines.prepared(backend), answer, findings)
+        for options in utilities["options"] if utilities else ():
+            options["decision"] = self._name_of(options["decision"], request)
+
         beliefs: list[Any] = []
-        for name, posterior in answer.items():
+        for name, (key, posterior) in zip(self._network, answer.items()):
             if name in self._utilities:
                 beliefs.append(posterior.mean)
             elif self._network[name].continuous:
-                plot, prior = density_plots(posterior, self._prior(request)[name])
+                plot, prior = density_plots(posterior, engines.prior(backend)[key])
                 beliefs.append({"posterior": vars(plot), "prior": vars(prior)})
             else:
                 beliefs.append(list(posterior.values()))
         errors = answer.standard_errors
         return {
             "beliefs": beliefs,
-            "errors": _as_lists(errors) if errors else None,
+            "errors": [list(each.values()) for each in errors.values()] if errors else None,
+            "unmoved": None
+            if answer.exact
+            else unmoved(engines.network, findings["evidence"], findings["do"]),
             "backend": answer.backend,
             "exact": answer.exact,
             "logEvidence": answer.log_evidence,
             "utilities": utilities,
-            "warnings": list(dict.fromkeys(messages)),
+            "warnings": self._worded(messages),
         }
 
     def table(self, request: Message) -> Message:
         """The target's table or, if it has none, its parameters, its equation or its policy."""
-        target = _field(request, "target", str)
-        if self._network.distribution(target).kind != "decision":
-            return table_for_page(self._network, target)
-        with self._collecting_warnings():
-            return decisions.policy_for_page(self._engine(request), target, _findings(request))
+        network, target = self._engines(request).network, self._target(request)
+        if network.distribution(target).kind != "decision":
+            return table_for_page(network, target)
+        with heard_warnings():
+            return decisions.policy_for_page(self._engine(request), target, self._findings(request))
 
     def why(self, request: Message) -> Message:
         """Why the target moved, and what to test next."""
-        target = _field(request, "target", str)
-        findings = _findings(request)
-        with self._collecting_warnings() as messages:
-            account = self._engine(request).explain(target, **findings)
-            tests = self._engine(request).next_test(target, **findings)
-        continuous = self._network[target].continuous
-        describe = _with_shifts if continuous else _with_rise
-        return {
-            "continuous": continuous,
-            "sentences": [*account.sentences, *dict.fromkeys(messages)],
-            "impacts": [describe(impact, account.posterior) for impact in account.impacts],
-            "tests": [_finite(asdict(test)) for test in tests[:_MAX_TESTS] if test.bits],
-        }
+        with heard_warnings() as messages:
+            reply = why_for_page(
+                self._engine(request), self._target(request), self._findings(request)
+            )
+        reply["sentences"] += self._worded(messages)
+        return reply
 
     def explanation(self, request: Message) -> Message:
         """The most probable explanation."""
-        with self._collecting_warnings():
-            [best] = self._engine(request).mpe(**_findings(request))
-        return {"assignment": list(best.assignment.items()), "probability": best.probability}
+        with heard_warnings():
+            [best] = self._engine(request).mpe(**self._findings(request))
+        states = [(self._name_of(key, request), state) for key, state in best.assignment.items()]
+        return {"assignment": states, "probability": best.probability}
 
     def download(self, request: Message) -> tuple[bytes, list[str]]:
-        """The content of a file in some `format`, and what was lost in it or else any warnings."""
-        format = _field(request, "format", str)
-        losses: list[str] = []
-        with self._collecting_warnings() as messages:
-            if format in PICTURES:
-                content = self._picture(request).render(format)
-            else:
-                content, losses = _saved(self._network, format)
-        return content, losses or messages
+        """The content of a file in some `format`, and what was lost in it."""
+        format = field(request, "format", str)
+        if format not in PICTURES:
+            content, messages = exported(self._network, "network", format)
+            return content, self._worded(messages)
+        with heard_warnings() as messages:
+            picture = bnframe.draw(
+                self._network,
+                style="cards",
+                backend=self._backend_name(request),
+                max_memory=self._max_memory,
+                **self._findings({**request, "labels": False}),
+            )
+        return picture.render(format), self._worded(messages)
 
-    def _picture(self, request: Message) -> Any:
-        return bnframe.draw(
-            self._network,
-            backend=self._backend_name(request),
-            max_memory=self._max_memory,
-            **_findings(request),
-        )
+    def refusal(self, error: BnframeError, request: Message) -> Message:
+        """The reply for an error. Impossible evidence comes with the variables in `conflict`."""
+        conflict = [self._name_of(key, request) for key in getattr(error, "conflict", ())]
+        return {"error": self.wording.for_page(str(error)), "conflict": conflict}
 
-    def _backend_name(self, request: Message) -> str:
-        return _field(request, "backend", str) or self._backend
+    @cached_property
+    def _by_label(self) -> Engines:
+        """The engines of a copy whose names are the labels, and which so speaks in those."""
+        if all(name == label for name, label in self._labels.items()):
+            return self._by_name
+        labelled = self._network.rename(self._labels)
+        return Engines(labelled, self._max_memory, keeps=not self._is_edited)
+
+    @cached_property
+    def _names(self) -> Mapping[str, str]:
+        return {label: name for name, label in self._labels.items()}
+
+    def _engines(self, request: Message) -> Engines:
+        return self._by_label if request.get("labels") else self._by_name
 
     def _engine(self, request: Message) -> Engine:
-        name = self._backend_name(request)
-        if name not in self._engines:
-            self._engines[name] = bnframe.prepare(self._network, name, max_memory=self._max_memory)
-        return self._engines[name]
+        return self._engines(request).prepared(self._backend_name(request))
 
-    def _prior(self, request: Message) -> Answer:
-        name = self._backend_name(request)
-        if name not in self._priors:
-            with self._collecting_warnings():
-                try:
-                    self._priors[name] = self._engine(request).query()
-                except DeclinedError:  # It may still answer under findings.
-                    self._priors[name] = self._engine({"backend": "auto"}).query()
-        return self._priors[name]
+    def _key_of(self, name: str, request: Message) -> str:
+        """What a variable is called in the network of the request's engines."""
+        return self._labels[self._network[name].name] if request.get("labels") else name
 
-    @contextmanager
-    def _collecting_warnings(self) -> Iterator[list[str]]:
-        """Give a list that holds the block's warnings, worded for the page, once it has ended.
+    def _name_of(self, key: str, request: Message) -> str:
+        return self._names.get(key, key) if request.get("labels") else key
 
-        Python has one set of warning filters for the process, so one block runs at a time.
-        """
-        messages: list[str] = []
-        recording = warnings.catch_warnings(record=True, action="always", category=BnframeWarning)
-        with self._lock, recording as caught:
-            yield messages
-        for warning in caught or ():
-            messages.append(self.wording.for_page(str(warning.message)))
+    def _target(self, request: Message) -> str:
+        return self._key_of(field(request, "target", str), request)
+
+    def _findings(self, request: Message) -> Any:
+        # Text such as "NA" in a number's field is a mistake, and must not pass for a missing value.
+        findings: dict[str, Any] = {"missing": ()}
+        for keyword in ("evidence", "do"):
+            given = field(request, keyword, dict)
+            findings[keyword] = {self._key_of(name, request): given[name] for name in given}
+        return findings
+
+    def _backend_name(self, request: Message) -> str:
+        return field(request, "backend", str) or self._backend
+
+    def _worded(self, messages: Sequence[str]) -> list[str]:
+        return [self.wording.for_page(message) for message in messages]
 
 
-def _names_and_states(network: Network) -> Iterator[str]:
+def exported(network: Network, file_name: str, format: str | None) -> tuple[bytes, list[str]]:
+    """The content that a file of the network would have, and a line for each sort of loss."""
+    with tempfile.TemporaryDirectory() as folder, heard_warnings() as messages:
+        path = Path(folder, file_name)
+        bnframe.save(network, path, format=format)
+        return path.read_bytes(), [each.removeprefix(f"writing {path} ") for each in messages]
+
+
+def _texts_of(network: Network) -> Iterator[str]:
     for name, variable in network.items():
-        yield name
-        yield from variable.states
+        yield from (name, variable.label, *variable.states)
 
 
 def _extension(format: str) -> str:
@@ -200,58 +238,3 @@ def _extension(format: str) -> str:
         return extension_of(format)
     except bnframe.PluginError:  # A broken exporter says so when it is chosen, and not before.
         return ""
-
-
-def _saved(network: Network, format: str) -> tuple[bytes, list[str]]:
-    """The network as a file's content, and a few words for each sort of loss."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "network")
-        losses = bnframe.save(network, path, format=format)
-        return path.read_bytes(), sorted({f"{loss.kind} {loss.what}" for loss in losses})
-
-
-def _with_rise(impact: Any, posterior: Mapping[str, float]) -> Message:
-    """An impact, with how far it raised the state that it favours."""
-    state = impact.towards
-    rise = impact.change if state is None else posterior[state] - impact.without[state]
-    return asdict(impact) | {"rise": rise}
-
-
-def _with_shifts(impact: Any, posterior: Mapping[str, float]) -> Message:
-    """An impact on a continuous target, with how far it moved the mean and the sd."""
-    shifts = {}
-    for key, without in impact.without.items():
-        is_rounding = math.isclose(
-            posterior[key], without, abs_tol=1e-12 * posterior["sd"], rel_tol=1e-14
-        )
-        shifts[key] = 0 if is_rounding else posterior[key] - without
-    return asdict(impact) | {"shifts": shifts}
-
-
-def _finite(fields: Message) -> Message:
-    """The fields with None in place of infinity, which JSON does not have."""
-    return {key: None if value == math.inf else value for key, value in fields.items()}
-
-
-def _field(request: Message, key: str, expected_type: type) -> Any:
-    """One field of a request, which is empty if it was left out."""
-    value = request.get(key, expected_type())
-    if not isinstance(value, expected_type):
-        raise OptionError(f"{key} must be a {expected_type.__name__}")
-    return value
-
-
-def _findings(request: Message) -> Any:
-    findings = {keyword: _field(request, keyword, dict) for keyword in ("evidence", "do")}
-    # Text such as "NA" in a number's field is a mistake, and must not pass for a missing value.
-    return findings | {"missing": ()}
-
-
-def _is_size(size: Any) -> bool:
-    if not isinstance(size, list) or len(size) != 2:
-        return False
-    return all(isinstance(side, int | float) and 0 < side < _MAX_CARD_SIDE for side in size)
-
-
-def _as_lists(by_name: Mapping[str, Mapping[str, float]]) -> list[list[float]]:
-    return [list(by_state.values()) for by_state in by_name.values()]

@@ -1,7 +1,7 @@
-"""Rewords bnframe's messages for the page, whose user cannot pass Python keywords.
+"""Rewords bnframe's messages for the page, whose user has neither keywords nor flags.
 
 A message names a keyword in backticks, as in 'raise `max_memory`, or use `backend="importance"`'.
-The page has a menu for the backend. For anything else, it names the command that has the flag.
+Advice that the page can follow is put in the page's words, and any other advice is left out.
 """
 
 from __future__ import annotations
@@ -9,48 +9,42 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-_PHRASES = {
-    "around": "bnframe draw --around",
-    "max_memory": "--max-memory when you start the explorer",
-    "require": "--require",
-    "tiers": "--tier",
-}
+_KEYWORD = re.compile(r"`[a-z_]+(?:[=(][^`]*)?`")
 
-_KEYWORD = (
-    r'`backend="(?P<backend>[^"`]+)"`'
-    r'|`options=\{"(?P<option>[^"`]+)": [^`]*\}`'
-    r"|`save\(bins=(?P<bins>\w+)\)`"
-    r"|`(?P<solved>decide\(\)\.network)`"
-    r"|, as with `evidence=[^`]+`(?P<example>)"
-    r"|`(?P<keyword>[a-z_]+)(?:=[^`]+)?`"
-)
+_PHRASES = {
+    r'`backend="([^"`]+)"`': r"\1 from the Backend menu",
+    r", as with `evidence=[^`]+`": ", with a click",
+    r"`evidence`": "an observation",
+    r"`do`": "an intervention",
+}
 
 
 class Wording:
     """Rewords messages, and leaves the network's names alone even if they hold backticks."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        # A name is matched first and whole, so that nothing inside it is taken for a keyword.
-        lookalikes = [name for name in names if re.search(_KEYWORD, name)]
-        lookalikes.sort(key=len, reverse=True)
-        self._pattern = re.compile("|".join([*map(re.escape, lookalikes), _KEYWORD]))
+        lookalikes = {name for name in names if "`" in name}
+        self._lookalikes = sorted(lookalikes, key=len, reverse=True)
 
     def for_page(self, message: str) -> str:
-        """The message, with words in place of each keyword."""
-        return self._pattern.sub(_phrase, message)
+        """The message, with no keyword left in it."""
+        # While the message is reworded, such a name is a number between two null characters.
+        for number, name in enumerate(self._lookalikes):
+            message = message.replace(name, f"\0{number}\0")
+        for pattern, phrase in _PHRASES.items():
+            message = re.sub(pattern, phrase, message)
+
+        problem, *remedies = message.split("; ")
+        parts = [_KEYWORD.sub(_in_words, problem)]
+        for remedy in remedies:
+            choices = [choice for choice in remedy.split(", or ") if not _KEYWORD.search(choice)]
+            parts += [", or ".join(choices)] if choices else []
+
+        message = "; ".join(parts)
+        for number, name in enumerate(self._lookalikes):
+            message = message.replace(f"\0{number}\0", name)
+        return message
 
 
-def _phrase(match: re.Match[str]) -> str:
-    if match["backend"]:
-        return f"{match['backend']} from the Backend menu"
-    if match["option"]:
-        return f"the option {match['option']} (with bnframe query -o)"
-    if match["bins"]:
-        return f"bnframe convert --bins {match['bins']}"
-    if match["solved"]:
-        return "bnframe decide --out FILE"
-    if match["example"] is not None:
-        return ", with a click"
-    if match["keyword"]:
-        return _PHRASES.get(match["keyword"], match["keyword"].replace("_", " "))
-    return match[0]
+def _in_words(keyword: re.Match[str]) -> str:
+    return re.split("[=(]", keyword[0].strip("`"))[0].replace("_", " ")

@@ -1,55 +1,101 @@
 // The cards in their places, and the arcs between them.
 
-import { DecisionCard, NumberCard, StatesCard, UtilityCard, shape } from "./cards.js";
+import { findingsOf } from "./address.js";
+import { DecisionCard, NumberCard, StatesCard, UtilityCard } from "./cards.js";
+import { $, shape } from "./dom.js";
 
 const CARDS = { decision: DecisionCard, utility: UtilityCard };
 
 export class Board {
-  constructor(node, variables, handlers) {
-    this.node = node;
-    const cardFor = (variable) => new (CARDS[variable.kind] ?? (variable.states.length ? StatesCard : NumberCard))(variable, handlers);
-    node.classList.toggle("diagram", variables.some(({ kind }) => kind in CARDS));
-    this.cards = new Map(variables.map((variable) => [variable.name, cardFor(variable)]));
-    this.arcs = [];
-    for (const card of this.cards.values()) node.append(card.node);
-    this.sizes = [...this.cards.values()].map((card) => [card.node.offsetWidth + 1, card.node.offsetHeight]);
+  cards = new Map(); // by name, in the network's order
+  arcs = [];
+
+  constructor(node, handlers) {
+    Object.assign(this, { node, handlers });
   }
 
-  // Put everything where the server's layout says, and return the extent of the whole.
-  place({ centres, arcs }) {
-    const extent = { left: Infinity, top: Infinity, right: -Infinity, bottom: -Infinity };
-    [...this.cards.values()].forEach((card, index) => {
-      const [x, y] = centres[index];
-      const [width, height] = this.sizes[index];
-      const left = x - width / 2;
-      const top = y - height / 2;
-      card.node.style.cssText = `left: ${left}px; top: ${top}px; width: ${width}px; height: ${height}px`;
-      Object.assign(extent, {
-        left: Math.min(extent.left, left),
-        top: Math.min(extent.top, top),
-        right: Math.max(extent.right, left + width),
-        bottom: Math.max(extent.bottom, top + height),
-      });
-    });
-    const routed = arcs.filter(({ points }) => points.length > 1);
-    this.arcs = routed.map(({ child, points }) => ({ child, node: arrow(points) }));
-    this.node.querySelector("#arcs").append(...this.arcs.map((arc) => arc.node));
+  // Have a card for each variable. One that would look the same is kept, and so keeps the focus.
+  setVariables(variables) {
+    const lookOf = ({ name, label, states, kind }) => JSON.stringify([name, label, states, kind]);
+    const old = new Map([...this.cards.values()].map((card) => [lookOf(card.variable), card]));
+    const isDiagram = variables.some(({ kind }) => kind in CARDS);
+    const isRestyled = isDiagram !== this.node.classList.contains("diagram");
+    this.node.classList.toggle("diagram", isDiagram);
+    this.cards = new Map();
+    let before = $("arcs");
+    for (const variable of variables) {
+      const Kind = CARDS[variable.kind] ?? (variable.states.length ? StatesCard : NumberCard);
+      const card = (!isRestyled && old.get(lookOf(variable))) || new Kind(variable, this.handlers);
+      card.variable = variable;
+      this.cards.set(variable.name, card);
+      if (!card.node.isConnected) before.after(card.node);
+      before = card.node;
+    }
+    for (const card of old.values()) if (this.cards.get(card.variable.name) !== card) card.node.remove();
+    for (const card of this.cards.values()) card.size ??= [card.node.offsetWidth + 1, card.node.offsetHeight];
+  }
+
+  sizes() {
+    return [...this.cards.values()].map((card) => card.size);
+  }
+
+  place(centres) {
+    [...this.cards.values()].forEach((card, index) => card.moveTo(centres[index]));
     this.node.classList.add("placed");
-    return extent;
+  }
+
+  // Each arc has a `child`, and the `points` of a Bézier curve followed by the tip of its arrow.
+  drawArcs(arcs) {
+    this.arcs = arcs
+      .filter(({ points }) => points.length > 1)
+      .map((arc) => ({ ...arc, node: arrow(arc.points) }));
+    $("arcs").replaceChildren(...this.arcs.map((arc) => arc.node));
+  }
+
+  // The sides of the rectangle that holds all the cards.
+  extent() {
+    const boxes = [...this.cards.values()].map((card) => card.box);
+    if (!boxes.length) return { left: 0, top: 0, right: 0, bottom: 0 };
+    const [left, top] = ["left", "top"].map((side) => Math.min(...boxes.map((box) => box[side])));
+    const [right, bottom] = ["right", "bottom"].map((side) => Math.max(...boxes.map((box) => box[side])));
+    return { left, top, right, bottom };
+  }
+
+  // Where to look first in a network that is too large to read whole: at what the address is about,
+  // or else where the cards are densest.
+  cardToStartAt(state) {
+    const named = [state.get("target"), ...findingsOf(state).keys()].find((name) => this.cards.has(name));
+    if (named) return this.cards.get(named);
+    const cards = [...this.cards.values()];
+    const isNear = ([x, y], [otherX, otherY]) => Math.abs(x - otherX) < 650 && Math.abs(y - otherY) < 300;
+    const neighbours = cards.map(
+      ({ centre }) => cards.filter((other) => isNear(centre, other.centre)).length,
+    );
+    return cards[neighbours.indexOf(Math.max(...neighbours))];
   }
 
   show(answer, prior, findings) {
     [...this.cards].forEach(([name, card], index) => {
-      card.show(answer.beliefs[index], prior[index], answer.errors?.[index], findings.get(name), answer.utilities);
+      card.show({
+        beliefs: answer.beliefs[index],
+        errors: answer.errors?.[index],
+        prior: prior.beliefs[index],
+        priorErrors: prior.errors?.[index],
+        isUnmoved: answer.unmoved?.[index],
+        finding: findings.get(name),
+        utilities: answer.utilities,
+      });
     });
     for (const { child, node } of this.arcs) {
       const isTaken = findings.has(child) && this.cards.get(child).variable.kind === "decision";
       node.classList.toggle("cut", isTaken || findings.get(child)?.kind === "do");
     }
+    this.node.classList.remove("unanswered");
   }
 
   mark(className, names) {
-    for (const [name, card] of this.cards) card.node.classList.toggle(className, names.includes(name));
+    const marked = new Set(names);
+    for (const [name, card] of this.cards) card.node.classList.toggle(className, marked.has(name));
   }
 
   star(assignment) {
@@ -62,8 +108,7 @@ export class Board {
   }
 }
 
-// An arc as SVG. The points are those of a Bézier curve, and then the tip of its arrow.
-function arrow(points) {
+export function arrow(points) {
   const [group, line, head] = ["g", "path", "polygon"].map((tag) => shape(tag));
   const [[x, y], tip] = points.slice(-2);
   // The head's base lies across the end of the curve, and is 0.9 times as wide as the head is long.

@@ -1,19 +1,10 @@
-// A card for each variable. Users' text only ever becomes text nodes, never markup.
+// A card for each variable.
 
-const TAGS = { evidence: "observed", do: "do" };
+import { element, shape } from "./dom.js";
+
+const TAGS = { evidence: "observed", not: "narrowed", do: "do" };
 const PLOT = { width: 200, height: 40 }; // pixels
-
-export function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
-
-export function shape(tag, attributes = {}) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  return made;
-}
+const NOISE = 4; // standard errors, within which a sampled belief has not been seen to move
 
 // A percentage to a tenth, which is never rounded to 0 or to 100.
 export function percentage(probability) {
@@ -28,11 +19,13 @@ export function utilityText(utility) {
   return String(Math.abs(utility) < 1e6 ? Number(utility.toPrecision(6)) : Math.round(utility));
 }
 
-// How far a belief is from its prior, in percentage points, or nothing if that rounds to 0.
-function shiftText(belief, prior) {
-  const shift = 100 * (belief - prior);
-  if (Math.abs(shift) < 0.05) return "";
-  return `${shift > 0 ? "▲" : "▼"}${Math.abs(shift).toFixed(1)}`;
+// How far a state's belief is from its prior, in percentage points. There is nothing if that rounds
+// to 0, or may be only the error of an approximation.
+function shiftText({ beliefs, prior, errors, priorErrors, isUnmoved, finding }, index) {
+  const shift = beliefs[index] - prior[index];
+  const noise = NOISE * Math.hypot(errors?.[index] ?? 0, priorErrors?.[index] ?? 0);
+  if (finding || isUnmoved || Math.abs(shift) < Math.max(noise, 0.0005)) return "";
+  return `${shift > 0 ? "▲" : "▼"}${Math.abs(100 * shift).toFixed(1)}`;
 }
 
 // What every card has: a name that opens the panel, and the marks of a finding.
@@ -42,12 +35,25 @@ class Card {
   constructor(variable, { onName }) {
     this.variable = variable;
     this.tag = element("span", "tag");
-    this.heading = element("button", "name", element("span", "text", variable.label || variable.name), this.tag);
+    this.heading = element(
+      "button",
+      "name",
+      element("span", "text", variable.label || variable.name),
+      this.tag,
+    );
     this.heading.title = variable.name;
-    this.heading.onclick = () => onName(variable.name);
+    this.heading.onclick = (event) => onName(variable.name, event.detail === 0); // A key makes no clicks.
     this.node = element("div", `card ${variable.kind}`, this.heading);
-    Object.assign(this.node, { role: "group", ariaLabel: variable.name });
+    Object.assign(this.node, { role: "group", ariaLabel: variable.label || variable.name });
     this.node.dataset.name = variable.name;
+  }
+
+  // The board has measured the card's `size` before this.
+  moveTo(centre) {
+    const [[x, y], [width, height]] = [centre, this.size];
+    this.centre = centre;
+    this.box = { left: x - width / 2, top: y - height / 2, right: x + width / 2, bottom: y + height / 2 };
+    this.node.style.cssText = `left: ${this.box.left}px; top: ${this.box.top}px; width: ${width}px; height: ${height}px`;
   }
 
   // Note what is to be shown, and say if it already is. Most changes leave most of a large network
@@ -69,7 +75,9 @@ export class StatesCard extends Card {
   constructor(variable, handlers) {
     super(variable, handlers);
     this.rows = variable.states.map((state) => {
-      const [star, number, bar, change] = ["star", "number", "bar", "change"].map((part) => element("span", part));
+      const [star, number, bar, change] = ["star", "number", "bar", "change"].map((part) =>
+        element("span", part),
+      );
       const button = element("button", "state", star, element("span", "text", state), number, bar, change);
       button.dataset.state = state;
       button.onclick = (event) => handlers.onState(variable.name, state, event.shiftKey);
@@ -78,14 +86,18 @@ export class StatesCard extends Card {
     this.node.append(...this.rows.map((row) => row.button));
   }
 
-  show(beliefs, prior, errors, finding) {
-    if (this.hasLook([beliefs.map(percentage), prior.map(percentage), errors, finding])) return;
+  show(shown) {
+    const { beliefs, prior, errors, finding } = shown;
+    const shifts = beliefs.map((_, index) => shiftText(shown, index));
+    if (this.hasLook([beliefs.map(percentage), prior.map(percentage), shifts, errors, finding])) return;
     this.markFinding(finding);
     this.rows.forEach((row, index) => {
+      // Where only noise sets an estimate apart from its prior, the tick does not stand apart either.
+      const tick = shifts[index] || finding ? prior[index] : beliefs[index];
       row.number.textContent = percentage(beliefs[index]);
-      row.bar.style.cssText = `--p: ${100 * beliefs[index]}%; --prior: ${100 * prior[index]}%`;
-      row.change.textContent = finding ? "" : shiftText(beliefs[index], prior[index]);
-      row.button.ariaPressed = finding?.state === row.state;
+      row.bar.style.cssText = `--p: ${100 * beliefs[index]}%; --prior: ${100 * tick}%`;
+      row.change.textContent = shifts[index];
+      row.button.ariaPressed = Boolean(finding?.states.includes(row.state));
       row.button.title = errors ? `standard error ${percentage(errors[index])}` : "";
     });
   }
@@ -98,9 +110,10 @@ export class DecisionCard extends StatesCard {
     for (const row of this.rows) row.change.className = "worth";
   }
 
-  show(beliefs, prior, errors, finding, utilities) {
+  show(shown) {
+    const { finding, utilities } = shown;
     this.look = null; // the utilities may have changed, even if the beliefs have not
-    super.show(beliefs, prior, errors, finding);
+    super.show(shown);
     const options = utilities?.options.find(({ decision }) => decision === this.variable.name);
     // Where the policy goes by what is seen, no one option is the best.
     const openTag = options && !options.isBest.includes(true) ? "if always" : "decision";
@@ -124,7 +137,7 @@ export class UtilityCard extends Card {
     this.node.prepend(diamond);
   }
 
-  show(expected) {
+  show({ beliefs: expected }) {
     this.worth.textContent = utilityText(expected);
   }
 }
@@ -138,11 +151,20 @@ export class NumberCard extends Card {
     super(variable, handlers);
     this.onNumber = handlers.onNumber;
     this.caption = element("div", "caption");
-    this.plot = shape("svg", { class: "plot", role: "img", viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, preserveAspectRatio: "none" });
+    this.plot = shape("svg", {
+      class: "plot",
+      role: "img",
+      viewBox: `0 0 ${PLOT.width} ${PLOT.height}`,
+      preserveAspectRatio: "none",
+    });
     this.axis = element("div", "axis");
 
     this.field = element("input", "value");
-    Object.assign(this.field, { placeholder: "Type a number", ariaLabel: `The value of ${variable.name}`, spellcheck: false });
+    Object.assign(this.field, {
+      placeholder: "Type a number",
+      ariaLabel: `The value of ${variable.label || variable.name}`,
+      spellcheck: false,
+    });
     this.field.onkeydown = (event) => this.#press(event);
     this.field.onchange = () => this.field.value.trim() !== this.sent && this.#enter(false);
     this.eraser = element("button", "erase", "×");
@@ -154,7 +176,9 @@ export class NumberCard extends Card {
     this.node.append(this.caption, this.plot, this.axis, element("div", "entry", this.field, this.eraser));
   }
 
-  show({ posterior, prior }, _, errors, finding) {
+  show({ beliefs, errors, isUnmoved, finding }) {
+    const { posterior } = beliefs;
+    const prior = isUnmoved ? posterior : beliefs.prior;
     // A number that is still being typed is left alone.
     const isBeingTyped = document.activeElement === this.field && this.field.value.trim() !== this.sent;
     this.value = finding?.state ?? "";
@@ -190,10 +214,10 @@ export class NumberCard extends Card {
   }
 
   #press(event) {
-    // The page's own keys, such as - and the arrows, are needed here for typing.
-    const isEdited = this.field.value !== this.value;
-    if (event.key !== "Escape" || isEdited) event.stopPropagation();
-    if (event.key === "Escape") this.#restore();
+    if (event.key === "Escape" && this.field.value !== this.value) {
+      event.preventDefault(); // so that it does not close the panel too
+      this.#restore();
+    }
     if (event.key === "Enter") this.#enter(event.shiftKey);
   }
 }

@@ -1,24 +1,51 @@
 // The side panel: a variable's table, why it moved, and what to test next.
 
-import { element } from "./cards.js";
+import { call } from "./api.js";
+import { $, element, paragraph } from "./dom.js";
 
-const paragraph = (text) => element("p", "", text);
+export class Panel {
+  #subject = ""; // what is shown, or is being asked for
+  #control = new AbortController();
 
-const signed = (shift) => (shift === undefined ? "" : `${shift > 0 ? "+" : ""}${Number(shift.toPrecision(3))}`);
+  // Whatever is about another variable or other findings goes at once, and its requests are dropped.
+  show(variable, message, answered) {
+    const subject = JSON.stringify([variable?.name, message]);
+    if (subject === this.#subject) return;
+    this.#subject = subject;
+    this.#control.abort();
+    this.#control = new AbortController();
+    if (!variable) return;
+    const request = { ...message, target: variable.name };
+    $("about").replaceChildren(...about(variable));
+    this.#fill("table", table, request, null);
+    this.#fill("why", why, request, answered); // A slow analysis must not hold up the beliefs.
+  }
+
+  async #fill(part, render, request, after) {
+    const { signal } = this.#control;
+    $(part).replaceChildren(element("p", "working", "Working…"));
+    await after?.catch(() => {});
+    const content = await call(part, request, signal).then(render, (error) => [paragraph(error.message)]);
+    if (!signal.aborted) $(part).replaceChildren(...content);
+  }
+}
+
+const signed = (shift) =>
+  shift === undefined ? "" : `${shift > 0 ? "+" : ""}${Number(shift.toPrecision(3))}`;
 
 function grid(head, rows) {
   const row = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
   return element("table", "", row("th", head), ...rows.map((cells) => row("td", cells)));
 }
 
-export function about({ name, label, description }) {
+function about({ name, label, description }) {
   const parts = [element("h2", "", label || name)];
   if (label && label !== name) parts.push(paragraph(name));
   if (description) parts.push(paragraph(description));
   return parts;
 }
 
-export function table({ title, note, formula, head, rows, more }) {
+function table({ title, note, formula, head, rows, more }) {
   const parts = [element("h3", "", title)];
   if (formula) parts.push(element("p", "formula", formula));
   if (note) parts.push(paragraph(note));
@@ -27,7 +54,7 @@ export function table({ title, note, formula, head, rows, more }) {
   return parts;
 }
 
-export function why({ sentences, impacts = [], tests, continuous }) {
+function why({ sentences, impacts = [], tests, continuous }) {
   const parts = [element("h3", "", "Why"), ...sentences.map(paragraph)];
   if (impacts.length) {
     const ofState = (impact) => [impact.finding, impact.rise?.toFixed(3) ?? "", impact.towards ?? ""];

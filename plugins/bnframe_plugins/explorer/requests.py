@@ -1,0 +1,27 @@
+"""The JSON that the page sends, whose fields are checked as they are read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from bnframe import OptionError
+
+Message: TypeAlias = Mapping[str, Any]
+
+_FARTHEST = 1e7  # pixels
+
+
+def field(request: Message, key: str, expected_type: type) -> Any:
+    """One field of a request, which is empty if it was left out."""
+    value = request.get(key, expected_type())
+    if not isinstance(value, expected_type):
+        raise OptionError(f"{key} must be a {expected_type.__name__}")
+    return value
+
+
+def is_pair(value: Any, least: float = -_FARTHEST) -> bool:
+    """Whether a value is two numbers of pixels, as a point or a size is."""
+    if not isinstance(value, list) or len(value) != 2:
+        return False
+    return all(isinstance(each, int | float) and least < each < _FARTHEST for each in value)
