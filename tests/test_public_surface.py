@@ -29,6 +29,8 @@ RUNS = [
     ["convert", NET, "out.uai"],
     ["convert", NET, "--out-dir", "out", "--to", "bif"],
     ["info", NET],
+    ["show", NET, "Burglary"],
+    ["query", NET, "Alarm", "--scenarios", "scenarios.csv"],
     ["diff", NET, "out.uai"],
     ["query", NET, "Alarm", "--joint"],
     ["query", NET, "JohnCalls", "-b", "sampling"],
@@ -46,6 +48,8 @@ RUNS = [
 ]
 BY_USERS_NAMES = {
     "marginals",
+    "tables",
+    "scenarios",
     "standard_errors",
     "assignment",
     "prior",
@@ -95,6 +99,7 @@ def members(path, thing):
 
 def python_surface():
     from bnframe.comparison.networks import Diff, Difference
+    from bnframe.core.tabulation import Tabulation
     from bnframe.decisions.policies import Situation
     from bnframe.decisions.risk import RiskProfile
     from bnframe.decisions.strategy import Strategy
@@ -103,6 +108,7 @@ def python_surface():
     from bnframe.inference.findings import FindingKeywords as Findings
     from bnframe.learning.evaluation import Evaluation
     from bnframe.learning.results import Learnt
+    from bnframe.querying.scenarios import Scenarios
 
     pytest.importorskip("sklearn")
     for module in (bf, bf.plugin, bf.testing, importlib.import_module("bnframe.sklearn")):
@@ -127,6 +133,8 @@ def python_surface():
         Strategy,
         Situation,
         RiskProfile,
+        Scenarios,
+        Tabulation,
     ]:
         yield from members(f"result {result.__name__}", result)
     yield from (f"finding {kind}" for kind in Findings.__annotations__)
@@ -158,6 +166,7 @@ def keys(path, content):
 
 def json_surface():
     bf.sample(bf.load(NET), 300, out="rows.csv", fixed={"Alarm": [0.5, 0.5]})
+    Path("scenarios.csv").write_text("name,JohnCalls\ncall,yes\n")
     for arguments in RUNS:
         with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.suppress(SystemExit):
             main([*arguments, "--json"])

@@ -17,6 +17,7 @@ from bnframe.cli.messages import keep_verbatim
 from bnframe.core.errors import QueryError, UnknownNameError, warn
 from bnframe.core.network import Network
 from bnframe.core.variables import Variable, number_for
+from bnframe.files.streams import is_same_file
 from bnframe.files.transfer import load
 from bnframe.hooks.options import Settings
 
@@ -133,6 +134,12 @@ def assignments(
 def options_from(texts: Iterable[str] | None) -> dict[str, object]:
     """The options given with `-o`, by name."""
     return dict(assignments(texts, "-o KEY=VALUE"))
+
+
+def check_is_another_file(out: str, given: str) -> None:
+    """Refuse to write a network over rows, or rows over a network. A workbook can hold either."""
+    if is_same_file(out, given):
+        raise BadParameter(f"{out} is an input too, and would be lost; name another file for OUT")
 
 
 def keep_names_verbatim(network: Network) -> None:

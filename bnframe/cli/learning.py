@@ -18,6 +18,7 @@ from bnframe.cli.arguments import (
     TableFlags,
     To,
     Tuning,
+    check_is_another_file,
     command,
     keep_names_verbatim,
     listed,
@@ -153,6 +154,7 @@ def learn(
     # Whatever is wrong with the output is found before the long run, not after.
     exporter = exporter_for(out, target_format)
     check_writable(out)
+    check_is_another_file(out, data)
     if json and is_standard_output(out):
         raise BadParameter("--json and the network cannot both go to standard output")
     if Gaussian.kind not in declared_kinds(exporter.component):

@@ -15,6 +15,7 @@ from bnframe.cli.arguments import (
     Scheduler,
     Seed,
     TableFlags,
+    check_is_another_file,
     command,
     listed,
     repeated,
@@ -45,6 +46,7 @@ def sample(
     bnframe sample burglary.bif rows.csv -n 10000 --seed 1
     bnframe sample burglary.bif alarms.parquet -n 10000 -e Alarm=yes
     """
+    check_is_another_file(out, file.path)
     network = file.load()
     with display.working():
         bnframe.sample(
@@ -78,6 +80,7 @@ def predict(
     \b
     bnframe predict model.bif applicants.csv scored.csv -t Repays
     """
+    check_is_another_file(out, file.path)
     engine, encoding = _engine_and_encoding(file, flags)
     with display.working():
         targets = listed(target, engine.network)
@@ -101,6 +104,7 @@ def impute(
     \b
     bnframe impute model.json survey.csv filled.csv
     """
+    check_is_another_file(out, file.path)
     engine, encoding = _engine_and_encoding(file, flags)
     with display.working():
         engine.impute(data, out=out, encoding=encoding, client=scheduler, **table.read())

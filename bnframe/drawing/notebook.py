@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from html import escape
+from html import escape, unescape
 
 from bnframe.core.answers import Answer
 from bnframe.core.equations import Equation
@@ -109,7 +109,7 @@ def scenarios_html(scenarios: Scenarios) -> str:
     """The answers side by side, with a column for each scenario."""
 
     def write(figure: float, sd: float | None) -> str:
-        return percentage(figure) if sd is None else rounded(figure, sd)
+        return unescape(percentage(figure)) if sd is None else rounded(figure, sd)
 
     rows = [_cells("th", ["", "", *scenarios.findings])]
     for texts in side_by_side(scenarios, write):

@@ -54,6 +54,8 @@ def states_meeting(variable: Variable, condition: Any) -> frozenset[int] | None:
         is_list = any(re.search(separator, text) for separator in _OR)
         return frozenset(_named(variable, text)) if is_list and variable.states else None
 
+    if variable.continuous and exact_number(OPERATOR.sub("", _AND.split(text)[0])) is None:
+        return None
     _check_has_states(variable, text)
     states = set(range(len(variable.states)))
     for part in _AND.split(text):

@@ -93,3 +93,17 @@ def test_interval_bounds_are_not_called_edges(cli):
         losses = bf.save(bf.load(admissions), "out.dsc", strict=True, allow="dropped")
     assert "edges" in {loss.what for loss in losses}
     assert "no effect without --strict" in cli("convert", admissions, "a.bif", "--allow", "x").err
+
+
+def test_rows_and_a_network_never_replace_each_other(cli, burglary):
+    bf.save(burglary, "net.xlsx")
+    bf.sample(burglary, 20, out="rows.xlsx")
+    before = [Path(name).read_bytes() for name in ("net.xlsx", "rows.xlsx")]
+    for arguments in (
+        ["learn", "rows.xlsx", "./rows.xlsx"],
+        ["sample", "net.xlsx", "net.xlsx", "-n5"],
+        ["predict", "net.xlsx", "rows.xlsx", "net.xlsx", "-tAlarm"],
+        ["impute", "net.xlsx", "rows.xlsx", "net.xlsx"],
+    ):
+        assert "is an input too" in cli(*arguments).err
+    assert [Path(name).read_bytes() for name in ("net.xlsx", "rows.xlsx")] == before

@@ -107,4 +107,4 @@ def test_every_result_has_what_its_command_prints(cli, burglary):
         for key in plain.keys() - {"notes", "seconds"}:
             assert to_nine_places(plain[key]) == to_nine_places(content[key]), key
     price = bf.query(bf.load(EXAMPLES / "crop.net"))["Harvest"].to_dict()
-    assert (price["mean"], sorted(price["means"])) == pytest.approx((5.1, [3, 6]))
+    assert [price["mean"], *sorted(price["means"])] == pytest.approx([5.1, 3, 6])

@@ -113,7 +113,9 @@ def _restore_equation(written: Equation, restored: Mapping[str, Variable]) -> Eq
     if content.get("written") == equations.fingerprint(written.tree, written.family):
         return Equation(content["equation"], quiet=True)
     if "equation" in content and "edges" in content:
-        raise ValueError("with its interval bounds, the position that it gives would be taken for a number")
+        raise ValueError(
+            "with its interval bounds, the position that it gives would be taken for a number"
+        )
     return equations.renamed(written, restored)
 
 
