@@ -61,6 +61,14 @@ def match_columns(names: Sequence[str], columns: Sequence[str], origin: str) -> 
     return {name: place for place, name in name_at.items()}
 
 
+def no_variable_error(origin: str, columns: Sequence[str], names: Iterable[str]) -> DataError:
+    """The error for a table in which no column is named after a variable."""
+    return DataError(
+        f"{origin} has no column named after a variable; its columns are "
+        f"{listing(columns, 5)} and the variables are {listing(names, 5)}; {NO_HEADER}"
+    )
+
+
 def column_names(header: Sequence[str], variables: Iterable[str], origin: str) -> list[str]:
     """The names of a table's columns, with those that are variables spelt as the variables are."""
     names = [column.strip() for column in header]

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 
-from bnframe.core.errors import DataError, listing
 from bnframe.core.queries import Batch, code_type
 from bnframe.core.variables import EFFECT_OF, Variable
 from bnframe.rows.coding import (
-    NO_HEADER,
     Coder,
     column_names,
     encode_block,
     match_columns,
+    no_variable_error,
     numbers_in_block,
     unobserved_note,
 )
@@ -42,10 +41,7 @@ class EvidenceReader:
         columns, _ = part.header()
         found = match_columns(names, columns, part.origin)
         if not found:
-            raise DataError(
-                f"{part.origin} has no column named after a variable; its columns are "
-                f"{listing(columns, 5)} and the variables are {listing(names, 5)}; {NO_HEADER}"
-            )
+            raise no_variable_error(part.origin, columns, names)
         self.places: dict[int, int] = {}
         self._absent = []
         for position, name in enumerate(names):

@@ -10,7 +10,7 @@ from bnframe.core.limits import MAX_SCENARIOS
 from bnframe.core.network import Network
 from bnframe.core.values import StateNames, is_ambiguous, normalize_spelling
 from bnframe.inference.conditions import intervention_key
-from bnframe.rows.coding import match_columns
+from bnframe.rows.coding import match_columns, no_variable_error
 from bnframe.rows.notes import Tally, messages_of
 from bnframe.rows.parts import Block, parts_of
 from bnframe.rows.reading import ReadOptions
@@ -29,10 +29,7 @@ def read_scenarios(
         header, index = part.header()
         places = match_columns(keys, header, part.origin)
         if not places:
-            raise DataError(
-                f"{part.origin} has no column named after a variable; its columns are "
-                f"{listing(header, 5)} and the variables are {listing(network, 5)}"
-            )
+            raise no_variable_error(part.origin, header, network)
         for block in part.blocks():
             if block.first_row + block.batch.num_rows > MAX_SCENARIOS:
                 raise TooLargeError(

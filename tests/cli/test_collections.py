@@ -22,6 +22,7 @@ def models(burglary):
     bf.save(CHILD_FIRST, "models/net.json")
     bf.save(burglary, "models/old/net.NET")
     Path("models/old/deep/net.bif.gz").write_bytes(gzip.compress(BURGLARY.read_bytes()))
+    bf.sample(burglary, 5, out="models/rows.xlsx")
     Path("models/README.md").write_text("Our models")
     Path("models/package.json").write_text('{"name": "site"}')
     Path("models/.git/index.bif").write_text("not a network")
@@ -33,7 +34,7 @@ def test_a_folder_is_mirrored(cli, burglary):
     for _ in range(2):  # The second run must not take the outputs for inputs.
         run = cli("convert", "models", "--out-dir", "models/out", "--to", "xmlbif")
         assert (run.status, run.out) == (0, "converted 3 of 3 files\n")
-    assert "passed over 2 other files in models: README.md, package.json" in run.err
+    assert "passed over 3 other files in models: README.md, package.json, rows.xlsx" in run.err
     written = sorted(path.as_posix() for path in Path("models/out").rglob("*.*"))
     assert [Path(path).with_suffix("").as_posix() for path in written] == [
         "models/out/net",

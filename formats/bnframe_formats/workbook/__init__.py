@@ -27,8 +27,15 @@ class Reader:
     blank: bool = option(False, "Take empty rows and missing tables as uniform")
 
     def recognizes(self, source: Source) -> bool:
-        # A workbook is a zip file, in which the names of the members are not compressed.
-        return source.data.startswith(b"PK\x03\x04") and b"xl/workbook.xml" in source.data
+        """Most workbooks are not networks, so one is known by its sheet titled "Variables".
+
+        If that has been changed, the extension still leads here.
+        """
+        if not source.data.startswith(b"PK\x03\x04"):  # as every zip file does
+            return False
+        from bnframe_formats.workbook.finding import has_usual_title
+
+        return has_usual_title(source.data)
 
     def read(self, source: Source) -> Network:
         from bnframe_formats.workbook.reader import read_network

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from bnframe import FormatError
+from bnframe import BnframeError, FormatError
 from bnframe_formats.workbook import layout
 from bnframe_formats.workbook.sheets import Cell, Row, Sheet, Workbook
 from bnframe_formats.workbook.tables import Form, TableSheet
@@ -13,12 +13,24 @@ from bnframe_formats.workbook.values import Labels, folded, is_number, listing, 
 from bnframe_formats.workbook.variables import header_of_variables
 
 
+def has_usual_title(data: bytes) -> bool:
+    """Whether a file is a workbook in which some sheet has the title of the sheet of variables."""
+    try:
+        return bool(_usual_titles(Workbook(data)))
+    except BnframeError:
+        return False
+
+
+def _usual_titles(book: Workbook) -> list[str]:
+    return [title for title in book.titles if folded(title) == folded(layout.VARIABLES_TITLE)]
+
+
 def find_variables(book: Workbook) -> tuple[Sheet, int]:
     """The sheet of variables, and the number of its header row.
 
     If several sheets have its headings, as a copy would, it is the one with the usual title.
     """
-    usual_titles = [each for each in book.titles if folded(each) == folded(layout.VARIABLES_TITLE)]
+    usual_titles = _usual_titles(book)
     for titles in (usual_titles, book.titles):
         headers = {}
         for title in titles:
