@@ -20,6 +20,7 @@ from bnframe.core.variables import Variable, number_for
 from bnframe.files.streams import is_same_file
 from bnframe.files.transfer import load
 from bnframe.hooks.options import Settings
+from bnframe.inference.conditions import OPERATOR, is_list, states_meeting, warn_if_also_list
 
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Seed = Annotated[int, Option(help="The seed of whatever is random.")]
@@ -207,8 +208,10 @@ class FindingFlags:
 
         def add(kind: str, name: str, value: Any) -> None:
             earlier = findings[kind].setdefault(name, value)
-            if kind == "evidence" and isinstance(earlier, list) and isinstance(value, list):
-                findings[kind][name] = [state for state in earlier if state in value]
+            if earlier is value:
+                return
+            if kind == "evidence" and any(isinstance(each, list) for each in (earlier, value)):
+                findings[kind][name] = _meeting_both(network[name], earlier, value)
             elif earlier != value:
                 raise QueryError(f"{name} is given twice, as {earlier} and as {value}")
 
@@ -230,8 +233,6 @@ class FindingFlags:
 
 def _observation(text: str, network: Network) -> tuple[str, Any]:
     """The variable of an `-e`, with its state, its number, or a list of the states left open."""
-    from bnframe.inference.conditions import OPERATOR, states_meeting
-
     name, value = assignment(text, "--evidence VAR=STATE", network) if "=" in text else ("", "")
     signs = [sign.start() for sign in OPERATOR.finditer(text) if sign.start()]
     if name not in network and signs:
@@ -244,14 +245,27 @@ def _observation(text: str, network: Network) -> tuple[str, Any]:
     name, value = assignment(text, "--evidence VAR=STATE", network)
     variable = network[name]
     try:
-        return name, _one_value(variable, value)
+        found = _one_value(variable, value)
     except UnknownNameError as error:
-        if value.startswith((">", "<")) and variable.edges:
+        if is_list(variable, value) or not OPERATOR.match(value.strip()):
+            states = states_meeting(variable, value)
+            if states is not None:
+                return name, _names(variable, states)
+        elif value.startswith((">", "<")) and variable.edges:
             raise UnknownNameError(f"{error}, or write {name}{value} for a threshold") from None
-        states = None if OPERATOR.match(value.strip()) else states_meeting(variable, value)
-        if states is None:
-            raise
-        return name, _names(variable, states)
+        raise
+    if variable.states and not variable.edges:  # With intervals, the text itself is passed on.
+        warn_if_also_list(variable, value, variable.states.index(found))
+    return name, found
+
+
+def _meeting_both(variable: Variable, first: Any, second: Any) -> list[str]:
+    """The states that two findings on one variable both leave open."""
+    lists = [each if isinstance(each, list) else [each] for each in (first, second)]
+    first_states, second_states = ({variable.index(state) for state in each} for each in lists)
+    if first_states.isdisjoint(second_states):
+        raise QueryError(f"the findings on {variable.name} together rule out all its states")
+    return _names(variable, first_states & second_states)
 
 
 def _one_value(variable: Variable, value: str) -> Any:

@@ -77,7 +77,12 @@ def info(
     bnframe info models --strict --json
     """
     strictness = Strictness.of(strict, listed(allow))
-    paths = [found.path for found in network_paths(files, source_format)]
+    try:
+        paths = [found.path for found in network_paths(files, source_format)]
+    except BnframeError as error:
+        if json:
+            display.as_json({"error": with_flags(str(error)), "files": []})
+        raise
     is_alone = paths == files and len(paths) == 1
     results = []
     for path in paths:

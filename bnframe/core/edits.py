@@ -74,6 +74,7 @@ class Editable:
 
         The child's rows are repeated for each state of its new parent, which comes last. A gate
         gets a cause with no effect, and a Gaussian a slope of 0. A decision now sees the parent.
+        If the arc makes a path by which one decision remembers another, a warning says so.
 
         Args:
             parent: The variable that the arc leaves.
@@ -216,7 +217,7 @@ class Editable:
         """Remove a state. The variable's rows are scaled to sum to 1 again.
 
         A row that had no other state becomes uniform, with a warning. The children lose their rows
-        for the state. A gate becomes a full table, with a note, if it could have the state.
+        for the state. Unless it is a gate's strongest, that becomes a full table, with a note.
 
         Args:
             name: The variable.

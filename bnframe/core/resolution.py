@@ -144,6 +144,11 @@ class Resolution:
                 operands.append(self._number(operand))
                 if parent:
                     self._use_positions(parent)
+        if is_result and term.symbol == "Switch" and len(operands) % 2:
+            # With no default, it gives the first state for any case that is left out.
+            cases = {case.value for case in operands[1::2]}
+            if parent is None or not cases.issuperset(range(len(parent.states))):
+                self.by_position.add(self._child.name)
         return replace(term, operands=tuple(operands))
 
     def _result(self, term: Term) -> Term:

@@ -77,6 +77,8 @@ def check_kinds_of_findings(model: Model, findings: Findings) -> None:
             raise QueryError(
                 f"{name} is a utility, and so takes no finding; give findings on its parents"
             )
+        if isinstance(held, Decision) and variable in findings.conditions:
+            raise QueryError(f"{name} is a decision, which is either open or taken with one option")
         if isinstance(held, Decision) and keyword in ("likelihood", "fixed"):
             raise QueryError(
                 f"{name} is a decision, which is either taken or open, and so cannot be in "

@@ -13,6 +13,7 @@ from bnframe.core.decisions import Utility
 from bnframe.core.errors import (
     DeclinedError,
     FormatError,
+    OptionError,
     collected_warnings,
     counted,
     muted,
@@ -123,6 +124,8 @@ def write_report(
 ) -> None:
     """Write the page. Its reader is told the `remarks`, and whatever its author is warned of."""
     network = engine.network
+    if targets and scenarios is None:
+        raise OptionError("`targets` has no effect without `scenarios`")
     with collected_warnings() as warnings:
         texts = describe_findings(network, read_findings(network, **findings))
         sections = {"Findings": _list(texts) or "<p>There are none, so the beliefs are priors.</p>"}

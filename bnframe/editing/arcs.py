@@ -7,15 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from bnframe.core.decisions import Decision, Utility
-from bnframe.core.diagrams import known_at_decisions
 from bnframe.core.edits import Weights
 from bnframe.core.equations import Equation
-from bnframe.core.errors import NetworkError, OptionError, listing, muted, note
+from bnframe.core.errors import NetworkError, OptionError, note
 from bnframe.core.expressions import number
 from bnframe.core.gates import NoisyMax, normalised, strongest_of
 from bnframe.core.gaussians import Gaussian
 from bnframe.core.graphs import check_graph
-from bnframe.core.network import Network, compact_model
+from bnframe.core.network import Network
 from bnframe.core.relabelling import Labelled, relabel_equation
 from bnframe.core.variables import Variable
 from bnframe.editing.equations import mentions, position_drawn, rewritten
@@ -33,8 +32,10 @@ from bnframe.editing.families import (
     rows_of,
     rows_over,
 )
+from bnframe.editing.lowering import for_mean
+from bnframe.editing.memory import check_knowledge_is_kept, note_knowledge_changes
+from bnframe.editing.priors import prior_of
 from bnframe.editing.reversal import reversed_pair
-from bnframe.querying.engine import query
 
 
 def add_arc(network: Network, parent: str, child: str) -> Network:
@@ -46,28 +47,30 @@ def add_arc(network: Network, parent: str, child: str) -> Network:
     _check_acyclic(network, {child: [*network[child].parents, parent]})
     distributions = distributions_of(network)
     distributions[child] = with_parent(distributions[child], network[parent])
-    return rebuilt(network, distributions)
+    edited = rebuilt(network, distributions)
+    note_knowledge_changes(network, edited, parent, child)
+    return edited
 
 
 def remove_arc(network: Network, parent: str, child: str, weights: Weights) -> Network:
     """See `Network.remove_arc`."""
     _check_arc(network, parent, child)
     distributions, variable = distributions_of(network), network[parent]
+    old = distributions[child]
     if variable.states:
         mix = read_weights(weights, variable)
-        distributions[child] = averaged_over(distributions[child], variable, mix)
+        distributions[child] = averaged_over(old, variable, mix)
     elif weights is not None:
         raise OptionError(f"{parent} is continuous, and so has no states to weigh")
-    elif isinstance(distributions[child], Decision) or not depends_on(
-        distributions[child], variable
-    ):
-        distributions[child] = without_parent(distributions[child], variable)
+    elif isinstance(old, Decision) or not depends_on(old, variable):
+        distributions[child] = without_parent(old, variable)
     else:
-        with muted():
-            mean = query(network, parent)[parent].mean
-        distributions[child] = _held_at(distributions[child], variable, mean)
+        mean = prior_of(network, parent, f"the mean of {parent}").mean
+        distributions[child] = _held_at(old, variable, mean)
         note(f"{child} takes {parent} to be at its mean, {mean:.6g}")
-    return rebuilt(network, distributions)
+    edited = rebuilt(network, distributions)
+    note_knowledge_changes(network, edited, parent, child)
+    return edited
 
 
 def reverse_arc(network: Network, parent: str, child: str) -> Network:
@@ -88,7 +91,7 @@ def reverse_arc(network: Network, parent: str, child: str) -> Network:
         distributions[child] = without_parent(distributions[child], network[parent])
         distributions[parent] = with_parent(distributions[parent], network[child])
     edited = rebuilt(network, distributions)
-    check_decisions_know_the_same(network, edited)
+    check_knowledge_is_kept(network, edited)
     return edited
 
 
@@ -144,15 +147,11 @@ def averaged_over(distribution: Labelled, parent: Variable, mix: Mix) -> Labelle
     """The distribution that a child has if a discrete parent is drawn by these weights, unseen."""
     child = distribution.family[-1]
     family = family_of(child, parents_without(distribution, parent.name))
+    distribution = for_mean(distribution, parent, [mix])
     if isinstance(distribution, Decision):
         return replace(distribution, family=family)
     if isinstance(distribution, Equation):
-        count = mentions(distribution, parent.name)
-        if count > 1 and len(mix) > 1:
-            raise refusal(
-                child, f"uses {parent.name} {count} times; take it out of the equation first"
-            )
-        if count == 0:
+        if not mentions(distribution, parent.name):
             return Equation(distribution.text, family)
         return rewritten(distribution, family, {parent.name: position_drawn(mix)})
     if isinstance(distribution, NoisyMax):
@@ -166,27 +165,6 @@ def averaged_over(distribution: Labelled, parent: Variable, mix: Mix) -> Labelle
         return NoisyMax(rows, tuple(map(len, effects)), distribution.order, family)
     rows = mean_rows(distribution, parent, [mix]).squeeze(axis_of(distribution, parent))
     return from_rows(distribution, rows, family)
-
-
-def check_decisions_know_the_same(before: Network, after: Network) -> None:
-    """Refuse new arcs that put one decision on a path to another, which would then remember it."""
-    if Decision.kind not in before.kinds:
-        return
-    knew, knows = _knowledge(before), _knowledge(after)
-    for decision, known in knows.items():
-        changed = sorted(known ^ knew[decision])
-        if changed:
-            raise refusal(
-                after[decision],
-                f"remembers the decisions that have a path to it, so the new arcs would change "
-                f"whether it knows {listing(changed)}",
-            )
-
-
-def _knowledge(network: Network) -> dict[str, set[str]]:
-    names = list(network)
-    known = known_at_decisions(compact_model(network))
-    return {names[decision]: {names[each] for each in known[decision]} for decision in known}
 
 
 def _held_at(distribution: Labelled, parent: Variable, value: float) -> Labelled:

@@ -55,7 +55,7 @@ def rewritten(
     *old_parents, old_child = equation.family
     child = family[-1]
     values = {parent.name: _old_value(parent) for parent in old_parents} | dict(parents)
-    tree = resolution_of(equation).tree
+    tree = _with_defaults(resolution_of(equation).tree)
     if child.states:
         outcomes = outcomes or [{state: 1.0} for state in range(len(old_child.states))]
         states = [Term(STATE, value=state) for state in child.states]
@@ -87,7 +87,7 @@ def as_term(distribution: Table | Gaussian | Equation) -> Term:
     *parents, child = distribution.family
     if isinstance(distribution, Equation):
         values = {parent.name: _old_value(parent) for parent in parents}
-        return _substituted(resolution_of(distribution).tree, values)
+        return _substituted(_with_defaults(resolution_of(distribution).tree), values)
 
     discrete = [parent for parent in parents if parent.states]
     continuous = [Term(VARIABLE, value=parent.name) for parent in parents if parent.continuous]
@@ -118,6 +118,14 @@ def _chosen(mix: Mix, choices: Sequence[Term]) -> Term:
         return choices[next(iter(mix))]
     draw = Term("Categorical", tuple(map(number, mix.values())))
     return Term("Choose", (draw, *[choices[place] for place in mix]))
+
+
+def _with_defaults(term: Term) -> Term:
+    """A tree in which each Switch spells out the 0 that it gives where no case matches."""
+    operands = [_with_defaults(operand) for operand in term.operands]
+    if term.symbol == "Switch" and len(operands) % 2:
+        operands.append(number(0))
+    return replace(term, operands=tuple(operands))
 
 
 def _with_results(term: Term, results: Sequence[Term]) -> Term:
@@ -173,15 +181,15 @@ def _simplified(term: Term) -> Term:
     for state, position in positions.items():
         if position in branches:
             named += [state, branches[position]]
-    return Term("Switch", (variable, *named, *otherwise)) if named else term
+    if len(named) == 2 * len(positions):
+        return Term("Switch", (variable, *named))
+    return Term("Switch", (variable, *named, *otherwise)) if named and otherwise else term
 
 
 def _is_positions_by_state(term: Term) -> bool:
-    if (
-        term.symbol != "Switch"
-        or term.operands[0].symbol != VARIABLE
-        or len(term.operands) % 2 == 0
-    ):
+    """Whether a term gives a whole number for each state. A Switch with no default has them all."""
+    has_default = len(term.operands) % 2 == 0
+    if term.symbol != "Switch" or term.operands[0].symbol != VARIABLE or has_default:
         return False
     states, values = term.operands[1::2], term.operands[2::2]
     are_whole = all(value.symbol == NUMBER and value.value.is_integer() for value in values)

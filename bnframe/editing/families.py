@@ -13,10 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bnframe.core.decisions import Utility
-from bnframe.core.distributions import full_table
 from bnframe.core.edits import Weights
-from bnframe.core.errors import NetworkError, OptionError, listing, note
-from bnframe.core.gates import NoisyMax
+from bnframe.core.equivalence import UNDECIDED
+from bnframe.core.errors import NetworkError, OptionError, listing
 from bnframe.core.gaussians import Gaussian, gaussian_from_rows, regression_rows
 from bnframe.core.labelled import in_state_order
 from bnframe.core.limits import check_table_size
@@ -44,7 +43,8 @@ def rebuilt(network: Network, distributions: Mapping[str, Labelled]) -> Network:
     variables = {}
     for distribution in distributions.values():
         child = distribution.family[-1]
-        variables[child.name] = _without_stale_properties(child)
+        variables[child.name] = child
+    variables = {name: _without_stale_properties(name, variables, network) for name in variables}
 
     tables: dict[str, Any] = {}
     for name, distribution in zip(variables, distributions.values()):
@@ -145,17 +145,9 @@ def mean_rows(distribution: WithRows, parent: Variable, mixes: Sequence[Mix]) ->
             raise refusal(
                 child,
                 f"would become a mixture of its regressions for {parent.name}={states}, which a "
-                "Gaussian cannot hold; give them one regression first",
+                "Gaussian cannot hold; give one state all the weight",
             )
     return means
-
-
-def expanded(gate: NoisyMax) -> Table:
-    """A gate's full table, for an edit whose result is no longer a gate."""
-    name = gate.family[-1].name
-    table = labelled_table(full_table(name, gate), gate.family)
-    note(f"{name} now has a full table, since the result is not a noisy-MAX gate")
-    return table
 
 
 def read_weights(weights: Weights, variable: Variable) -> dict[int, float]:
@@ -184,12 +176,26 @@ def _names(variables: Sequence[Variable], continuous: bool) -> list[str]:
     return [variable.name for variable in variables if variable.continuous == continuous]
 
 
-def _without_stale_properties(child: Variable) -> Variable:
-    """Leave out what learning noted about arcs that the variable no longer has."""
-    properties = dict(child.properties)
-    for key in child.properties:
-        if key.startswith(CONFIDENCE) and key.removeprefix(CONFIDENCE) not in child.parents:
-            del properties[key]
+def _without_stale_properties(
+    name: str, variables: Mapping[str, Variable], old: Network
+) -> Variable:
+    """Leave out what learning noted about arcs that a variable no longer has."""
+    variable = variables[name]
+
+    def is_gone(other: str) -> bool:
+        if other not in variables:
+            return other in old
+        return other not in variable.parents and name not in variables[other].parents
+
+    properties = {}
+    for key, value in variable.properties.items():
+        if key == UNDECIDED:
+            value = ", ".join(other for other in value.split(", ") if not is_gone(other))
+        is_stale = (
+            key.startswith(CONFIDENCE) and key.removeprefix(CONFIDENCE) not in variable.parents
+        )
+        if not is_stale and (value or key != UNDECIDED):
+            properties[key] = value
     return (
-        child if len(properties) == len(child.properties) else replace(child, properties=properties)
+        variable if properties == variable.properties else replace(variable, properties=properties)
     )

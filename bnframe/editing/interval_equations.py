@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,8 @@ from bnframe.core.canonical import TableRule
 from bnframe.core.equations import Equation, checked_equation, equation, resolution_of
 from bnframe.core.errors import NetworkError, note, warn
 from bnframe.core.expressions import (
+    COMPARISONS,
+    NUMBER,
     SELECTIONS,
     STATE,
     VARIABLE,
@@ -55,8 +58,7 @@ def equation_table(text: str) -> TableRule:
     written = equation(text)
 
     def rule(child: Variable, parents: Sequence[Variable]) -> Array:
-        used = {term.value for term in walk(written.tree) if term.symbol == VARIABLE}
-        numbers = {each.name for each in parents if each.edges} & used - _compared(written.tree)
+        numbers = _used_as_numbers(written.tree, child, parents)
         bounds = {each.name: _finite_edges(each) for each in parents if each.name in numbers}
         as_seen = [Variable(each.name, ()) if each.name in numbers else each for each in parents]
         given = checked_equation(written, child, as_seen)
@@ -64,7 +66,8 @@ def equation_table(text: str) -> TableRule:
         if child.edges:
             unbounded = replace(child, edges=[-math.inf, *child.edges[1:-1], math.inf])
             within, table = table, _table(Equation(text, (*as_seen, unbounded)), parents, bounds)
-            _warn_of_worst_row(table.sum(-1) - within.sum(-1), child, parents, _BEYOND)
+            beyond = "falls beyond its intervals, and counts for the nearest,"
+            _warn_of_worst_row(table.sum(-1) - within.sum(-1), child, parents, beyond)
 
         undefined = 1 - table.sum(axis=-1)
         if not table.any(axis=-1).all():
@@ -77,13 +80,10 @@ def equation_table(text: str) -> TableRule:
     return rule
 
 
-_BEYOND = "falls beyond its intervals, and counts for the nearest,"
-
-
 def exact_table(given: Equation) -> Table | None:
     """The table that a discrete variable's equation amounts to, if no sampling is needed for it."""
     *parents, child = given.family
-    if 0 in given.parent_sizes or not _has_plain_chances(given.tree):
+    if 0 in given.parent_sizes or not _has_plain_chances(resolution_of(given).tree):
         return None
     check_table_size(child.name, given.shape)
     table = _table(given, parents, {})
@@ -94,6 +94,9 @@ def _has_plain_chances(term: Term) -> bool:
     """Whether all that is random is the final choice of a state, with chances that are given."""
     if term.symbol in ("Bernoulli", "Categorical"):
         return not any(map(is_random, term.operands))
+    if term.symbol in ("+", "*"):  # as which a truth value is resolved
+        varying = [operand for operand in term.operands if operand.symbol != NUMBER]
+        return _has_plain_chances(varying[0]) if len(varying) == 1 else not is_random(term)
     if term.symbol not in SELECTIONS:
         return not is_random(term)
     branches = branch_places(term)
@@ -106,7 +109,6 @@ def _has_plain_chances(term: Term) -> bool:
 def _table(given: Equation, parents: Sequence[Variable], bounds: dict[str, Array]) -> Array:
     """A row falls short of 1 by the share of it in which the equation is undefined."""
     child, generator = given.family[-1], np.random.default_rng(0)
-    resolution_of(given)
 
     def chances(states: Sequence[Any], offsets: Sequence[Array], count: int) -> Iterator[Array]:
         values = []
@@ -115,22 +117,28 @@ def _table(given: Equation, parents: Sequence[Variable], bounds: dict[str, Array
             values.append(state if edges is None else edges[state] + offset * np.diff(edges)[state])
         return chances_by_equation(given, child, values, count, generator)
 
-    is_exact = (
-        not bounds
-        and _has_plain_chances(given.tree)
-        and not (child.edges and is_random(given.tree))
-    )
+    is_exact = not bounds and _has_plain_chances(resolution_of(given).tree)
     return averaged_table(child, parents, chances, points=1 if is_exact else None)
 
 
-def _compared(tree: Term) -> set[str]:
-    """The parents that are compared with a state's name, and so are not meant as numbers."""
-    names = set()
+def _used_as_numbers(tree: Term, child: Variable, parents: Sequence[Variable]) -> set[str]:
+    """The parents with intervals that an equation uses, unless it compares them with states."""
+    uses, tests = Counter[str](), Counter[str]()
     for term in walk(tree):
-        tested = term.operands[:2] if term.symbol != "Choose" and term.symbol != "If" else ()
-        if any(operand.symbol == STATE for operand in tested):
-            names |= {operand.value for operand in tested if operand.symbol == VARIABLE}
-    return names
+        if term.symbol == VARIABLE:
+            uses[term.value] += 1
+        compared = term.operands[:2] if term.symbol in (*COMPARISONS, "Switch") else ()
+        if any(operand.symbol == STATE for operand in compared):
+            tests.update(operand.value for operand in compared if operand.symbol == VARIABLE)
+
+    numbers = {each.name for each in parents if each.edges and uses[each.name] > tests[each.name]}
+    for name in sorted(numbers.intersection(tests)):
+        raise NetworkError(
+            f"the equation of {child.name} uses {name} as a number and also compares it with a "
+            "state; compare it with an interval bound instead",
+            child.name,
+        )
+    return numbers
 
 
 def _finite_edges(parent: Variable) -> Array:

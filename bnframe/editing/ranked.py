@@ -82,7 +82,7 @@ def ranked(
                 f"{listing(weights)}",
                 child.name,
             )
-        _warn_of_opposite_scales(child, parents)
+        _warn_of_falling_scales(child, parents, function)
         signed = np.array([weights[name] for name in names], np.float64)[:, None]
         sizes = np.array([len(parent.states) for parent in parents])[:, None]
 
@@ -114,10 +114,11 @@ def _truncated_normal(centres: Array, sd: float, size: int) -> Iterator[Array]:
         yield (high - low) / (below[-1] - below[0])
 
 
-def _warn_of_opposite_scales(child: Variable, parents: Sequence[Variable]) -> None:
+def _warn_of_falling_scales(child: Variable, parents: Sequence[Variable], function: str) -> None:
+    """A mean is the same if all scales fall, but a minimum then becomes a maximum."""
     rising = [member.name for member in (*parents, child) if _runs(member, _LOW, _HIGH)]
     falling = [member.name for member in (*parents, child) if _runs(member, _HIGH, _LOW)]
-    if rising and falling:
+    if falling and (rising or function != "mean"):
         warn(
             f"the ranked node {child.name} takes each first state for the lowest, but the states "
             f"of {listing(falling)} seem to run from high to low; reorder them"

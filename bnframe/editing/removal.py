@@ -9,7 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from bnframe.core.decisions import Decision, Utility
+from bnframe.core.distributions import full_table
 from bnframe.core.equations import Equation
+from bnframe.core.errors import OptionError
 from bnframe.core.expressions import is_random
 from bnframe.core.gates import NoisyMax, normalised
 from bnframe.core.gaussians import Gaussian
@@ -18,7 +20,6 @@ from bnframe.core.relabelling import Labelled
 from bnframe.core.tables import Table
 from bnframe.editing.arcs import (
     averaged_over,
-    check_decisions_know_the_same,
     depends_on,
     without_parent,
 )
@@ -32,13 +33,17 @@ from bnframe.editing.families import (
     refusal,
     rows_over,
 )
-from bnframe.editing.reversal import reversed_pair, table_or_gaussian
+from bnframe.editing.lowering import table_or_gaussian
+from bnframe.editing.memory import check_knowledge_is_kept
+from bnframe.editing.reversal import reversed_pair
 
 _MAX_SPELT_OUT = 4096  # cells of a table that is written into an equation
 
 
 def remove(network: Network, name: str) -> Network:
     """See `Network.remove`."""
+    if not isinstance(name, str):
+        raise OptionError(f"remove takes the name of one variable, not {name!r:.60}")
     variable = network[name]
     distributions = distributions_of(network)
     removed = distributions.pop(name)
@@ -64,7 +69,7 @@ def remove(network: Network, name: str) -> Network:
         distributions[summed.family[-1].name] = summed
     edited = rebuilt(network, distributions)
     if not isinstance(removed, Decision):
-        check_decisions_know_the_same(network, edited)
+        check_knowledge_is_kept(network, edited)
     return edited
 
 
@@ -104,16 +109,21 @@ def _check_is_no_mixture(removed: Labelled, child: Labelled) -> None:
 def _into_gate(removed: Labelled, children: list[Labelled]) -> list[Labelled] | None:
     """A lone cause of one gate joins its leak. A cause with one parent gives way to that parent."""
     gate = children[0]
-    if len(children) > 1 or not isinstance(gate, NoisyMax) or not isinstance(removed, Table):
-        return None
     *grandparents, variable = removed.family
     *causes, child = gate.family
-    if not grandparents:
-        return [averaged_over(gate, variable, dict(enumerate(normalised(removed).tolist())))]
-    if len(grandparents) > 1 or grandparents[0].name in child.parents:
+    if (
+        len(children) > 1
+        or not isinstance(gate, NoisyMax)
+        or not isinstance(removed, Table | NoisyMax)
+    ):
         return None
+    if len(grandparents) > 1 or any(each.name in child.parents for each in grandparents):
+        return None
+    table = normalised(full_table(variable.name, removed))
+    if not grandparents:
+        return [averaged_over(gate, variable, dict(enumerate(table.tolist())))]
     place, effects = child.parents.index(variable.name), gate.effects
-    effects[place] = normalised(removed) @ normalised(effects[place])
+    effects[place] = table @ normalised(effects[place])
     causes[place] = grandparents[0]
     rows = np.vstack([*effects, gate.leak])
     return [NoisyMax(rows, tuple(map(len, effects)), gate.order, family_of(child, causes))]

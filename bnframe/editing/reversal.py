@@ -8,14 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from bnframe.core.equations import Equation
-from bnframe.core.errors import note
-from bnframe.core.gates import NoisyMax, normalised
-from bnframe.core.gaussians import Gaussian
+from bnframe.core.gates import normalised
 from bnframe.core.relabelling import Labelled
-from bnframe.core.tables import Array, Table, labelled_table
+from bnframe.core.tables import Array, labelled_table
 from bnframe.editing.families import (
-    expanded,
     family_of,
     from_rows,
     joined,
@@ -23,8 +19,7 @@ from bnframe.editing.families import (
     refusal,
     rows_over,
 )
-from bnframe.editing.interval_equations import exact_table
-from bnframe.equations.linear import as_gaussian
+from bnframe.editing.lowering import table_or_gaussian
 
 
 def reversed_pair(parent: Labelled, child: Labelled) -> tuple[Labelled, Labelled]:
@@ -50,27 +45,6 @@ def reversed_pair(parent: Labelled, child: Labelled) -> tuple[Labelled, Labelled
         )
     marginal, posterior = _condition_tables(normalised(prior), normalised(conditional))
     return labelled_table(posterior, posterior_family), labelled_table(marginal, marginal_family)
-
-
-def table_or_gaussian(distribution: Labelled) -> Table | Gaussian:
-    """A chance variable's distribution as one of the kinds that Bayes' rule can work on."""
-    if isinstance(distribution, NoisyMax):
-        return expanded(distribution)
-    if not isinstance(distribution, Equation):
-        assert isinstance(distribution, Table | Gaussian)
-        return distribution
-    child = distribution.family[-1]
-    lowered = exact_table(distribution) if child.states else as_gaussian(distribution)
-    if lowered is None:
-        raise refusal(
-            child,
-            "has an equation that is neither a table nor linear and Gaussian, so the result "
-            "cannot be held exactly",
-        )
-    note(
-        f"{child.name} now has a {'table' if child.states else 'Gaussian'} in place of its equation"
-    )
-    return lowered
 
 
 def _condition_tables(prior: Array, conditional: Array) -> tuple[Array, Array]:

@@ -8,15 +8,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from bnframe.core.decisions import Decision
 from bnframe.core.edits import Weights
 from bnframe.core.equations import Equation, resolution_of
-from bnframe.core.errors import NetworkError, OptionError, counted, listing, muted, warn
+from bnframe.core.errors import NetworkError, OptionError, counted, listing, warn
+from bnframe.core.expressions import SELECTIONS, Term, branch_places
 from bnframe.core.gates import NoisyMax
 from bnframe.core.network import Network
 from bnframe.core.relabelling import Labelled, relabel_equation
@@ -26,7 +28,6 @@ from bnframe.editing.equations import by_state, mentions, position_drawn, rewrit
 from bnframe.editing.families import (
     Mix,
     distributions_of,
-    expanded,
     from_rows,
     mean_rows,
     mixed,
@@ -34,7 +35,8 @@ from bnframe.editing.families import (
     rebuilt,
     refusal,
 )
-from bnframe.querying.engine import query
+from bnframe.editing.lowering import expanded, for_mean
+from bnframe.editing.priors import prior_of
 
 
 @dataclass(frozen=True)
@@ -72,14 +74,18 @@ def add_state(
     variable = network[name]
     kept, edges = _kept(variable), variable.edges
     _check_edges_are_given(variable, edge is not None, "edge")
-    comes_first = bool(edges and edge is not None and edge < edges[0])
+    comes_first = False
     if edges and edge is not None:
+        edge = _numbers(edge, variable)[0]
+        comes_first = edge < edges[0]
         if edges[0] <= edge <= edges[-1]:
             raise refusal(variable, f"has an interval for {edge:g} already; split that one")
         edges = sorted([*edges, edge])
 
     neighbour = 0 if comes_first else len(kept) - 1
-    new = _State(str(state), {}, {neighbour if like is None else variable.index(like): 1.0})
+    new = _State(
+        _new_name(state, variable), {}, {neighbour if like is None else variable.index(like): 1.0}
+    )
     return _changed(network, variable, [new, *kept] if comes_first else [*kept, new], edges)
 
 
@@ -117,7 +123,7 @@ def merge_states(
         weights = _prior_weights(network, variable, places)
     merged = Variable(name, [variable.states[place] for place in places])
     rows = {places[part]: weight for part, weight in read_weights(weights, merged).items()}
-    kept[first] = _State(str(into), dict.fromkeys(places, 1.0), rows)
+    kept[first] = _State(_new_name(into, variable), dict.fromkeys(places, 1.0), rows)
     remaining = [each for place, each in enumerate(kept) if place == first or place not in places]
     return _changed(network, variable, remaining, edges)
 
@@ -133,13 +139,13 @@ def split_state(
     """See `Network.split_state`."""
     variable = network[name]
     kept, place, edges = _kept(variable), variable.index(state), variable.edges
-    parts = Variable(name, into)
+    parts = Variable(name, [_new_name(part, variable) for part in _as_list(into, variable)])
     if len(parts.states) < 2:
         raise refusal(variable, f"needs at least two states to split {state} into")
     _check_edges_are_given(variable, inner_edges is not None, "edges")
     is_weighed = weights is not None
     if edges and inner_edges is not None:
-        bounds = [edges[place], *inner_edges, edges[place + 1]]
+        bounds = [edges[place], *_numbers(inner_edges, variable), edges[place + 1]]
         widths = [high - low for low, high in itertools.pairwise(bounds)]
         if len(widths) != len(parts.states) or not min(widths) > 0:
             needed = counted(len(parts.states) - 1, "bound")
@@ -165,10 +171,14 @@ def _kept(variable: Variable) -> list[_State]:
     return [_State(state, {at: 1.0}, {at: 1.0}) for at, state in enumerate(variable.states)]
 
 
+def _as_list(states: object, variable: Variable) -> list[Any]:
+    if isinstance(states, str) or not isinstance(states, Iterable):
+        raise OptionError(f"the states of {variable.name} must be a list, not {states!r:.60}")
+    return list(states)
+
+
 def _positions(variable: Variable, states: Sequence[str]) -> list[int]:
-    if isinstance(states, str):
-        raise OptionError(f"the states of {variable.name} must be a list, not the text {states!r}")
-    places = [variable.index(state) for state in states]
+    places = [variable.index(state) for state in _as_list(states, variable)]
     if len(set(places)) < len(places):
         raise refusal(variable, f"has a state twice in {listing(states)}")
     return places
@@ -186,8 +196,8 @@ def _prior_weights(network: Network, variable: Variable, places: Sequence[int]) 
     has_children = any(variable.name in other.parents for other in network.values())
     if not has_children or isinstance(network.distribution(variable.name), Decision):
         return None
-    with muted():
-        prior = list(query(network, variable.name)[variable.name].values())
+    purpose = f"the weights of the states of {variable.name} that are merged"
+    prior = list(prior_of(network, variable.name, purpose).values())
     weights = [prior[place] for place in places]
     return weights if any(weights) else None
 
@@ -218,6 +228,7 @@ def _for_new_parent(
     """A child's distribution, once its parent has these states."""
     family = tuple(new if member.name == new.name else member for member in distribution.family)
     child, mixes = family[-1], [state.rows for state in states]
+    distribution = for_mean(distribution, old, mixes)
     if isinstance(distribution, Decision):
         return replace(distribution, family=family)
     if isinstance(distribution, NoisyMax):
@@ -228,11 +239,8 @@ def _for_new_parent(
     if not isinstance(distribution, Equation):
         return from_rows(distribution, mean_rows(distribution, old, mixes), family)
 
-    count = mentions(distribution, new.name)
-    if count == 0:
+    if not mentions(distribution, new.name):
         return Equation(distribution.text, family)
-    if count > 1 and any(len(mix) > 1 for mix in mixes):
-        raise refusal(child, f"uses {new.name} {count} times; give one state all the weight")
     old_position = by_state(new, [position_drawn(mix) for mix in mixes])
     return rewritten(distribution, family, {new.name: old_position})
 
@@ -256,6 +264,7 @@ def _with_new_states(
         order = _order_of_gate(distribution, outcomes, len(states))
         if order is not None:
             rows = mixed(distribution.rows, -1, mixes)
+            rows = rows if all(outcomes) else _rescaled(rows, new)
             return NoisyMax(rows, distribution.parent_sizes, order, family)
         distribution = expanded(distribution)
     assert isinstance(distribution, Table)  # The other kinds have no states.
@@ -268,12 +277,15 @@ def _with_new_states(
 def _order_of_gate(gate: NoisyMax, outcomes: Sequence[Mix], size: int) -> tuple[int, ...] | None:
     """The new states from the strongest, or None if the result is not a gate.
 
-    It is one if each state that can occur becomes one new state, and those that merge are next to
-    each other in strength. A state that is added is the strongest.
+    It is one if no state is split, and those that merge are next to each other in strength. A state
+    that is added is the strongest. One that is removed must never occur, or else be the strongest:
+    to rule that out is to rule it out for each cause alone.
     """
     ranked: list[int] = []
     for state in gate.order:
-        if len(outcomes[state]) > 1 or (not outcomes[state] and gate.rows[:, state].any()):
+        chances = gate.rows[:, state]
+        is_ruled_out = state == gate.order[0] and (chances < gate.rows.sum(axis=1)).all()
+        if len(outcomes[state]) > 1 or not (outcomes[state] or is_ruled_out or not chances.any()):
             return None
         ranked += outcomes[state]
     order = [state for state, _ in itertools.groupby(ranked)]
@@ -296,7 +308,7 @@ def _equation_with_new_states(
     equation: Equation, new: Variable, outcomes: Sequence[Mix], is_weighed: bool
 ) -> Equation:
     family = (*equation.family[:-1], new)
-    gives_a_number = resolution_of(equation).tree.symbol == "Interval" != equation.tree.symbol
+    gives_a_number = _gives_a_number(equation.tree, resolution_of(equation).tree)
     if gives_a_number and all(outcomes) and not is_weighed:
         return Equation(equation.text, family)  # The new bounds place that number.
     if not all(outcomes):
@@ -307,3 +319,26 @@ def _equation_with_new_states(
                 new, "has an equation that may give that state; change it first"
             ) from None
     return rewritten(equation, family, outcomes=outcomes)
+
+
+def _gives_a_number(written: Term, resolved: Term) -> bool:
+    """Whether every result of an equation is a number, which is resolved to its interval."""
+    if written.symbol not in SELECTIONS:
+        return resolved.symbol == "Interval" and written.symbol != "Interval"
+    if written.symbol == "Switch" and len(written.operands) % 2:  # It may give the first state.
+        return False
+    places = branch_places(written)
+    return all(_gives_a_number(written.operands[at], resolved.operands[at]) for at in places)
+
+
+def _new_name(state: object, variable: Variable) -> str:
+    if not isinstance(state, str | int | float):
+        raise OptionError(f"a state of {variable.name} needs a name, not {state!r:.60}")
+    return str(state)
+
+
+def _numbers(given: Any, variable: Variable) -> list[float]:
+    try:
+        return [float(number) for number in np.atleast_1d(given)]
+    except (TypeError, ValueError):
+        raise OptionError(f"an interval bound of {variable.name} must be a number") from None

@@ -32,15 +32,12 @@ def network_paths(
     Hidden files and folders are left out, and so is the folder `excluded`. A note names the other
     files that were passed over.
     """
-    importers = (
-        [registry().find("importer", format.lower())] if format else registry().usable("importer")
-    )
     found: dict[str, NetworkPath] = {}
     for given in paths:
         if given == "-" or not Path(given).is_dir():
             found.setdefault(given, NetworkPath(given, Path(Path(given).name)))
             continue
-        extensions = {each for entry in importers for each in entry.component.extensions}
+        extensions = _extensions(format)
         files = [path.relative_to(given) for path in _files_below(Path(given), excluded)]
         networks = [path for path in files if _may_be_network(given / path, extensions)]
         others = sorted(set(files).difference(networks))
@@ -53,6 +50,13 @@ def network_paths(
         for relative in networks:
             found.setdefault(str(given / relative), NetworkPath(str(given / relative), relative))
     return list(found.values())
+
+
+def _extensions(format: str | None) -> set[str]:
+    importers = (
+        [registry().find("importer", format.lower())] if format else registry().usable("importer")
+    )
+    return {each for entry in importers for each in entry.component.extensions}
 
 
 def _files_below(folder: Path, excluded: Path | None) -> Iterator[Path]:
@@ -76,6 +80,7 @@ def _may_be_network(path: Path, extensions: set[str]) -> bool:
     if suffix not in extensions.intersection(_GENERAL_EXTENSIONS):
         return suffix in extensions or suffix == ".neta"  # which is refused, with advice
     try:
-        return recognizes_content(Source(read_bytes(path)))
+        content = read_bytes(path)
+        return not content.strip() or recognizes_content(Source(content))
     except BnframeError:
         return True  # so that it is reported as a failure, and not passed over

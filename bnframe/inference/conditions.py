@@ -8,13 +8,13 @@ from __future__ import annotations
 import bisect
 import operator
 import re
-from collections.abc import Callable, Collection, Iterable, Set
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from typing import Any
 
 import numpy as np
 
-from bnframe.core.errors import QueryError, UnknownNameError, listing, suggestion
-from bnframe.core.values import StateNames, exact_number, text_of
+from bnframe.core.errors import QueryError, UnknownNameError, listing, suggestion, warn
+from bnframe.core.values import StateNames, exact_number, is_ambiguous, text_of
 from bnframe.core.variables import Variable, number_for
 
 OPERATOR = re.compile(r"!=|<>|≠|>=|<=|≥|≤|>|<")
@@ -46,13 +46,18 @@ def states_meeting(variable: Variable, condition: Any) -> frozenset[int] | None:
     """
     if is_several(condition):
         _check_has_states(variable, listing(condition))
-        return _not_empty({variable.index(state) for state in condition}, variable, "no state")
+        return _not_empty(
+            _positions(variable, list(map(text_of, condition))), variable, "an empty list"
+        )
     if not isinstance(condition, str):
         return None
     text = condition.strip()
+    if is_list(variable, text):
+        return frozenset(_named(variable, text))
     if not OPERATOR.match(text):
-        is_list = any(re.search(separator, text) for separator in _OR)
-        return frozenset(_named(variable, text)) if is_list and variable.states else None
+        if variable.states and len(_parts(text)) > 1:
+            _positions(variable, _parts(text))  # to name the part that is no state
+        return None
 
     if variable.continuous and exact_number(OPERATOR.sub("", _AND.split(text)[0])) is None:
         return None
@@ -79,18 +84,48 @@ def intervention_key(name: str) -> str:
     return f"do({name})"
 
 
+def is_list(variable: Variable, text: str) -> bool:
+    """Whether a text lists several of a variable's states."""
+    parts, names = _parts(text), StateNames(variable.states)
+    return len(parts) > 1 and all(part in names for part in parts)
+
+
+def warn_if_also_list(variable: Variable, text: str, state: int) -> None:
+    """Warn if a text that was taken for one state, as "1,0" is for 1, could also be a list."""
+    if "," in text and text.strip() not in variable.states and is_list(variable, text):
+        warn(
+            f"{text!r} was taken for the one state {variable.states[state]!r} of {variable.name}; "
+            f"for several, write {'|'.join(_parts(text))}"
+        )
+
+
+def _parts(text: str) -> list[str]:
+    separator = next((each for each in _OR if re.search(each, text)), _OR[0])
+    return [part.strip() for part in re.split(separator, text)]
+
+
 def _named(variable: Variable, text: str) -> set[int]:
-    """The states in a list. A number inside an interval is none, since 1,250 may be one number."""
+    """The state or the states that a text names."""
+    state = StateNames(variable.states).loosely(text)
+    if state is not None:
+        warn_if_also_list(variable, text, state)
+        return {state}
+    if is_ambiguous(text) and is_list(variable, text):
+        raise QueryError(
+            f"{text!r} for {variable.name} could be one number or two states; write it with no "
+            f"comma, or as {'|'.join(_parts(text))}"
+        )
+    return _positions(variable, _parts(text))
+
+
+def _positions(variable: Variable, texts: Sequence[str]) -> set[int]:
+    """A number inside an interval names no state here, since two may be meant as a range."""
     names = StateNames(variable.states)
-    parts = [text]
-    if names.loosely(text) is None:
-        separator = next((each for each in _OR if re.search(each, text)), _OR[0])
-        parts = [part.strip() for part in re.split(separator, text)]
-    for part in parts:
-        if part not in names:
-            hint = suggestion(part, variable.states)
-            raise UnknownNameError(f"{variable.name} has no state {part!r}; {hint}")
-    return {variable.index(part) for part in parts}
+    for text in texts:
+        if text not in names:
+            hint = suggestion(text, variable.states)
+            raise UnknownNameError(f"{variable.name} has no state {text!r}; {hint}")
+    return {variable.index(text) for text in texts}
 
 
 def _compared(variable: Variable, sign: str, operand: str) -> set[int]:

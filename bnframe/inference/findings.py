@@ -314,7 +314,10 @@ def _observed_value(
     if rules.means_missing(text, is_state=text.strip() in variable.states):
         return None
     try:
-        return _state_or_number(variable, value)
+        found = _state_or_number(variable, value)
+        if variable.states and "," in text:
+            conditions.warn_if_also_list(variable, text, int(found))
+        return found
     except (UnknownNameError, QueryError):
         if not rules.unknown or conditions.is_several(value):
             states = conditions.states_meeting(variable, value)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Sequence
 
-from bnframe.core.errors import DataError, TooLargeError, listing, note, warn
+from bnframe.core.errors import DataError, TooLargeError, listing, note, suggestion, warn
 from bnframe.core.limits import MAX_SCENARIOS
 from bnframe.core.network import Network
 from bnframe.core.values import StateNames, is_ambiguous, normalize_spelling
@@ -68,15 +69,15 @@ def _add_rows(
             raise DataError(f"{block.origin} has two scenarios named {name!r}")
         for key, text in cells.items():
             # A file with semicolons comes from where a point may be the mark for thousands.
-            if block.notation.semicolons and is_ambiguous(text) and _takes_numbers(network, key):
+            if block.notation.semicolons and _has_ambiguous_number(text, network, key):
                 where = block.cell(row, places[key])
                 raise DataError(f"{where}: {text} could be two numbers; add a 0, or drop the mark")
         scenarios[name] = cells
 
 
-def _takes_numbers(network: Network, key: str) -> bool:
+def _has_ambiguous_number(text: str, network: Network, key: str) -> bool:
     variable = network[key if key in network else key.removeprefix("do(").removesuffix(")")]
-    return variable.continuous or variable.edges is not None
+    return text not in variable.states and any(map(is_ambiguous, re.findall(r"\d[\d.,]*\d", text)))
 
 
 def _texts(block: Block, place: int) -> list[str]:
@@ -106,15 +107,24 @@ def _name_column(
     labels = [place for place in others if place == 0 or header[place] in index]
     name_place = next(iter(named + labels), None)
 
-    spellings = {normalize_spelling(name): name for name in network}
     for place in others:
-        near = difflib.get_close_matches(normalize_spelling(header[place]), spellings, 1, 0.8)
-        if near and place not in named:
-            hint = f"did you mean {spellings[near[0]]!r}?"
-            raise DataError(f"{origin}: the column {header[place]!r} is no variable; {hint}")
+        if place not in named:
+            _check_is_not_misspelt(header[place], origin, network)
     if name_place is not None and not named and header[name_place] not in (*index, ""):
         note(f"the column {header[name_place]} was taken for the scenarios' names")
     unread = [header[place] for place in others if place != name_place]
     if unread:
         warn(f"the network has no variable for {listing(unread)}: passed over")
     return name_place
+
+
+def _check_is_not_misspelt(column: str, origin: str, network: Network) -> None:
+    """Refuse a column that seems meant for a finding, since the answers would lack that."""
+    spellings = {normalize_spelling(name): name for name in network}
+    if re.match(r"(?i)\s*do\s*\(", column):
+        hint = suggestion(column, map(intervention_key, network))
+    elif near := difflib.get_close_matches(normalize_spelling(column), spellings, 1, 0.8):
+        hint = f"did you mean {spellings[near[0]]!r}?"
+    else:
+        return
+    raise DataError(f"{origin}: the column {column!r} is no variable; {hint}")

@@ -119,7 +119,7 @@ _FULL = Capabilities(
     states=NameRules(LINE),
     fields=("label", "position"),
     network_name=NameRules(LINE),
-    whole_positions=True,
+    position_step=1,
 )
 # bnlearn takes any line that holds this word for the start of a table.
 _SAFE_NAME = replace(PORTABLE_NAME, forbidden_word="probability")

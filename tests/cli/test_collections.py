@@ -57,6 +57,11 @@ def test_info_guards_a_repository(cli):
         assert files["net.json"]["variables"] == 2
     assert "sums to 0.991" in files["sloppy.bif"]["error"]
 
+    Path("models/old/empty.json").touch()
+    bf.save(CHILD_FIRST, "whole.xlsx")
+    Path("models/old/deep/cut.xlsx").write_bytes(Path("whole.xlsx").read_bytes()[:-200])
+    assert cli("info", "models/old/deep", "models/old").out.endswith("2 of 4 files passed\n")
+
     run = cli("info", "absent.bif", "--json")
     assert (run.status, run.json["files"][0]["error"]) == (1, run.json["error"])
     assert "absent.bif" in run.json["error"]

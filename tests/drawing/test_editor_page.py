@@ -120,7 +120,7 @@ def test_burglary_is_built_from_nothing_by_mouse(editing, cli):
                 user.drag(card(parent, ".connector"), card(name))
                 user.wait_for(f"document.querySelectorAll('.arc').length > {count}")
             user.click(card(name, ".name"))
-            user.see("#about h2", name)
+            user.see("#form h2", name)
             user.wait_for(f"document.querySelectorAll('.grid tbody tr').length == {len(column)}")
             user.click(FIRST_CELL)
             user.press("Control+a")
@@ -143,7 +143,7 @@ def test_an_edit_to_a_genie_file_is_its_only_change(editing):
         user.type("/smoke")
         user.press("Enter")
         user.press("Enter")
-        user.see("#about h2", before["smoke"].label)
+        user.see("#form h2", before["smoke"].label)
         user.tab_to(FIRST_CELL)
         user.type("0.3")
         user.press("Control+s")
@@ -202,9 +202,7 @@ def test_a_paste_goes_by_its_labels_and_a_bad_row_stays_a_draft(browser):
     shutil.copy(EXAMPLES / "admissions.bif", "net.bif")
 
     def saved():
-        user.press("Control+s")
-        user.see("#notice", "Saved")
-        return bf.load("net.bif").table("GPA").tolist()
+        return save(user, "net.bif").table("GPA").tolist()
 
     with editing_in(browser, "net.bif") as user:
         user.click(card("GPA", ".name"))
@@ -217,8 +215,12 @@ def test_a_paste_goes_by_its_labels_and_a_bad_row_stays_a_draft(browser):
         )
         user.see("#notice", "taken for percentages")
         assert saved() == [[0.2, 0.3, 0.5], [0.6, 0.3, 0.1]]
-        paste(user, "0.1\t0.9\n0.2\t0.8\n0.3\t0.7\n")
+        paste(user, "0.1\n0.2\n0.3\n")
         user.see("#problem", "3 rows do not fit")
+
+        paste(user, "Admit\tno\tyes\nhigh\t0.1\t0.5\nlow\t0.7\t0.2\nmedium\t0.2\t0.3\n")
+        user.see("#notice", "turned round")
+        assert saved() == [[0.2, 0.3, 0.5], [0.7, 0.2, 0.1]]
 
         paste(user, "1\t1\t2\n")
         user.see(".pending", "1 row is not in the network yet")
@@ -270,3 +272,77 @@ def test_a_file_that_changed_on_disk_is_not_replaced_unasked(browser):
         user.click("#confirm-yes")
         user.see("#notice", "Saved")
     assert bf.load("net.bif") == bf.load(BURGLARY)
+
+
+def save(user, path):
+    user.press("Control+s")
+    user.see("#notice", "Saved")
+    return bf.load(path)
+
+
+def test_a_column_of_percentages_keeps_its_rows(browser):
+    with editing_in(browser, BURGLARY, "--out", "net.json") as user:
+        user.stroke([user.centre(card("Alarm", ".name"))], times=2)
+        user.see(".grid", "Earthquake")
+        paste(user, "80\n\n30\n0.1\n")
+        assert save(user, "net.json").table("Alarm")[..., 0].tolist() == [[0.8, 0.94], [0.3, 0.001]]
+
+
+def test_a_row_that_was_refused_stays_marked(browser):
+    with editing_in(browser, EXAMPLES / "crop.net", "--out", "net.json") as user:
+        user.click(card("Harvest", ".name"))
+        for label, text in (("sd, given good", "-2"), ("sd, given poor", "0.25")):
+            user.page.fill(f'[aria-label="{label}"]', text)
+            user.press("Enter")
+        assert save(user, "net.json").distribution("Harvest").sds.tolist() == [0.25, 1]
+        assert "unfinished changes to Harvest" in user.text("#notice")
+        user.press("Control+z")
+        user.wait_for("!document.querySelector('.wrong')")
+        assert save(user, "net.json").distribution("Harvest").sds.tolist() == [0.25, 1]
+
+
+def test_nothing_is_lost_by_going_straight_on_from_a_half_typed_field(browser):
+    with editing_in(browser, BURGLARY, "--out", "net.json") as user:
+        page = user.page
+        user.click(card("Alarm", ".name"))
+        page.fill('[aria-label="Name"]', "Siren")
+        page.click('[aria-label="Remove parent 2"]', delay=80)
+        user.wait_for("document.querySelectorAll('.grid tbody tr').length == 2")
+        page.fill('[aria-label="State 1"]', "on")
+        paste(user, "0.5\t0.5\n")
+        user.wait_for("document.querySelector('.grid').innerText.includes('on')")
+        user.wait_for("!document.querySelector('.wrong')")
+        page.fill('[aria-label="Notes"]', "Loud")
+        user.press("Escape")
+        page.select_option("#format", "json")
+        page.fill('[aria-label="on, given no"]', "0.125")
+        with page.expect_download() as download:
+            page.click("#download", delay=80)
+        found = bf.load(download.value.path())
+        assert found.table("Siren").tolist() == [[0.5, 0.5], [0.125, 0.875]]
+        assert (found["Siren"].parents, found["Siren"].description) == (("Burglary",), "Loud")
+
+        page.focus("#view")
+        user.type("nTension\n")
+        user.see(card("Tension"))
+        page.fill("#search", "x")
+        user.press("Control+z")
+        assert "Tension" in save(user, "net.json")
+
+
+def test_a_wide_table_is_in_sight_and_cards_can_be_arranged(browser):
+    with editing_in(browser, corpus("networks/alarm.bif.gz"), "--out", "net.json") as user:
+        user.page.locator(card("CATECHOL", ".name")).dispatch_event("click")
+        user.see(".grid", "ARTCO2")
+        assert user.centre(".grid tbody td:nth-last-child(2)")[0] < 1280
+        for _ in range(8):
+            user.page.click("text=Add a state")
+        user.see(card("CATECHOL"), "state8")
+        overlaps = """[...document.querySelectorAll(".card")].map(c => c.getBoundingClientRect())
+          .some((a, i, all) => all.slice(i + 1).some(b =>
+            a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom))"""
+        assert user.run(overlaps)
+        user.click("#arrange")
+        user.wait_for(f"!{overlaps}")
+        user.page.click("#analysis summary")
+        user.see("#why", "What to test next")

@@ -246,3 +246,10 @@ def test_a_bad_edit_is_refused_and_leaves_no_trace(start, message):
     before = call("network")
     assert "`" not in call("edit", **message)["error"]
     assert call("network") == before
+
+
+def test_a_genie_node_of_odd_size_keeps_its_position(start):
+    network = bf.Network(name="one").add("A", ["a", "b"], [0.5, 0.5], position=(80.5, -20.5))
+    assert bf.save(network, "net.xdsl") == []
+    assert "<position>32 -39 129 -2</position>" in Path("net.xdsl").read_text()
+    assert saved(start("net.xdsl", "--edit"), "net.xdsl") == network

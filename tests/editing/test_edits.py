@@ -148,6 +148,18 @@ def test_removing_a_state_scales_the_rows():
     assert said == "B had no other state in 1 row, which is now uniform"
 
 
+@given(gated_networks(least=2, most=4), st.data())
+def test_removing_a_state_of_a_gate_scales_its_full_table(network, data):
+    name = pick(data, [name for name in network if len(network[name].states) > 1])
+    place = pick(data, range(len(network[name].states)))
+    rest = np.delete(np.asarray(network.table(name)), place, axis=-1)
+    assume(rest.any(axis=-1).all())
+    edited = quietly(network.remove_state, name, network[name].states[place])
+    assert edited.table(name) == pytest.approx(rest / rest.sum(axis=-1, keepdims=True), abs=1e-12)
+    if getattr(network.distribution(name), "order", [None])[0] == place:
+        assert edited.distribution(name).kind == "noisy-max"
+
+
 def test_intervals_keep_their_bounds():
     ages = bf.Network().add("Age", ["a", "b", "c"], [0.2, 0.5, 0.3], edges=[0, 20, 60, 100])
     assert ages.merge_states("Age", ["c", "b"], "adult")["Age"].edges == (0, 20, 100)
@@ -205,7 +217,8 @@ def test_what_learning_noted_follows_the_names_and_the_arcs():
         "confidence:Z": "0.9",
         "undecided": "Z, C",
     }
-    assert "confidence:A" not in network.remove_arc("A", "B")["B"].properties
+    for edited in (network.remove_arc("A", "B"), network.remove("A")):
+        assert edited["B"].properties == {"undecided": "C"}
 
 
 @pytest.mark.parametrize(
@@ -224,6 +237,9 @@ def test_what_learning_noted_follows_the_names_and_the_arcs():
         (lambda n: n.remove_arc("Burglary", "Alarm", [1]), bf.OptionError, "each of yes, no"),
         (lambda n: n.remove_arc("Burglary", "Alarm", [1, -1]), bf.OptionError, "none negative"),
         (lambda n: n.reorder_states("Alarm", ["no"]), bf.NetworkError, "needs all its states"),
+        (lambda n: n.remove(["Alarm"]), bf.OptionError, "one variable"),
+        (lambda n: n.split_state("Alarm", "yes", 3), bf.OptionError, "must be a list"),
+        (lambda n: n.merge_states("Alarm", ["yes", "no"], ["x"]), bf.OptionError, "needs a name"),
         (lambda n: n.merge_states("Alarm", "yes", "x"), bf.OptionError, "must be a list"),
     ],
 )

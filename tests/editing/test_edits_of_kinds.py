@@ -94,6 +94,8 @@ EQUATIONS = [
     (YES_NO, 'Level <> "low"'),
     (YES_NO, "Level >= 1"),
     (YES_NO, "Bernoulli(Level / 2)"),
+    (YES_NO, 'Level = "low" or Level = "high"'),
+    (LEVELS, 'Switch(Level, "mid", "high")'),
     (LEVELS, "Level"),
     (LEVELS, "2 - Level"),
     (LEVELS, 'Choose(Level, "high", Categorical(0.5, 0, 0.5), "mid")'),
@@ -132,9 +134,9 @@ def test_an_equation_keeps_its_meaning_as_states_change(states, text):
 
     prior = chances(network, "Out")
     for edited in (
-        network.remove("Level"),
-        network.merge_states("Level", ["low", "high"], "ends"),
-        network.remove_arc("Level", "Out", [0.2, 0.3, 0.5]),
+        quietly(network.remove, "Level"),
+        quietly(network.merge_states, "Level", ["low", "high"], "ends"),
+        quietly(network.remove_arc, "Level", "Out", [0.2, 0.3, 0.5]),
         quietly(network.reverse_arc, "Level", "Out"),
     ):
         assert chances(edited, "Out") == pytest.approx(prior, abs=0.015)
@@ -148,7 +150,9 @@ def test_a_rewritten_equation_can_be_read():
 
 def test_an_equation_that_gives_a_number_finds_the_shares_of_a_split():
     network = network_of(X="Uniform(0, 4)")
-    network = network.add("Y", ["a", "b"], bf.equation("X^2"), parents=["X"], edges=[0, 4, 16])
+    network = network.add(
+        "Y", ["a", "b"], bf.equation("If(X > 0, X^2, 0)"), parents=["X"], edges=[0, 4, 16]
+    )
     edited = network.split_state("Y", "b", ["c", "d"], edges=[9])
     assert chances(edited, "Y") == pytest.approx({"a": 0.5, "c": 0.25, "d": 0.25}, abs=0.01)
 
@@ -201,7 +205,7 @@ def test_diagrams_keep_their_expected_utility():
 def test_edits_of_the_wildcatter():
     network = oil()
     assert utility_of(network.remove("Oil")) == pytest.approx(22.5)
-    assert utility_of(network.remove_arc("Result", "Drill")) == pytest.approx(20)
+    assert utility_of(quietly(network.remove_arc, "Result", "Drill")) == pytest.approx(20)
     assert utility_of(network.add_arc("Oil", "Drill")) == pytest.approx(55)
     assert utility_of(network.add_state("Drill", "later")) == pytest.approx(22.5)
     assert np.array_equal(network.add_arc("Oil", "Fee").distribution("Fee").values[0], [-10] * 3)
@@ -213,3 +217,30 @@ def test_edits_of_the_wildcatter():
     ):
         with pytest.raises(bf.NetworkError, match=message):
             edit()
+
+
+def test_a_switch_with_no_default_keeps_giving_zero():
+    sky = (["sun", "rain"], [0.8, 0.2])
+    network = network_of(Sky=sky, X='Switch(Sky, "rain", 3)', Y="If(X = 0, 100, 5)")
+    assert bf.query(network.remove("X"))["Y"].mean == pytest.approx(81)
+    network = network_of(Sky=sky, Lawn=(["dry", "wet"], 'Switch(Sky, "rain", "wet")'))
+    with pytest.raises(bf.NetworkError, match="counts the states of Lawn by position"):
+        network.replace(variables=[network["Sky"], bf.Variable("Lawn", ["wet", "dry"], ["Sky"])])
+
+
+def test_a_prior_that_was_sampled_is_not_passed_off_as_exact():
+    network = network_of(
+        X="Lognormal(0, 1)", Y="2 * X", Level=(LEVELS, "Interval(X, 0, 1, 2, Inf())")
+    )
+    network = network.add("Out", YES_NO, [[0.1, 0.9], [0.5, 0.5], [0.9, 0.1]], parents=["Level"])
+    assert "could only be estimated" in told(network.remove_arc, "X", "Y")[1]
+    assert "could only be estimated" in told(network.merge_states, "Level", LEVELS[1:], "up")[1]
+
+
+def test_an_arc_that_changes_what_a_decision_remembers_is_warned_of():
+    network = bf.Network().add("Coin", YES_NO, [0.5, 0.5]).add("Noise", YES_NO, [0.5, 0.5])
+    network = network.add("First", YES_NO, bf.decision(), parents=["Coin"])
+    network = network.add("Second", YES_NO, bf.decision(), parents=["Noise"])
+    edited, said = told(network.add_arc, "First", "Noise")
+    assert said.startswith("Second now knows Coin, First")
+    assert told(edited.remove_arc, "First", "Noise")[1].startswith("Second no longer knows Coin")

@@ -54,6 +54,8 @@ def test_a_ranked_node_names_mistakes():
         table_of(bf.ranked({"B": 1}, sd=0.1), A=FIVE)
     with pytest.warns(bf.BnframeWarning, match="states of A seem to run from high to low"):
         table_of(bf.ranked({"A": 1}, sd=0.1), A=FIVE[::-1])
+    with pytest.warns(bf.BnframeWarning, match="states of A, Y seem to run from high to low"):
+        table_of(bf.ranked({"A": 2}, sd=0.1, function="min"), FIVE[::-1], A=FIVE[::-1])
     for weights, keywords in (
         ({"A": 0}, {}),
         ({"A": 1}, {"sd": -1}),
@@ -97,3 +99,5 @@ def test_what_an_equations_table_assumes_is_said():
     )
     with pytest.raises(bf.NetworkError, match=r"Y is undefined in row \(s0\)"):
         quietly(table_of, bf.equation_table("Sqrt(A)"), ["a", "b"], [0, 1, 2], A=[-2, -1, 2])
+    with pytest.raises(bf.NetworkError, match="uses A as a number and also compares it"):
+        table_of(bf.equation_table('If(A = "s0", 0, A)'), ["a", "b"], [0, 5, 9], A=[0, 5, 9])

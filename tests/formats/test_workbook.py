@@ -590,3 +590,12 @@ def test_recognising_a_file_imports_no_library_for_workbooks():
     run = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True)
     assert "bnframe_formats.workbook" in run.stdout.split()
     assert {"openpyxl", "xlsxwriter"}.isdisjoint(run.stdout.split())
+
+
+def test_a_comment_on_a_cell_is_reported_as_dropped(burglary):
+    bf.save(burglary, "net.xlsx")
+    book = openpyxl.load_workbook("net.xlsx")
+    book["Alarm"]["C4"].comment = openpyxl.comments.Comment("Too high?", "Ann")
+    book.save("net.xlsx")
+    with pytest.raises(bf.LossError, match="dropped comments on cells"):
+        bf.load("net.xlsx", strict=True)

@@ -50,6 +50,8 @@ def expected(name, states):
         (["Age=>40"], "Age", [">40"]),
         (["Age <= 40"], "Age", ["child", "young"]),
         (["Age>18", "Age<65"], "Age", ["young", ">40"]),
+        (["Age>18", "Age=old"], "Age", ["old"]),
+        (["Odd!=<1,>1"], "Odd!", [">1", "<1"]),
         (["Age>-5"], "Age", STATES["Age"]),
         (["Age<1e3"], "Age", STATES["Age"]),
         (["Age=1,5"], "Age", ["child"]),
@@ -88,7 +90,7 @@ def test_python_has_the_same_findings(name, value, states):
     [
         (["Age>50"], "Age>50 cuts through the interval >40; the nearest bounds are 40 and 65"),
         (["Age>120"], "rules out all its states"),
-        (["Age<18", "Age>65"], "rules out all its states"),
+        (["Age<18", "Age>65"], "together rule out all its states"),
         (["Age=>65"], "or write Age>65 for a threshold"),
         (["Age=1,250"], "Age has no state '1'"),
         (["Age>1,250"], "needs a number"),
@@ -98,7 +100,7 @@ def test_python_has_the_same_findings(name, value, states):
         (["Colour>red"], "needs states that are intervals or numbers"),
         (["Odd!>1"], "for the state of that name, write Odd!=>1"),
         (["Colour=red,blu"], "did you mean 'blue'?"),
-        (["Colour=red", "Colour!=red"], "given twice"),
+        (["Colour=red", "Colour!=red"], "together rule out all its states"),
     ],
 )
 def test_a_finding_that_cannot_be_meant_is_refused(cli, flags, message):
@@ -106,6 +108,19 @@ def test_a_finding_that_cannot_be_meant_is_refused(cli, flags, message):
     run = cli("query", "net.json", *(f"-e{flag}" for flag in flags))
     assert run.status == 1
     assert message in run.err
+
+
+def test_text_that_could_be_a_number_or_a_list_is_not_taken_in_silence(cli):
+    bf.save(NETWORK, "net.json")
+    for flag in ("Kids=1,0", "Kids!=1,0"):
+        assert cli("query", "net.json", "-e", flag).err.count("for several, write 1|0") == 1
+    assert "write 1|0" in told(bf.query, NETWORK, evidence={"Kids": "1,0"})[1]
+    with pytest.raises(bf.QueryError, match="one number or two states"):
+        bf.query(NETWORK, evidence={"Kids": "!=1,002"})
+    with pytest.raises(bf.UnknownNameError, match="no state '20'"):
+        bf.query(NETWORK, evidence={"Age": [20, 70]})
+    Path("cases.csv").write_text("name;Kids\na;>1.000\n")
+    assert "could be two numbers" in cli("query", "net.json", "--scenarios", "cases.csv").err
 
 
 def test_a_range_on_a_number_is_refused_with_a_way_out():
@@ -187,11 +202,12 @@ def test_an_impossible_scenario_leaves_the_others(cli):
         ("name,JohnCalls\na,yes\na,no\n", "two scenarios named 'a'"),
         ("JonCalls,MaryCalls\nyes,no\n", "did you mean 'JohnCalls'?"),
         ("variable,a,b\nJohnCalls,yes,no\nMaryCalls,no,no\n", "variables down its first column"),
+        ("do (Alarm),MaryCalls\nyes,no\n", "did you mean 'do(Alarm)'?"),
         ("a,b\n1,2\n", "no column named after a variable"),
         ("name,JohnCalls\n", "has no rows"),
         ("JohnCalls\n" + "yes\n" * 1001, "over 1,000 scenarios"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_mistake_in_the_scenarios_is_named(cli, text, message):
     Path("bad.csv").write_text(text)

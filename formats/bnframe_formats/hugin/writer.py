@@ -25,7 +25,7 @@ _FULL = Capabilities(
     text_pattern=LINES,
     property_keys=NameRules(_NAME, reserved=NODE_KEYS | NETWORK_KEYS | {"id"}),
     network_name=NameRules(LINES),
-    whole_positions=True,
+    position_step=1,
     assumes_memory=True,
     memory_arcs=True,  # for Hugin 7 and later
 )

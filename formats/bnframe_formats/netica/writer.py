@@ -24,7 +24,7 @@ _CAPABILITIES = Capabilities(
     property_keys=_ID,
     network_name=_ID,
     parents_first=True,
-    whole_positions=True,
+    position_step=1,
     assumes_memory=True,
     can_bar=True,
 )

@@ -43,8 +43,8 @@ class Capabilities:
     """The names of networks that it can write. With None, the name is dropped."""
     parents_first: bool = False
     """Whether a variable must come after its parents."""
-    whole_positions: bool = False
-    """Whether coordinates must be whole numbers."""
+    position_step: float | None = None
+    """What its coordinates must be multiples of, if anything."""
     assumes_memory: bool = False
     """Whether its decisions are read as knowing all that earlier ones knew."""
     memory_arcs: bool = False
@@ -210,8 +210,8 @@ def _adapt_variable(
         adapter.stashed["order"] = states
         written_states = dict(zip(variable.states, states))
         states = [written_states[state] for state in state_order]
-    if position and capabilities.whole_positions:
-        rounded = tuple(map(round, position))
+    if position and (step := capabilities.position_step):
+        rounded = tuple(each - math.remainder(each, step) for each in position)
         if rounded != position:
             losses.append(Loss("changed", "position", variable.name, "rounded"))
             position = rounded

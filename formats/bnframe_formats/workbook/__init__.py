@@ -27,15 +27,12 @@ class Reader:
     blank: bool = option(False, "Take empty rows and missing tables as uniform")
 
     def recognizes(self, source: Source) -> bool:
-        """Most workbooks are not networks, so one is known by its sheet titled "Variables".
-
-        If that has been changed, the extension still leads here.
-        """
-        if not source.data.startswith(b"PK\x03\x04"):  # as every zip file does
+        # A workbook is a zip file, in which the names of the members are not compressed.
+        if not source.data.startswith(b"PK\x03\x04") or b"xl/workbook.xml" not in source.data:
             return False
-        from bnframe_formats.workbook.finding import has_usual_title
+        from bnframe_formats.workbook.finding import may_hold_network
 
-        return has_usual_title(source.data)
+        return may_hold_network(source.data)
 
     def read(self, source: Source) -> Network:
         from bnframe_formats.workbook.reader import read_network

@@ -13,12 +13,14 @@ from bnframe_formats.workbook.values import Labels, folded, is_number, listing, 
 from bnframe_formats.workbook.variables import header_of_variables
 
 
-def has_usual_title(data: bytes) -> bool:
-    """Whether a file is a workbook in which some sheet has the title of the sheet of variables."""
+def may_hold_network(data: bytes) -> bool:
+    """Whether a workbook has a sheet of variables, as most do not, or is too damaged to tell."""
     try:
-        return bool(_usual_titles(Workbook(data)))
+        book = Workbook(data)
+        tops = (book.sheet(title, only_top=True) for title in book.titles)
+        return bool(_usual_titles(book)) or any(map(header_of_variables, tops))
     except BnframeError:
-        return False
+        return True
 
 
 def _usual_titles(book: Workbook) -> list[str]:

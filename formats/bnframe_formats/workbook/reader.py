@@ -41,6 +41,9 @@ def read_network(source: Source, blank: bool) -> Network:
         if sheet.rows:
             source.losses.append(Loss("dropped", "sheet", None, f"{sheet.title!r} was not read"))
 
+    if book.has_comments:
+        source.losses.append(Loss("dropped", "comments on cells"))
+
     tables = {}
     for name, form in forms.items():
         if name in found:

@@ -127,6 +127,11 @@ class Workbook:
     def titles(self) -> list[str]:
         return list(self._parts)
 
+    @property
+    def has_comments(self) -> bool:
+        """Whether any cell has a comment or a note attached to it."""
+        return any("comments" in member.casefold() for member in self._archive.namelist())
+
     def sheet(self, title: str, only_top: bool = False) -> Sheet:
         """Read a sheet. The size that it claims to have is ignored, since it is often wrong."""
         rows: dict[int, Row] = {}

@@ -32,7 +32,7 @@ _FULL = Capabilities(
     property_keys=NameRules(LINE),
     network_name=_ID,
     parents_first=True,
-    whole_positions=True,
+    position_step=0.5,  # A position is the centre of a box whose sides are whole numbers.
     assumes_memory=True,
 )
 # pyAgrum names variables by their display names, so a portable file has no labels.
@@ -182,8 +182,9 @@ def _add_appearance(
     for name, attributes in STYLE.items():
         xml.add(element, name, None, **attributes)
     x, y = position
-    box = x - _HALF_WIDTH, y - _HALF_HEIGHT, x + _HALF_WIDTH, y + _HALF_HEIGHT
-    xml.add(element, "position", " ".join(str(int(side)) for side in box))
+    left, top = math.floor(x - _HALF_WIDTH), math.floor(y - _HALF_HEIGHT)
+    right, bottom = math.ceil(x + _HALF_WIDTH), math.ceil(y + _HALF_HEIGHT)
+    xml.add(element, "position", f"{left} {top} {right} {bottom}")
     if variable.description:
         xml.add(element, "comment", variable.description)
 

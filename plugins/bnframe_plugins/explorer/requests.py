@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from bnframe import OptionError
+from bnframe import Network, OptionError
 
 Message: TypeAlias = Mapping[str, Any]
 
@@ -25,3 +25,11 @@ def is_pair(value: Any, least: float = -_FARTHEST) -> bool:
     if not isinstance(value, list) or len(value) != 2:
         return False
     return all(isinstance(each, int | float) and least < each < _FARTHEST for each in value)
+
+
+def card_sizes(request: Message, network: Network) -> dict[str, list[float]]:
+    """The width and the height that the page measured for each variable's card."""
+    sizes = field(request, "sizes", list)
+    if len(sizes) != len(network) or not all(is_pair(size, least=0) for size in sizes):
+        raise OptionError("sizes must be a width and a height for each variable")
+    return dict(zip(network, sizes))

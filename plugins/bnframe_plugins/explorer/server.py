@@ -27,7 +27,7 @@ _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 
 # The methods that the page may call, each at /api/NAME.
 _SESSION_METHODS = ("network", "layout", "query", "table", "why", "explanation", "download")
-_EDITOR_METHODS = ("network", "grid", "edit", "undo", "redo", "save")
+_EDITOR_METHODS = ("network", "grid", "edit", "arrange", "undo", "redo", "save")
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import bnframe
-from bnframe import BnframeError, Engine, Network, OptionError
+from bnframe import BnframeError, Engine, Network
 from bnframe.plugin import density_plots, extension_of, layout, names
 from bnframe_plugins.explorer import decisions
 from bnframe_plugins.explorer.engines import Engines, names_on_cards, unmoved
 from bnframe_plugins.explorer.explanations import why_for_page
 from bnframe_plugins.explorer.listening import heard_warnings
-from bnframe_plugins.explorer.requests import Message, field, is_pair
+from bnframe_plugins.explorer.requests import Message, card_sizes, field
 from bnframe_plugins.explorer.tables import table_for_page
 from bnframe_plugins.explorer.wording import Wording
 
@@ -87,10 +87,7 @@ class Session:
 
     def layout(self, request: Message) -> Message:
         """Where to put cards of the `sizes` that the page measured, and the arcs between them."""
-        sizes = field(request, "sizes", list)
-        if len(sizes) != len(self._network) or not all(is_pair(size, least=0) for size in sizes):
-            raise OptionError("sizes must be a width and a height for each variable")
-        placed = layout(self._network, dict(zip(self._network, sizes)))
+        placed = layout(self._network, card_sizes(request, self._network))
         arcs = [{"child": child, "points": points} for (_, child), points in placed.arcs.items()]
         return {"centres": list(placed.centres.values()), "arcs": arcs}
 

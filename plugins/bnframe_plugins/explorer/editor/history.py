@@ -19,7 +19,7 @@ from bnframe_plugins.explorer.editor.grids import grid_for_page
 from bnframe_plugins.explorer.editor.positions import Placement, without_positions
 from bnframe_plugins.explorer.editor.saving import Destination
 from bnframe_plugins.explorer.listening import heard_warnings
-from bnframe_plugins.explorer.requests import Message, field
+from bnframe_plugins.explorer.requests import Message, card_sizes, field
 from bnframe_plugins.explorer.session import Session
 
 MAX_UNDO = 200  # edits
@@ -100,11 +100,16 @@ class Editor:
             with heard_warnings() as messages:
                 edited = EDITS[name](network, request)
             if edited is not network:
-                step = _Step(edited, self._step.is_arranged or has_centre)
-                self._steps = [*self._steps[: self._place + 1], step][-MAX_UNDO - 1 :]
-                self._go_to(len(self._steps) - 1)
+                self._add_step(_Step(edited, self._step.is_arranged or has_centre))
             remarks = [self.session.wording.for_page(message) for message in messages]
             return {**self.network(request), "remarks": remarks}
+
+    def arrange(self, request: Message) -> Message:
+        """Lay all the cards out anew, so that none overlap."""
+        with self._current(request) as network:
+            arranged = self._placement.arranged(network, card_sizes(request, network))
+            self._add_step(_Step(arranged, is_arranged=True))
+            return self.network(request)
 
     def undo(self, request: Message) -> Message:
         """Go back by one edit."""
@@ -148,6 +153,11 @@ class Editor:
             if request.get("version", self.session.version) != self.session.version:
                 raise StaleError
             yield self._step.network
+
+    def _add_step(self, step: _Step) -> None:
+        """Whatever had been undone can no longer be redone."""
+        self._steps = [*self._steps[: self._place + 1], step][-MAX_UNDO - 1 :]
+        self._go_to(len(self._steps) - 1)
 
     def _go_to(self, place: int) -> None:
         self._place, self._step = place, self._steps[place]

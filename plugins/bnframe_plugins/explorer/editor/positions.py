@@ -6,6 +6,7 @@ A position changes only if its own card is moved.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,19 +41,24 @@ class Placement:
         if len(placed) == len(network):
             return placement, network
 
-        # Graphviz arranges the others, to the right of those that have a position.
-        others = {name: size for name, size in sizes.items() if name not in placed}
-        centres = layout(network, others).centres
         right = max(
             (placement.on_page(network[name])[0] + sizes[name][0] for name in placed), default=0
         )
-        top = min(y - others[name][1] for name, (_, y) in centres.items())
+        others = {name: size for name, size in sizes.items() if name not in placed}
+        return placement, placement._placed(network, others, right)
+
+    def arranged(self, network: Network, sizes: Mapping[str, Any]) -> Network:
+        """The network with new positions, for cards of the sizes that the page measured."""
+        return self._placed(without_positions(network), sizes, 0)
+
+    def _placed(self, network: Network, sizes: Mapping[str, Any], left: float) -> Network:
+        """Have Graphviz arrange some variables that have no position, to the right of a line."""
+        centres = layout(network, sizes).centres if sizes else {}
+        top = min((y - sizes[name][1] for name, (_, y) in centres.items()), default=0)
         variables = dict(network)
         for name, (x, y) in centres.items():
-            variables[name] = replace(
-                network[name], position=placement.in_file([x + right, y - top])
-            )
-        return placement, network.replace(variables=variables.values())
+            variables[name] = replace(network[name], position=self.in_file([x + left, y - top]))
+        return network.replace(variables=variables.values())
 
     def on_page(self, variable: Variable) -> tuple[float, float]:
         """The centre of a variable's card."""
@@ -83,7 +89,7 @@ def _stretch(stored: Any, laid_out: Any, least: float) -> float:
 
 def _card_size(variable: Variable) -> tuple[float, float]:
     """About how many pixels wide and high the page makes a card."""
-    heading = 7 * len(variable.label or variable.name) + 80
-    rows = 7 * max(map(len, variable.states), default=0) + 195
+    heading = 9 * len(variable.label or variable.name) + 80
+    rows = 8 * max(map(len, variable.states), default=0) + 195
     height = 24 + 18 * len(variable.states) if variable.states else 130
     return min(max(heading, rows, 215), 450), height

@@ -63,7 +63,6 @@ export function messageOf(state, network) {
 // The state for a network that has been edited. It follows a new name, and forgets what is gone.
 export function followEdit(state, before, after) {
   const followed = new URLSearchParams();
-  const namesOf = (network) => network.variables.map(({ name }) => name);
   const statesOf = (network, name) => network.variables.find((each) => each.name === name).states;
   for (const [key, value] of state) {
     const { kind, name } = findingOf(key) ?? { name: key === "target" ? value : null };
@@ -84,3 +83,13 @@ function successor(name, before, after) {
   if (after.includes(name)) return name;
   return before.length === after.length ? after[before.indexOf(name)] : undefined;
 }
+
+// The old and the new name of each variable that an edit has renamed.
+export function renamesBetween(before, after) {
+  const [oldNames, newNames] = [namesOf(before), namesOf(after)];
+  if (oldNames.length !== newNames.length) return [];
+  const kept = new Set(newNames);
+  return oldNames.map((name, place) => [name, newNames[place]]).filter(([name]) => !kept.has(name));
+}
+
+const namesOf = (network) => network.variables.map(({ name }) => name);

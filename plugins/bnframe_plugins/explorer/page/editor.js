@@ -1,6 +1,6 @@
 // Sends edits to the server one at a time, and draws the network that comes back.
 
-import { followEdit, writeAddress } from "./address.js";
+import { findingsOf, followEdit, renamesBetween, writeAddress } from "./address.js";
 import { call, setVersion } from "./api.js";
 import { $, element, isField, paragraph, showNotice, showProblem } from "./dom.js";
 import { countChange } from "./explorer.js";
@@ -10,6 +10,7 @@ import { Sketch } from "./sketch.js";
 export class Editor {
   #queue = Promise.resolve();
   #waiting = 0; // requests in the queue
+  #renames = []; // each old and new name, in the order in which they were given
   #released = Promise.resolve(); // kept once no pointer is down
 
   constructor({ board, view, explorer, setTarget }) {
@@ -19,9 +20,14 @@ export class Editor {
     document.body.classList.add("editing");
     $("tools").hidden = $("editing").hidden = false;
     $("exploring").hidden = true;
+    $("analysis").open = $("analysis").firstElementChild.hidden = false;
     $("new-kind").append(...kindOptions());
     $("add").onclick = () => this.addVariable(null);
-    $("undo").onclick = () => this.#send("undo");
+    $("undo").onclick = () => this.#undo();
+    $("arrange").onclick = async () => {
+      if (await this.#send("arrange", () => ({ sizes: board.sizes() })))
+        view.open(board.cardToStartAt(explorer.wanted));
+    };
     $("redo").onclick = () => this.#send("redo");
     $("save").onclick = () => this.save();
     addEventListener("keydown", (event) => this.#press(event));
@@ -36,13 +42,15 @@ export class Editor {
     this.network = network;
     const { file, isSaved, canUndo, canRedo } = network.editor;
     const focused = document.activeElement.closest(".card");
-    const place = [...this.board.cards.values()].findIndex(({ node }) => node === focused);
     this.board.setVariables(network.variables);
     this.board.place(network.variables.map(({ centre }) => centre));
     this.sketch.draw();
     this.view.redraw();
-    if (focused && !focused.isConnected)
-      ([...this.board.cards.values()][place]?.heading ?? $("view")).focus({ preventScroll: true });
+    if (focused && !focused.isConnected) {
+      const name =
+        this.#renames.findLast(([old]) => old === focused.dataset.name)?.[1] ?? focused.dataset.name;
+      (this.board.cards.get(name)?.heading ?? $("view")).focus({ preventScroll: true });
+    }
 
     $("empty").hidden = network.variables.length > 0;
     $("undo").ariaDisabled = !canUndo;
@@ -60,9 +68,27 @@ export class Editor {
     return Boolean(await this.#send("edit", () => ({ edit: name, ...details() })));
   }
 
-  // A promise that is kept once the edits so far have been made.
-  settled() {
+  // A function that gives the name which a variable has by then, however it is renamed meanwhile.
+  track(name) {
+    const first = this.#renames.length;
+    return () =>
+      this.#renames.slice(first).reduce((now, [old, renamed]) => (now === old ? renamed : now), name);
+  }
+
+  // Send what is in the field that has the focus. The promise is kept once all edits so far are made.
+  finishTyping() {
+    this.form.finishTyping();
     return this.#queue;
+  }
+
+  unfinishedLines() {
+    return this.form.unfinished().map((name) => `The unfinished changes to ${name} are not in the file.`);
+  }
+
+  async delete(name) {
+    const current = this.track(name);
+    const reply = await this.#send("edit", () => ({ edit: "delete", name: current() }));
+    if (reply) showNotice(`Deleted ${current()}. Undo brings it back.`, ...reply.remarks);
   }
 
   // Another tab has edited the network.
@@ -71,23 +97,36 @@ export class Editor {
       showNotice("The network was changed in another tab. This page now shows it as it is.");
   }
 
+  // What is typed before the new variable has a field is kept for that.
   async addVariable(centre) {
+    const keys = [];
+    const keep = (event) => {
+      if (event.ctrlKey || event.metaKey || (event.key.length > 1 && event.key !== "Enter")) return;
+      keys.push(event.key);
+      event.preventDefault();
+      event.stopPropagation();
+    };
+    addEventListener("keydown", keep, true);
     const details = () => ({ kind: $("new-kind").value, centre: centre ?? this.sketch.freePlace() });
-    if (!(await this.edit("add_variable", details))) return;
+    const isAdded = await this.edit("add_variable", details);
+    removeEventListener("keydown", keep, true);
+    if (!isAdded) return;
     this.setTarget(this.network.variables.at(-1).name);
-    this.form.focusName();
+    this.form.startName(keys);
   }
 
   async save(confirmed = "") {
     showNotice("Saving…");
     const { saving } = (await this.#send("save", () => ({ confirmed }))) ?? {};
     if (!saving) return;
-    const unfinished = this.form
-      .unfinished()
-      .map((name) => `The unfinished changes to ${name} are not in the file.`);
     const { file } = this.network.editor;
-    if (saving.isWritten) showNotice(`Saved ${file}.`, ...saving.losses, ...unfinished);
+    if (saving.isWritten) showNotice(`Saved ${file}.`, ...saving.losses, ...this.unfinishedLines());
     else if (await confirmSaving(file, saving)) await this.save(saving.receipt);
+  }
+
+  // Rows that are unfinished in the panel are the last thing that was done, and so go first.
+  #undo() {
+    if (!this.form.discardRows()) this.#send("undo");
   }
 
   #send(method, message = () => ({})) {
@@ -116,12 +155,15 @@ export class Editor {
 
   async #show(network) {
     const before = this.network;
+    this.#renames.push(...renamesBetween(before, network));
     this.draw(network);
     if (network.version === before.version) return;
     setVersion(network.version);
     const state = followEdit(this.explorer.wanted, before, network);
+    if (findingsOf(state).size < findingsOf(this.explorer.wanted).size)
+      showNotice(...(network.remarks ?? []), "A finding no longer fits the network, and was cleared.");
     this.explorer.setNetwork(network);
-    this.form.follow(before, network);
+    this.form.follow(renamesBetween(before, network), network);
     await this.explorer.restore(state);
     writeAddress(this.explorer.wanted, false);
   }
@@ -143,13 +185,16 @@ export class Editor {
     if ($("confirm").open) return;
     const key = event.key.toLowerCase();
     const isCommand = event.ctrlKey || event.metaKey;
-    const isTyping = isField(event.target) && event.target.dataset.typed;
+    // A field undoes its own typing. Only those that make edits know when they have none.
+    const { target } = event;
+    const isTyping = isField(target) && !target.matches("select") && (!target.commit || target.dataset.typed);
     if (isCommand && key === "s") {
       this.form.finishTyping();
       this.save();
     } else if (isCommand && !isTyping && (key === "z" || key === "y")) {
-      this.#send(key === "y" || event.shiftKey ? "redo" : "undo");
-    } else if (key === "n" && !isCommand && !event.altKey && !isField(event.target)) {
+      if (key === "y" || event.shiftKey) this.#send("redo");
+      else this.#undo();
+    } else if (key === "n" && !isCommand && !event.altKey && !event.repeat && !isField(event.target)) {
       this.addVariable(null);
     } else {
       return;

@@ -18,10 +18,11 @@ export class Field {
     this.node.onblur = () => this.commit();
     this.node.onkeydown = (event) => {
       if (event.key === "Enter" && tag === "input") this.commit();
-      if (event.key === "Escape" && this.node.dataset.typed) {
-        event.preventDefault(); // so that it does not close the panel too
-        this.reset(this.#stored);
-      }
+      if (event.key !== "Escape" || !this.node.dataset.typed) return;
+      event.preventDefault(); // so that it does not close the panel too
+      // A long text is too much to lose to one key, unless it has been refused.
+      if (tag === "textarea" && this.#sent === null) this.commit();
+      else this.reset(this.#stored);
     };
     this.node.commit = () => this.commit();
   }

@@ -33,34 +33,45 @@ export class Form {
     const form = variable ? this.#forms.get(variable.name) : null;
     if (form !== this.#shown) {
       this.finishTyping();
-      if (!form && $("about").contains(document.activeElement)) $("view").focus();
-      $("about").replaceChildren(...(form ? [form.node] : []));
+      if (!form && $("form").contains(document.activeElement)) $("view").focus();
+      $("form").replaceChildren(...(form ? [form.node] : []));
       $("panel").scrollTop = 0;
     }
     this.#shown = form;
     form?.update(variable);
+    form?.grid.fitPanel();
     this.editor.board.mark(
       "unfinished",
       this.unfinished().filter((name) => name !== variable?.name),
     );
   }
 
-  // Keep each form with its variable through an edit. One that is renamed keeps its place.
-  follow(before, after) {
-    const byName = new Map(after.variables.map((variable) => [variable.name, variable]));
+  // Keep each form with its variable through an edit.
+  follow(renames, network) {
+    const oldNames = new Map(renames.map(([old, name]) => [name, old]));
     const forms = new Map();
-    before.variables.forEach(({ name }, place) => {
-      const form = this.#forms.get(name);
-      const variable =
-        byName.get(name) ?? (before.variables.length === after.variables.length && after.variables[place]);
-      if (form && variable) forms.set(variable.name, Object.assign(form, { variable }));
-    });
+    for (const variable of network.variables) {
+      const form = this.#forms.get(oldNames.get(variable.name) ?? variable.name);
+      if (form) forms.set(variable.name, Object.assign(form, { variable }));
+    }
     this.#forms = forms;
   }
 
-  focusName() {
-    this.#shown?.name.node.focus();
-    this.#shown?.name.node.select();
+  // Give the name the focus, with any keys that were typed for it already.
+  startName(keys) {
+    const { node } = this.#shown.name;
+    const text = keys.filter((key) => key !== "Enter").join("");
+    node.select();
+    node.focus();
+    if (!text) return;
+    node.value = text;
+    node.dispatchEvent(new Event("input"));
+    if (keys.includes("Enter")) node.commit();
+  }
+
+  // Returns whether there were any.
+  discardRows() {
+    return Boolean(this.#shown?.grid.discardDrafts());
   }
 
   finishTyping() {
@@ -182,7 +193,7 @@ class VariableForm {
       labelled("Bounds", this.bounds.node),
     );
     const removal = [
-      button("Delete", "Remove the variable and its arcs", () => this.edit("delete")),
+      button("Delete", "Remove the variable and its arcs", () => this.editor.delete(this.variable.name)),
       button("Sum out", "Remove the variable, and keep the joint distribution of the rest", () =>
         this.edit("sum_out"),
       ),
@@ -266,7 +277,7 @@ class VariableForm {
     const typed = this.newParent.value.trim();
     if (!typed) return;
     this.newParent.value = "";
-    await this.editor.settled();
+    await this.editor.finishTyping();
     const matches = ({ name, label }) =>
       [name.toLowerCase(), label.toLowerCase()].includes(typed.toLowerCase());
     const found = this.editor.network.variables.filter(matches);

@@ -1,9 +1,10 @@
 // The grid in which a variable's numbers are typed or pasted.
 // A row goes to the network as soon as it is valid. Until then it is a draft, which stays in the grid.
 
-import { element, showNotice, showProblem } from "./dom.js";
+import { $, element, showNotice, showProblem } from "./dom.js";
 import { button } from "./fields.js";
-import { parseNumber, placeBlock, tidy } from "./numbers.js";
+import { parseNumber, tidy } from "./numbers.js";
+import { readPaste } from "./paste.js";
 
 const PAGE = 100; // rows
 const ROUNDING = 1e-4; // by which a row's sum may differ from 1
@@ -13,6 +14,7 @@ export class Grid {
   #data = null; // the server's keys, columns, labels and rows
   #layout = ""; // what the cells were made for
   #drafts = new Map(); // for a row, the text in each of its columns that has been typed in
+  #sending = new Set(); // the drafts that are on their way to the network
   #first = 0; // the first row on the page
   #lines = [];
 
@@ -24,8 +26,11 @@ export class Grid {
     this.pager = element("div", "line", this.pageText, turn("Previous", -PAGE), turn("Next", PAGE));
     this.pendingText = element("span", "");
     this.scale = button("Scale to 1", "Divide each of these rows by its sum", () => this.#scaleDrafts());
-    const discard = button("Discard", "Put back the rows that the network has", () => this.#discardDrafts());
-    this.pending = element("div", "line pending", this.pendingText, this.scale, discard);
+    this.retry = button("Apply", "Put these rows into the network", () =>
+      this.#send([...this.#drafts.keys()]),
+    );
+    const discard = button("Discard", "Put back the rows that the network has", () => this.discardDrafts());
+    this.pending = element("div", "line pending", this.pendingText, this.retry, this.scale, discard);
     this.pager.hidden = this.pending.hidden = true;
     const help = element(
       "p",
@@ -68,8 +73,31 @@ export class Grid {
       if (!isRenamed) [this.#drafts, this.#first] = [new Map(), 0];
       this.#layout = layout;
       this.#makeCells();
+      this.#send([...this.#drafts.keys()]); // Some may have been held back for the new name.
     }
     this.#refresh();
+  }
+
+  // Widen the panel for a table of many columns, and show its numbers first if it still does not fit.
+  fitPanel() {
+    if (!this.node.isConnected) return;
+    $("panel").style.removeProperty("--wanted");
+    const excess = this.frame.scrollWidth - this.frame.clientWidth;
+    if (excess > 0) $("panel").style.setProperty("--wanted", `${$("panel").offsetWidth + excess + 2}px`);
+    const [first, last] = [0, -1].map((end) => this.#lines[0]?.inputs.at(end).parentNode);
+    if (first)
+      this.frame.scrollLeft = Math.min(
+        first.offsetLeft,
+        last.offsetLeft + last.offsetWidth - this.frame.clientWidth,
+      );
+  }
+
+  // Returns whether there were any.
+  discardDrafts() {
+    const rows = [...this.#drafts.keys()].filter((row) => this.#isUnfinished(row));
+    for (const row of rows) this.#drafts.delete(row);
+    this.#refresh();
+    return rows.length > 0;
   }
 
   #makeCells() {
@@ -97,6 +125,7 @@ export class Grid {
     this.pager.hidden = labels.length <= PAGE;
     this.pageText.textContent = `Rows ${this.#first + 1} to ${this.#first + this.#lines.length} of ${labels.length}`;
     this.#lines.flatMap(({ inputs }) => inputs)[focused]?.focus();
+    this.fitPanel();
   }
 
   #input(row, column, label) {
@@ -108,6 +137,9 @@ export class Grid {
     });
     input.oninput = () => (input.dataset.typed = "yes");
     input.onfocus = () => input.select();
+    input.onclick = () => {
+      if (!input.dataset.typed && input.selectionStart === input.selectionEnd) input.select();
+    };
     input.onblur = input.commit = () => {
       if (!input.dataset.typed) return;
       delete input.dataset.typed;
@@ -131,7 +163,13 @@ export class Grid {
       event.preventDefault();
       delete input.dataset.typed;
       try {
-        this.#enter(placeBlock(text, this.#data, row, column));
+        const { cells, remarks } = readPaste(
+          text,
+          { ...this.#data, isProbability: this.isProbability },
+          row,
+          column,
+        );
+        this.#enter(cells, remarks);
       } catch (error) {
         showProblem(error);
       }
@@ -140,28 +178,46 @@ export class Grid {
   }
 
   // Put some cells, each [row, column, text], into the drafts, and send the rows that this completes.
-  async #enter(cells) {
+  #enter(cells, remarks = []) {
     const rows = new Set(cells.map(([row]) => row));
     for (const row of rows) this.#drafts.set(row, new Map(this.#drafts.get(row)));
     for (const [row, column, text] of cells) this.#drafts.get(row).set(column, text);
-    const sent = [...rows].filter((row) => this.#isValid(row)).map((row) => [row, this.#drafts.get(row)]);
-    const hasPercentages = sent.some(([row]) => this.#isPercentages(row));
-    this.#refresh();
-    if (!sent.length) return;
+    this.#send([...rows], remarks);
+  }
 
-    const layout = this.#layout;
-    const changes = sent.map(([row]) => [
+  // A draft is dropped only once the network is known to have its row.
+  async #send(rows, remarks = []) {
+    rows = rows.filter((row) => this.#isUnfinished(row) && this.#isValid(row));
+    const drafts = rows.map((row) => this.#drafts.get(row));
+    const changes = rows.map((row) => [
       row,
-      this.#numbers(row).map((number) => (number === -Infinity ? null : number)),
+      this.#numbers(row).map((each) => (each === -Infinity ? null : each)),
     ]);
-    // These rows are for the table as it was shown, which an edit ahead of them may have changed.
-    const isCurrent = () => layout === this.#layout && !this.frame.classList.contains("working");
-    if (!(await this.form.edit("set_rows", () => ({ rows: isCurrent() ? changes : [] }))) || !isCurrent())
-      return this.#refresh(true);
-    for (const [row, numbers] of changes) this.#data.rows[row] = numbers;
-    for (const [row, draft] of sent) if (this.#drafts.get(row) === draft) this.#drafts.delete(row);
-    if (hasPercentages) showNotice("Rows that sum to 100 were taken for percentages.");
+    if (rows.some((row) => this.#isPercentages(row)))
+      remarks.push("Rows that sum to 100 were taken for percentages.");
+    for (const draft of drafts) this.#sending.add(draft);
     this.#refresh();
+    if (!rows.length) return;
+
+    // These rows are for the table as it was shown, which an edit ahead of them may have changed.
+    const layout = this.#layout;
+    let isCurrent = false;
+    const isMade = await this.form.edit("set_rows", () => {
+      isCurrent = layout === this.#layout && !this.frame.classList.contains("working");
+      return { rows: isCurrent ? changes : [] };
+    });
+    for (const draft of drafts) this.#sending.delete(draft);
+    if (isMade && isCurrent) {
+      if (layout === this.#layout) for (const [row, numbers] of changes) this.#data.rows[row] = numbers;
+      for (const [row, draft] of this.#drafts) if (drafts.includes(draft)) this.#drafts.delete(row);
+      if (remarks.length) showNotice(...remarks);
+    }
+    if (isMade && !isCurrent && layout !== this.#layout) this.#send(rows, remarks);
+    this.#refresh();
+  }
+
+  #isUnfinished(row) {
+    return this.#drafts.has(row) && !this.#sending.has(this.#drafts.get(row));
   }
 
   // A row's numbers as they were typed. One that was not typed in keeps all its digits.
@@ -198,9 +254,8 @@ export class Grid {
     return numbers.every((number) => number >= 0) && Math.abs(sumOf(numbers) - 1) <= ROUNDING;
   }
 
-  // With `isRefused`, even the drafts that look valid are not in the network.
-  #refresh(isRefused = false) {
-    const isWrong = (row) => this.#drafts.has(row) && (isRefused || !this.#isValid(row));
+  #refresh() {
+    const isWrong = (row) => this.#isUnfinished(row);
     for (const { row, inputs, sum, node } of this.#lines) {
       const numbers = this.#numbers(row);
       inputs.forEach((input, column) => {
@@ -213,28 +268,28 @@ export class Grid {
       sum.textContent = Number.isNaN(sumOf(numbers)) ? "?" : numberText(sumOf(numbers));
       node.classList.toggle("wrong", isWrong(row));
     }
-    const count = [...this.#drafts.keys()].filter(isWrong).length;
+    const unfinished = [...this.#drafts.keys()].filter(isWrong);
+    const [count, areValid] = [unfinished.length, unfinished.every((row) => this.#isValid(row))];
     const need = this.isProbability ? "numbers from 0 to 1 that sum to 1" : "a valid number in every cell";
     if (!count && this.pending.contains(document.activeElement)) this.#lines[0]?.inputs[0].focus();
     this.pending.hidden = !count;
-    this.scale.hidden = !this.isProbability;
-    this.pendingText.textContent = `${count === 1 ? "1 row is" : `${count} rows are`} not in the network yet. A row needs ${need}.`;
+    this.scale.hidden = !this.isProbability || areValid;
+    this.retry.hidden = !areValid;
+    this.pendingText.textContent = `${count === 1 ? "1 row is" : `${count} rows are`} not in the network yet.${areValid ? "" : ` A row needs ${need}.`}`;
   }
 
   #scaleDrafts() {
     const cells = [];
     for (const row of this.#drafts.keys()) {
       const numbers = this.#typed(row);
-      const canScale = numbers.every((number) => number >= 0) && sumOf(numbers) > 0;
+      // A count or a percentage cannot be weighed against the probabilities in the other cells.
+      const isWhole = this.#drafts.get(row).size === numbers.length;
+      const canScale =
+        numbers.every((number) => number >= 0 && (isWhole || number <= 1)) && sumOf(numbers) > 0;
       if (canScale)
         cells.push(...numbers.map((number, column) => [row, column, String(number / sumOf(numbers))]));
     }
     this.#enter(cells);
-  }
-
-  #discardDrafts() {
-    this.#drafts.clear();
-    this.#refresh();
   }
 
   #turn(step) {

@@ -41,23 +41,28 @@ function showPanel(state, answered) {
   const isNew = card && !card.node.classList.contains("target");
   board.mark("target", [state.get("target")]);
   $("panel").hidden = !card;
-  (editor?.form ?? panel).show(card?.variable, messageOf(state, explorer.network), answered);
+  editor?.form.show(card?.variable);
+  panel.show(card?.variable, messageOf(state, explorer.network), answered, explorer.network.version);
+  $("analysis").firstElementChild.textContent =
+    `${card?.variable.kind === "decision" ? "Its policy, why" : "Why"} it moved, and what to test next`;
   view.resized();
   if (isNew) view.reveal(card.node);
 }
 
 async function download() {
+  await editor?.finishTyping();
   const { title, extensions } = explorer.network;
   const format = $("format").value;
   showProblem(null);
   showNotice(`Making the ${format} file…`);
   try {
-    const response = await post("download", { ...messageOf(explorer.shown, explorer.network), format });
+    const response = await post("download", { ...messageOf(explorer.wanted, explorer.network), format });
     const href = URL.createObjectURL(await response.blob());
     Object.assign(element("a", ""), { href, download: title + extensions[format] }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
     const losses = decodeURIComponent(response.headers.get("X-Losses"));
-    showNotice(...(losses ? [`Downloaded as ${format}, but: ${losses}.`] : []));
+    const lines = losses ? [`Downloaded as ${format}, but: ${losses}.`] : [];
+    showNotice(...lines, ...(editor?.unfinishedLines() ?? []));
   } catch (error) {
     showNotice();
     showProblem(error);
@@ -88,6 +93,8 @@ function listen() {
   $("reading").lastChild.onclick = () => ($("reading").hidden = true);
   $("messages").onclick = ({ target }) =>
     getSelection().isCollapsed && target.matches("p") && (target.hidden = true);
+  $("analysis").ontoggle = () => showPanel(explorer.wanted, null);
+  ignoreSecondClickOnNames();
   $("in").onclick = () => view.zoom(1.25);
   $("out").onclick = () => view.zoom(0.8);
   $("fit").onclick = () => view.fit();
@@ -101,6 +108,16 @@ function listen() {
       $("search").select();
     }
   });
+}
+
+// People double-click a name to open it. The first click has done that, and may have moved the cards.
+function ignoreSecondClickOnNames() {
+  let isAfterName = false;
+  const filter = (event) => {
+    if (event.detail <= 1) isAfterName = Boolean(event.target.closest(".name"));
+    else if (isAfterName) event.stopPropagation();
+  };
+  for (const type of ["click", "dblclick"]) addEventListener(type, filter, true);
 }
 
 try {

@@ -8,15 +8,18 @@ export class Panel {
   #control = new AbortController();
 
   // Whatever is about another variable or other findings goes at once, and its requests are dropped.
-  show(variable, message, answered) {
-    const subject = JSON.stringify([variable?.name, message]);
+  // In the editor this part is folded away, and asks for nothing until it is opened.
+  show(variable, message, answered, version) {
+    const subject = JSON.stringify([variable?.name, message, version, $("analysis").open]);
     if (subject === this.#subject) return;
     this.#subject = subject;
     this.#control.abort();
     this.#control = new AbortController();
-    if (!variable) return;
+    for (const part of ["table", "why"]) $(part).replaceChildren();
+    if (!variable || !$("analysis").open) return;
     const request = { ...message, target: variable.name };
     $("about").replaceChildren(...about(variable));
+    $("table").classList.toggle("policy", variable.kind === "decision");
     this.#fill("table", table, request, null);
     this.#fill("why", why, request, answered); // A slow analysis must not hold up the beliefs.
   }

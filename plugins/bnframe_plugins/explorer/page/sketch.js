@@ -55,9 +55,10 @@ export class Sketch {
 
   // If the edit is refused since it would close a cycle, the rest of that cycle is marked.
   async editArc(edit, parent, child) {
-    const isMade = await this.editor.edit(edit, () => ({ parent, child }));
-    if (!isMade && edit === "add_arc") this.#markCycle(this.#path(child, parent));
-    if (!isMade && edit === "reverse_arc") this.#markCycle(this.#path(parent, child, true));
+    const [from, to] = [this.editor.track(parent), this.editor.track(child)];
+    const isMade = await this.editor.edit(edit, () => ({ parent: from(), child: to() }));
+    if (!isMade && edit === "add_arc") this.#markCycle(this.#path(to(), from()));
+    if (!isMade && edit === "reverse_arc") this.#markCycle(this.#path(from(), to(), true));
     return isMade;
   }
 
@@ -199,8 +200,8 @@ export class Sketch {
   }
 
   #keepPlace(card) {
-    const { centre } = card;
-    this.editor.edit("move", () => ({ name: card.variable.name, centre }));
+    const [name, centre] = [this.editor.track(card.variable.name), card.centre];
+    this.editor.edit("move", () => ({ name: name(), centre }));
   }
 
   // Without dragging, an arc takes a click on one card's dot and then one on the other card.
@@ -223,7 +224,7 @@ export class Sketch {
   #pressOnCard(event) {
     const card = event.target.matches(".name") && this.#cardOf(event.target);
     if (card && isDelete(event)) {
-      this.editor.edit("delete", () => ({ name: card.variable.name }));
+      if (!event.repeat) this.editor.delete(card.variable.name);
     } else if (card && event.shiftKey && event.key in MOVE_KEYS) {
       const [across, down] = MOVE_KEYS[event.key];
       const centre = () => [card.centre[0] + STEP * across, card.centre[1] + STEP * down];
