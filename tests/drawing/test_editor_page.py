@@ -335,6 +335,10 @@ def test_a_wide_table_is_in_sight_and_cards_can_be_arranged(browser):
         user.page.locator(card("CATECHOL", ".name")).dispatch_event("click")
         user.see(".grid", "ARTCO2")
         assert user.centre(".grid tbody td:nth-last-child(2)")[0] < 1280
+        assert (
+            user.centre(card("CATECHOL", ".connector"))[0]
+            < user.page.locator("#panel").bounding_box()["x"]
+        )
         for _ in range(8):
             user.page.click("text=Add a state")
         user.see(card("CATECHOL"), "state8")

@@ -17,6 +17,7 @@ export class Grid {
   #sending = new Set(); // the drafts that are on their way to the network
   #first = 0; // the first row on the page
   #lines = [];
+  #width = 0; // pixels, which the panel last needed
 
   constructor(form) {
     this.form = form;
@@ -83,7 +84,13 @@ export class Grid {
     if (!this.node.isConnected) return;
     $("panel").style.removeProperty("--wanted");
     const excess = this.frame.scrollWidth - this.frame.clientWidth;
-    if (excess > 0) $("panel").style.setProperty("--wanted", `${$("panel").offsetWidth + excess + 2}px`);
+    if (excess > 0) {
+      const { board, view } = this.form.editor;
+      const isWider = this.#width !== $("panel").offsetWidth + excess;
+      this.#width = $("panel").offsetWidth + excess;
+      $("panel").style.setProperty("--wanted", `${this.#width + 2}px`);
+      if (isWider) view.reveal(board.cards.get(this.form.variable.name).node);
+    }
     const [first, last] = [0, -1].map((end) => this.#lines[0]?.inputs.at(end).parentNode);
     if (first)
       this.frame.scrollLeft = Math.min(
