@@ -116,9 +116,8 @@ def test_burglary_is_built_from_nothing_by_mouse(editing, cli):
             user.stroke([place], times=2)
             name_it(user, name)
         for name, (parents, column) in TABLES.items():
-            for count, parent in enumerate(parents):
+            for parent in parents:
                 user.drag(card(parent, ".connector"), card(name))
-                user.wait_for(f"document.querySelectorAll('.arc').length > {count}")
             user.click(card(name, ".name"))
             user.see("#form h2", name)
             user.wait_for(f"document.querySelectorAll('.grid tbody tr').length == {len(column)}")
@@ -350,3 +349,16 @@ def test_a_wide_table_is_in_sight_and_cards_can_be_arranged(browser):
         user.wait_for(f"!{overlaps}")
         user.page.click("#analysis summary")
         user.see("#why", "What to test next")
+
+
+def test_a_network_with_no_answer_shows_no_old_numbers(browser):
+    network = bf.Network().add("A", ["a", "b"], [0.5, 0.5])
+    bf.save(network.add("X", (), bf.equation("Normal(0, 1)")), "net.json")
+    with editing_in(browser, "net.json") as user:
+        user.click(card("X", ".name"))
+        user.wait_for("document.querySelector('[aria-label=Equation]')?.value")
+        for text, has_numbers in (("Sqrt(-1)", False), ("Normal(5, 1)", True)):
+            user.page.fill('[aria-label="Equation"]', text)
+            user.press("Tab")
+            user.see("#status", "Exact" if has_numbers else "no beliefs")
+            assert ("50.0%" in user.text(card("A"))) == has_numbers

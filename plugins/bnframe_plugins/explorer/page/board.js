@@ -90,7 +90,6 @@ export class Board {
       const isTaken = findings.has(child) && this.cards.get(child).variable.kind === "decision";
       node.classList.toggle("cut", isTaken || findings.get(child)?.kind === "do");
     }
-    this.node.classList.remove("unanswered");
   }
 
   mark(className, names) {

@@ -10,18 +10,19 @@ export class Explorer {
   wanted = this.shown; // the state that is being answered, or else the one that is shown
   #asked = {}; // the last question, with the promise of its answer
   #priors = new Map(); // by backend
+  #isAnswered = false; // whether the numbers on the cards are for this network
 
   // `onWanted` is told each state at once, with a promise that is kept when its beliefs are known.
   constructor(board, { onWanted, onStale }) {
     Object.assign(this, { board, onWanted, onStale });
   }
 
-  // From now on, ask about this network. Its cards show no numbers until there is an answer.
+  // From now on, ask about this network. If it has no answer, its cards will show no numbers.
   setNetwork(network) {
     this.network = network;
     this.shown = new URLSearchParams();
     this.#priors = new Map();
-    this.board.node.classList.add("unanswered");
+    this.#isAnswered = false;
   }
 
   // Alter the state, and show its answer. A later change need not wait: it takes this one's place.
@@ -90,6 +91,7 @@ export class Explorer {
       const { answer, prior, best } = await answered;
       if (this.wanted !== state) return null;
       this.shown = state;
+      this.#isAnswered = true;
       this.board.show(answer, prior, findingsOf(state));
       this.board.star(new Map(best ? best.assignment : []));
       $("status").textContent = this.#statusText(answer, best);
@@ -158,8 +160,8 @@ export class Explorer {
     if (error?.isStale) return this.onStale();
     showProblem(error);
     this.board.mark("conflict", error?.conflict ?? []);
-    if (this.board.node.classList.contains("unanswered"))
-      $("status").textContent = "There are no beliefs to show.";
+    this.board.node.classList.toggle("blank", !this.#isAnswered);
+    if (!this.#isAnswered) $("status").textContent = "There are no beliefs to show.";
     $("best").checked = this.wanted.has("best");
     this.showBackend();
   }

@@ -139,6 +139,7 @@ export class Sketch {
   }
 
   #grab(event) {
+    this.#wasDragged = false;
     const card = this.#cardOf(event.target);
     if (event.button || !card) return;
     if (event.target.closest(".connector")) this.#dragArc(event, card);
@@ -192,7 +193,6 @@ export class Sketch {
         (event) => {
           control.abort();
           if (this.#wasDragged) onDrop(event);
-          setTimeout(() => (this.#wasDragged = false)); // after the click that ends a drag
         },
         options,
       );
@@ -208,7 +208,8 @@ export class Sketch {
   #click(event) {
     const name = this.#cardOf(event.target)?.variable.name;
     const source = this.#source;
-    if (this.#wasDragged) return event.stopPropagation();
+    const endsDrag = this.#wasDragged && event.detail > 0; // A key makes a click with no detail.
+    if (endsDrag) return event.stopPropagation();
     if (!name || !(source || event.target.closest(".connector"))) return;
     event.stopPropagation();
     this.#startArc(source ? null : name);
