@@ -233,14 +233,10 @@ class FindingFlags:
 
 def _observation(text: str, network: Network) -> tuple[str, Any]:
     """The variable of an `-e`, with its state, its number, or a list of the states left open."""
-    name, value = assignment(text, "--evidence VAR=STATE", network) if "=" in text else ("", "")
-    signs = [sign.start() for sign in OPERATOR.finditer(text) if sign.start()]
-    if name not in network and signs:
-        at = next((at for at in signs if text[:at].strip() in network), signs[0])
-        # In `Agee=>40`, the name ends at the equals sign, and is only misspelt.
-        if text[:at].strip() in network or "=" not in text[:at]:
-            variable = network[text[:at].strip()]
-            return variable.name, _names(variable, states_meeting(variable, text[at:]) or ())
+    at = _operator_position(text, network)
+    if at is not None:
+        variable = network[text[:at].strip()]
+        return variable.name, _names(variable, states_meeting(variable, text[at:]) or ())
 
     name, value = assignment(text, "--evidence VAR=STATE", network)
     variable = network[name]
@@ -257,6 +253,18 @@ def _observation(text: str, network: Network) -> tuple[str, Any]:
     if variable.states and not variable.edges:  # With intervals, the text itself is passed on.
         warn_if_also_list(variable, value, variable.states.index(found))
     return name, found
+
+
+def _operator_position(text: str, network: Network) -> int | None:
+    """Where the operator is in a text such as `Age>40`, or None if it is to be VAR=STATE."""
+    if "=" in text and assignment(text, "--evidence VAR=STATE", network)[0] in network:
+        return None
+    positions = [sign.start() for sign in OPERATOR.finditer(text) if sign.start()]
+    for position in positions:
+        if text[:position].strip() in network:
+            return position
+    # The name is misspelt. In `Agee=>40`, it ends at the equals sign.
+    return positions[0] if positions and "=" not in text[: positions[0]] else None
 
 
 def _meeting_both(variable: Variable, first: Any, second: Any) -> list[str]:

@@ -74,13 +74,12 @@ def report(
     bnframe report burglary.bif nights.html --scenarios nights.csv -t Burglary
     """
     from bnframe.drawing.report import check_is_page, write_report
-    from bnframe.querying.engine import engine_for
 
     check_is_page(out)
     reading = table.read(file)
     with display.warnings_shown() as remarks:
-        network, settings = flags.open(file)
-    engine = engine_for(network, flags.backend, settings, queries=1)
+        engine = flags.engine(file)
+    network = engine.network
     targets, known = listed(target, network), findings.read(network)
     title = network.name if network.name not in ("", "unknown") else Path(file.path).name
     write_report(engine, out, title, table.scenarios, reading, targets, known, remarks)

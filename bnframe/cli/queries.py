@@ -48,7 +48,7 @@ def query(
         raise Exit(1 if scenarios.errors else 0)
     answer = engine.query(*variables or (), joint=joint, **known)
     if json:
-        display.as_json(_answer_as_json(answer))
+        display.as_json(answer.to_dict() | {"warnings": _warnings_of(answer)})
         return
 
     if joint:
@@ -76,7 +76,7 @@ def _print_scenarios(scenarios: Any, json: bool) -> None:
     if json:
         content = scenarios.to_dict()
         for name, answer in scenarios.items():
-            content["scenarios"][name] |= _answer_as_json(answer)
+            content["scenarios"][name]["warnings"] = _warnings_of(answer)
         display.as_json(content)
         return
 
@@ -112,8 +112,8 @@ def _print_mixtures(answer: Any) -> None:
         display.table(["", "mean", "sd", "5%", "median", "95%"], rows, right=range(1, 6))
 
 
-def _answer_as_json(answer: Any) -> dict[str, Any]:
-    return {**answer.to_dict(), "warnings": [with_flags(text) for text in answer.warnings]}
+def _warnings_of(answer: Any) -> list[str]:
+    return [with_flags(text) for text in answer.warnings]
 
 
 def _format_diagnostic(value: float) -> str:

@@ -8,6 +8,7 @@ states, this is the noisy-OR.
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -101,6 +102,14 @@ class NoisyMax(Tabular):
 
     def _details(self) -> dict[str, Any]:
         return {"order": [self.family[-1].states[state] for state in self.order]}
+
+
+def gate_of(
+    effects: Sequence[Array], leak: Array, order: Sequence[int], family: Sequence[Variable]
+) -> NoisyMax:
+    """The gate that has these `effects` and this `leak`."""
+    rows = np.vstack([*effects, leak])
+    return NoisyMax(rows, tuple(map(len, effects)), tuple(order), tuple(family))
 
 
 def baseline_rows(gate: NoisyMax) -> npt.NDArray[np.bool_]:

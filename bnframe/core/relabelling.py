@@ -11,7 +11,7 @@ import numpy as np
 from bnframe.core.decisions import Decision, Utility
 from bnframe.core.equations import Equation, renamed_tree, resolution_of
 from bnframe.core.errors import NetworkError, listing, warn
-from bnframe.core.gates import NoisyMax
+from bnframe.core.gates import NoisyMax, gate_of
 from bnframe.core.gaussians import Gaussian, gaussian_from_rows, regression_rows
 from bnframe.core.graphs import check_graph
 from bnframe.core.tables import Table, labelled_table
@@ -87,12 +87,9 @@ def relabel_gate(gate: NoisyMax, family: Sequence[Variable]) -> NoisyMax:
     parent_places, state_places = _match_families(gate.family, family)
     old_effects, child_places = gate.effects, state_places[-1]
     effects = [old_effects[parent][places] for parent, places in zip(parent_places, state_places)]
-    return NoisyMax(
-        rows=np.vstack([*effects, gate.leak])[:, child_places],
-        parent_sizes=tuple(map(len, effects)),
-        order=tuple(child_places.index(state) for state in gate.order),
-        family=tuple(family),
-    )
+    order = [child_places.index(state) for state in gate.order]
+    effects = [effect[:, child_places] for effect in effects]
+    return gate_of(effects, gate.leak[child_places], order, family)
 
 
 def relabel_gaussian(gaussian: Gaussian, family: Sequence[Variable]) -> Gaussian:

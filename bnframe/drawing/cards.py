@@ -74,7 +74,7 @@ def card(
     for state, probability in _states_to_show(posterior):
         cells = (
             f'<td align="left" balign="left">{_escape(state)}</td>'
-            f'<td align="right" width="40">{percentage(probability)}</td>'
+            f'<td align="right" width="40">{html.escape(percentage(probability))}</td>'
             f"<td>{_bar(probability, style.bar)}</td>"
         )
         if utilities:
@@ -160,11 +160,11 @@ def plain_node(variable: Variable, state: str, keyword: str | None) -> dict[str,
 
 
 def percentage(probability: float) -> str:
-    """A percentage to a tenth, as HTML. It is never rounded to 0 or to 100."""
+    """A percentage to a tenth, which is never rounded to 0 or to 100."""
     if 0 < probability < 0.0005:
-        return html.escape("<0.1%")
+        return "<0.1%"
     if 0.9995 <= probability < 1 - 1e-12:
-        return html.escape(">99.9%")
+        return ">99.9%"
     return f"{probability:.1%}"
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from html import escape, unescape
+from html import escape
 
 from bnframe.core.answers import Answer
 from bnframe.core.equations import Equation
@@ -95,7 +95,7 @@ def answer_html(answer: Answer) -> str:
             continue
         label = name
         for state, probability in posterior.items():
-            number = percentage(probability)
+            number = escape(percentage(probability))
             if errors:
                 number += f" ± {errors[name][state]:.1%}"
             bar = f'<div style="width:{probability:.1%};height:.8em;background:{_BLUE}"></div>'
@@ -109,7 +109,7 @@ def scenarios_html(scenarios: Scenarios) -> str:
     """The answers side by side, with a column for each scenario."""
 
     def write(figure: float, sd: float | None) -> str:
-        return unescape(percentage(figure)) if sd is None else rounded(figure, sd)
+        return percentage(figure) if sd is None else rounded(figure, sd)
 
     rows = [_cells("th", ["", "", *scenarios.findings])]
     for texts in side_by_side(scenarios, write):

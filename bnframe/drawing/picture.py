@@ -30,6 +30,7 @@ from bnframe.drawing.graphviz import Diagram
 from bnframe.files.streams import PathLike, check_writable, extension, writing
 from bnframe.hooks.options import Settings
 from bnframe.inference.backends import AUTO
+from bnframe.inference.conditions import alternatives
 from bnframe.inference.findings import FindingKeywords, Findings, read_findings, read_targets
 from bnframe.learning.results import CONFIDENCE
 from bnframe.querying.engine import Engine, engine_for
@@ -242,7 +243,7 @@ def _findings_by_name(
     for position in findings.conditions:
         variable = variables[position]
         keywords[variable.name] = "evidence"
-        states[variable.name] = findings.describe(variable, position)[len(variable.name) + 1 :]
+        states[variable.name] = alternatives(variable, findings.likelihood[position].nonzero()[0])
     for position, value in (findings.evidence | findings.do).items():
         variable = variables[position]
         states[variable.name] = (

@@ -11,7 +11,7 @@ from bnframe.core.edits import Weights
 from bnframe.core.equations import Equation
 from bnframe.core.errors import NetworkError, OptionError, note
 from bnframe.core.expressions import number
-from bnframe.core.gates import NoisyMax, normalised, strongest_of
+from bnframe.core.gates import NoisyMax, gate_of, normalised, strongest_of
 from bnframe.core.gaussians import Gaussian
 from bnframe.core.graphs import check_graph
 from bnframe.core.network import Network
@@ -129,10 +129,8 @@ def with_parent(distribution: Labelled, parent: Variable) -> Labelled:
     if isinstance(distribution, NoisyMax):
         no_effect = np.zeros((len(parent.states), len(child.states)))
         no_effect[:, distribution.order[-1]] = 1
-        rows = np.vstack([distribution.rows[:-1], no_effect, distribution.leak])
-        return NoisyMax(
-            rows, (*distribution.parent_sizes, len(no_effect)), distribution.order, family
-        )
+        effects = [*distribution.effects, no_effect]
+        return gate_of(effects, distribution.leak, distribution.order, family)
     return from_rows(distribution, rows_over(distribution, family[:-1]), family)
 
 
@@ -161,8 +159,7 @@ def averaged_over(distribution: Labelled, parent: Variable, mix: Mix) -> Labelle
         order = list(distribution.order)
         leak = np.empty(len(order))
         leak[order] = strongest_of(np.take(mean_effect, order), distribution.leak[order])
-        rows = np.vstack([*effects, leak])
-        return NoisyMax(rows, tuple(map(len, effects)), distribution.order, family)
+        return gate_of(effects, leak, order, family)
     rows = mean_rows(distribution, parent, [mix]).squeeze(axis_of(distribution, parent))
     return from_rows(distribution, rows, family)
 

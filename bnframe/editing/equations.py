@@ -54,7 +54,7 @@ def rewritten(
     """
     *old_parents, old_child = equation.family
     child = family[-1]
-    values = {parent.name: _old_value(parent) for parent in old_parents} | dict(parents)
+    values = {parent.name: value_of(parent) for parent in old_parents} | dict(parents)
     tree = _with_defaults(resolution_of(equation).tree)
     if child.states:
         outcomes = outcomes or [{state: 1.0} for state in range(len(old_child.states))]
@@ -86,7 +86,7 @@ def as_term(distribution: Table | Gaussian | Equation) -> Term:
     """A term that draws a variable's number, or the position of its state, given its parents."""
     *parents, child = distribution.family
     if isinstance(distribution, Equation):
-        values = {parent.name: _old_value(parent) for parent in parents}
+        values = {parent.name: value_of(parent) for parent in parents}
         return _substituted(_with_defaults(resolution_of(distribution).tree), values)
 
     discrete = [parent for parent in parents if parent.states]
@@ -106,8 +106,8 @@ def as_term(distribution: Table | Gaussian | Equation) -> Term:
     return term_for(rows_of(distribution), 0)
 
 
-def _old_value(parent: Variable) -> Term:
-    """A parent that has not changed. A discrete one is spelt out, to be safe in a later edit."""
+def value_of(parent: Variable) -> Term:
+    """A term for a parent's number, or for the position of its state, which goes by name."""
     if parent.continuous:
         return Term(VARIABLE, value=parent.name)
     return by_state(parent, [number(state) for state in range(len(parent.states))])

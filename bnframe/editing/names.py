@@ -9,11 +9,11 @@ from dataclasses import replace
 from bnframe.core.equations import Equation, renamed_tree, resolution_of
 from bnframe.core.equivalence import UNDECIDED
 from bnframe.core.errors import NetworkError, OptionError
-from bnframe.core.expressions import VARIABLE, Term, number, walk
+from bnframe.core.expressions import VARIABLE, walk
 from bnframe.core.network import Network
 from bnframe.core.relabelling import Labelled
 from bnframe.core.variables import EFFECT_OF, Variable
-from bnframe.editing.equations import by_state, rewritten
+from bnframe.editing.equations import rewritten, value_of
 from bnframe.editing.families import Family, rebuilt, refusal, with_family
 from bnframe.learning.results import CONFIDENCE
 
@@ -98,18 +98,15 @@ def _renamed_equation(equation: Equation, family: Family) -> Equation:
         except NetworkError:
             continue
 
-    values = {}
-    for old, new in zip(equation.family[:-1], family):
-        positions = [number(state) for state in range(len(new.states))]
-        values[old.name] = by_state(new, positions) if positions else Term(VARIABLE, value=new.name)
+    values = {old.name: value_of(new) for old, new in zip(equation.family[:-1], family)}
     return rewritten(equation, family, values)
 
 
 def _meaning(equation: Equation) -> list[tuple[object, ...]]:
     """The resolved tree without any names: each parent is its place in the family."""
     places = {member.name: place for place, member in enumerate(equation.family)}
-    terms = []
+    terms: list[tuple[object, ...]] = []
     for term in walk(resolution_of(equation).tree):
         value = places[term.value] if term.symbol == VARIABLE else term.value
         terms.append((term.symbol, value, len(term.operands)))
-    return list(terms)
+    return terms

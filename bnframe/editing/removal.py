@@ -13,9 +13,10 @@ from bnframe.core.distributions import full_table
 from bnframe.core.equations import Equation
 from bnframe.core.errors import OptionError
 from bnframe.core.expressions import is_random
-from bnframe.core.gates import NoisyMax, normalised
+from bnframe.core.gates import NoisyMax, gate_of, normalised
 from bnframe.core.gaussians import Gaussian
-from bnframe.core.network import Network, compact_model
+from bnframe.core.graphs import check_graph, topological_order
+from bnframe.core.network import Network
 from bnframe.core.relabelling import Labelled
 from bnframe.core.tables import Table
 from bnframe.editing.arcs import (
@@ -50,8 +51,8 @@ def remove(network: Network, name: str) -> Network:
 
     # In a topological order, no other path leads to the next child, so its arc can be reversed.
     children = []
-    model = compact_model(network)
-    for child in (model.names[position] for position in model.order):
+    names = list(network)
+    for child in (names[position] for position in topological_order(check_graph(network))):
         if name not in network[child].parents:
             continue
         if isinstance(distributions[child], Decision):
@@ -125,8 +126,7 @@ def _into_gate(removed: Labelled, children: list[Labelled]) -> list[Labelled] | 
     place, effects = child.parents.index(variable.name), gate.effects
     effects[place] = table @ normalised(effects[place])
     causes[place] = grandparents[0]
-    rows = np.vstack([*effects, gate.leak])
-    return [NoisyMax(rows, tuple(map(len, effects)), gate.order, family_of(child, causes))]
+    return [gate_of(effects, gate.leak, gate.order, family_of(child, causes))]
 
 
 def _into_equations(removed: Labelled, children: list[Labelled]) -> list[Labelled] | None:

@@ -19,7 +19,7 @@ from bnframe.core.edits import Weights
 from bnframe.core.equations import Equation, resolution_of
 from bnframe.core.errors import NetworkError, OptionError, counted, listing, warn
 from bnframe.core.expressions import SELECTIONS, Term, branch_places
-from bnframe.core.gates import NoisyMax
+from bnframe.core.gates import NoisyMax, gate_of
 from bnframe.core.network import Network
 from bnframe.core.relabelling import Labelled, relabel_equation
 from bnframe.core.tables import Array, Table, labelled_table
@@ -234,8 +234,7 @@ def _for_new_parent(
     if isinstance(distribution, NoisyMax):
         effects, place = distribution.effects, child.parents.index(new.name)
         effects[place] = mixed(effects[place], 0, mixes)
-        rows = np.vstack([*effects, distribution.leak])
-        return NoisyMax(rows, tuple(map(len, effects)), distribution.order, family)
+        return gate_of(effects, distribution.leak, distribution.order, family)
     if not isinstance(distribution, Equation):
         return from_rows(distribution, mean_rows(distribution, old, mixes), family)
 

@@ -76,7 +76,12 @@ def states_meeting(variable: Variable, condition: Any) -> frozenset[int] | None:
 
 def describe(variable: Variable, states: Iterable[int]) -> str:
     """A finding that leaves these states open, as a message names it."""
-    return f"{variable.name}={' or '.join(variable.states[state] for state in sorted(states))}"
+    return f"{variable.name}={alternatives(variable, states)}"
+
+
+def alternatives(variable: Variable, states: Iterable[int]) -> str:
+    """Some states as "red or green"."""
+    return " or ".join(variable.states[state] for state in sorted(states))
 
 
 def intervention_key(name: str) -> str:

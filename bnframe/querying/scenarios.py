@@ -119,10 +119,11 @@ def answer_scenarios(
         from bnframe.rows.scenarios import read_scenarios  # which needs pyarrow
 
         table = read_scenarios(table, network, reading)
+    set_by = {intervention_key(name): name for name in network}
     findings = {}
     for name, row in table.items():
         with _errors_naming(name):
-            findings[str(name)] = _findings(network, row, common)
+            findings[str(name)] = _findings(network, row, set_by, common)
 
     answers, errors, warnings = {}, {}, {}
     for name, known in findings.items():
@@ -137,8 +138,10 @@ def answer_scenarios(
     return Scenarios(answers, texts, errors)
 
 
-def _findings(network: Network, row: Mapping[str, object], common: Findings) -> Findings:
-    set_by = {intervention_key(variable): variable for variable in network}
+def _findings(
+    network: Network, row: Mapping[str, object], set_by: Mapping[str, str], common: Findings
+) -> Findings:
+    """`set_by` has the variable for each key that stands for an intervention."""
     evidence, do = {}, {}
     for key, value in row.items():
         if key in set_by and key not in network:

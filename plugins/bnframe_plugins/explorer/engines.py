@@ -9,6 +9,7 @@ from typing import Any
 
 import bnframe
 from bnframe import Answer, DeclinedError, Engine, Network
+from bnframe_plugins.explorer.decisions import names_of_kind
 from bnframe_plugins.explorer.listening import heard_warnings
 
 
@@ -75,7 +76,7 @@ def unmoved(network: Network, observed: Collection[str], intervened: Collection[
     graph.add_nodes_from(network)
     sources = set(intervened)
     if observed or intervened:
-        sources.update(name for name in network if network.distribution(name).kind == "decision")
+        sources.update(names_of_kind(network, "decision"))
     for layer in networkx.bfs_layers(
         graph.reverse(copy=False), [name for name in observed if name in network]
     ):

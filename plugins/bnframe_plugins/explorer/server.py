@@ -16,9 +16,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from bnframe import BnframeError
-from bnframe_plugins.explorer.editor import Editor, StaleError
+from bnframe_plugins.explorer.editor import Editor
 from bnframe_plugins.explorer.requests import Message
-from bnframe_plugins.explorer.session import Session
+from bnframe_plugins.explorer.session import Session, StaleError
 
 MAX_REQUEST = 2**20  # bytes
 
@@ -86,8 +86,8 @@ async def _call(served: Session | Editor, method: str, message: Message) -> Resp
     session = served.session if isinstance(served, Editor) else served
     owner = served if method in _EDITOR_METHODS else session
     try:
-        if method != "network" and message.get("version", session.version) != session.version:
-            raise StaleError
+        if method != "network":
+            session.check_version(message)
         reply = await run_in_threadpool(getattr(owner, method), message)
     except StaleError:
         return _refusal("The network has changed since this page was drawn.", 409)

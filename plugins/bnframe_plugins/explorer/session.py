@@ -23,6 +23,10 @@ from bnframe_plugins.explorer.wording import Wording
 PICTURES = ("svg", "png", "pdf")
 
 
+class StaleError(Exception):
+    """A request is about another version of the network than the one that is served."""
+
+
 class Session:
     """Each public method takes the JSON of a request and returns that of its reply.
 
@@ -58,6 +62,11 @@ class Session:
     def prepare(self) -> None:
         """Prepare the page's first engine, so that a backend that declines does so at the start."""
         self._engine({"labels": True})
+
+    def check_version(self, request: Message) -> None:
+        """Refuse a request that names the `version` of another session."""
+        if request.get("version", self.version) != self.version:
+            raise StaleError
 
     def network(self, _: Message) -> dict[str, Any]:
         """The variables, what reading the file left out, and the choices for the page's menus."""

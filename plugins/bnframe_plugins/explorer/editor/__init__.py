@@ -1,5 +1,5 @@
 """The server's side of `explore --edit`."""
 
-from bnframe_plugins.explorer.editor.history import Editor, StaleError
+from bnframe_plugins.explorer.editor.history import Editor
 
-__all__ = ["Editor", "StaleError"]
+__all__ = ["Editor"]

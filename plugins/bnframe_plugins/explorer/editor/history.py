@@ -25,10 +25,6 @@ from bnframe_plugins.explorer.session import Session
 MAX_UNDO = 200  # edits
 
 
-class StaleError(Exception):
-    """A request is about another version of the network than the one that is served."""
-
-
 @dataclass(frozen=True)
 class _Step:
     """The network after an edit. Until it `is_arranged`, its positions are only for the page."""
@@ -150,8 +146,7 @@ class Editor:
     def _current(self, request: Message) -> Iterator[Network]:
         """Hold the network for one request, which must have been made for this version of it."""
         with self._lock:
-            if request.get("version", self.session.version) != self.session.version:
-                raise StaleError
+            self.session.check_version(request)
             yield self._step.network
 
     def _add_step(self, step: _Step) -> None:

@@ -57,10 +57,8 @@ def with_kind(network: Network, name: str, kind: str) -> Network:
 def _starting(kind: str, child: Variable, parents: Sequence[Variable]) -> Any:
     sizes = tuple(len(parent.states) for parent in parents)
     discrete = tuple(size for size in sizes if size)
-    check_table_size(
-        child.name,
-        (*discrete, len(child.states) or 1) if kind in ("dense", "gaussian", "utility") else (1,),
-    )
+    if kind in ("dense", "gaussian", "utility"):
+        check_table_size(child.name, (*discrete, len(child.states) or 1))
     match kind:
         case "dense":
             return np.full((*discrete, len(child.states)), 1 / len(child.states))

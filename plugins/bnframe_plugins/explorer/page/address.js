@@ -87,9 +87,11 @@ function successor(name, before, after) {
 // The old and the new name of each variable that an edit has renamed.
 export function renamesBetween(before, after) {
   const [oldNames, newNames] = [namesOf(before), namesOf(after)];
-  if (oldNames.length !== newNames.length) return [];
   const kept = new Set(newNames);
-  return oldNames.map((name, place) => [name, newNames[place]]).filter(([name]) => !kept.has(name));
+  const pairs = oldNames
+    .filter((name) => !kept.has(name))
+    .map((name) => [name, successor(name, oldNames, newNames)]);
+  return pairs.filter(([, renamed]) => renamed);
 }
 
 const namesOf = (network) => network.variables.map(({ name }) => name);

@@ -155,7 +155,8 @@ export class Editor {
 
   async #show(network) {
     const before = this.network;
-    this.#renames.push(...renamesBetween(before, network));
+    const renames = renamesBetween(before, network);
+    this.#renames.push(...renames);
     this.draw(network);
     if (network.version === before.version) return;
     setVersion(network.version);
@@ -163,7 +164,7 @@ export class Editor {
     if (findingsOf(state).size < findingsOf(this.explorer.wanted).size)
       showNotice(...(network.remarks ?? []), "A finding no longer fits the network, and was cleared.");
     this.explorer.setNetwork(network);
-    this.form.follow(renamesBetween(before, network), network);
+    this.form.follow(renames, network);
     await this.explorer.restore(state);
     writeAddress(this.explorer.wanted, false);
   }
