@@ -23,6 +23,12 @@ def load(folder, name):
     return bf.load(path_of(folder, name))
 
 
+def standard_networks(folder):
+    """Each network in the folder with its name, from the smallest."""
+    names = sorted(path.name.partition(".")[0] for path in folder.iterdir())
+    return sorted(((name, load(folder, name)) for name in names), key=lambda pair: len(pair[1]))
+
+
 def timed(function):
     """The seconds that one call takes, and its result."""
     start = time.perf_counter()

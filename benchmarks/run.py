@@ -7,6 +7,8 @@ from pathlib import Path
 
 SUITES = {
     "queries": "speed_of_queries:prepared",
+    "auto": "choice_of_backend:auto",
+    "costs": "choice_of_backend:costs",
     "compiled": "speed_of_queries:compiled",
     "diagnosis": "speed_of_queries:diagnosis",
     "samplers": "speed_of_queries:samplers",

@@ -8,7 +8,7 @@ import pyagrum
 
 import bnframe as bf
 from bnframe_peers import to_pgmpy, to_pyagrum
-from common import cases, header, leaves, load, median_time, row, timed
+from common import cases, header, leaves, load, median_time, row, standard_networks, timed
 
 NOT_TIMED = {"cancer", "earthquake", "survey", "sachs", "link", "munin1"}
 """Toys, and the two that pyAgrum does not finish quickly."""
@@ -59,11 +59,10 @@ def prepared(folder):
         "circuit ms",
         "times faster",
     )
-    names = {path.name.partition(".")[0] for path in folder.iterdir()} - NOT_TIMED
     ratios = []
-    for name, network in sorted(
-        ((n, load(folder, n)) for n in names), key=lambda pair: len(pair[1])
-    ):
+    for name, network in standard_networks(folder):
+        if name in NOT_TIMED:
+            continue
         findings = cases(network, leaves(network)[::2], 3)
         peer, figures = pyagrum_time(network, findings), []
         for backend in ("clustering", "circuit"):

@@ -25,6 +25,7 @@ from bnframe.core.queries import (
     ExpectedCounts,
     Preparation,
     Query,
+    StateVector,
 )
 from bnframe.core.tables import Array, thresholds
 from bnframe.core.variables import interval_names
@@ -90,6 +91,7 @@ __all__ = [
     "Solution",
     "Solver",
     "Source",
+    "StateVector",
     "TableRule",
     "Task",
     "Term",

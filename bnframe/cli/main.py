@@ -136,6 +136,8 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Exit with 0, with 1 for bad input or a refusal, or with 2 for wrong usage."""
+    if arguments is None:  # and so no other program is calling
+        process.tune_for_one_command()
     messages.forget_verbatim()
     messages.keep_verbatim(sys.argv[1:] if arguments is None else arguments)
     with process.checked_output(), process.tidy_termination(), warnings.catch_warnings():

@@ -1,7 +1,9 @@
-"""Sets up the process so that a failed write is an error, and a signal lets a command clean up."""
+"""Sets up the process: for speed, to make a failed write an error, and to clean up on a signal."""
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -11,9 +13,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 
 class _Terminated(BaseException):
     """A signal arrived. SystemExit would not do: a plugin may catch it, or seem to have crashed."""
+
+
+def tune_for_one_command() -> None:
+    """Settings that suit a process that runs one command and ends. They are not undone."""
+    # Large networks and imports make millions of lasting objects, which the collector would visit
+    # again and again, and once more at the end.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    # Arrow's own allocator keeps tens of megabytes for each thread.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 @contextmanager

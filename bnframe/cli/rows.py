@@ -114,7 +114,5 @@ def _engine_and_encoding(
     file: NetworkFile, flags: BackendFlags
 ) -> tuple["bnframe.Engine", str | None]:
     """--encoding is for the rows here, which need it far more often than a network does."""
-    from bnframe.querying.engine import MANY
-
     encoding, file.encoding = file.encoding, None
-    return flags.engine(file, MANY), encoding
+    return flags.engine(file, queries=1), encoding

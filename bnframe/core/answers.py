@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from bnframe.core import notebook
 from bnframe.core.errors import UnknownNameError, listing
 from bnframe.core.mixtures import Mixture, Normal
-from bnframe.core.network import Network
-from bnframe.core.queries import Beliefs
+from bnframe.core.network import Network, variables_of
+from bnframe.core.queries import Beliefs, StateVector
 from bnframe.core.results import Result
+from bnframe.core.variables import Variable
 
 _MOMENTS = ("mean", "sd")
 
@@ -44,6 +45,10 @@ class Answer(Result, Mapping[str, Any]):
     backend: str
     exact: bool
     joint: dict[tuple[str, ...], float] | None = field(default=None)
+    # All the probabilities, where each variable's start, and the variables by name.
+    _listed: tuple[list[float], Sequence[int], Mapping[str, Variable]] | None = field(
+        default=None, init=False
+    )
 
     @property
     def marginals(self) -> dict[str, dict[str, float]]:
@@ -147,6 +152,31 @@ class Answer(Result, Mapping[str, Any]):
         return content
 
     def __getitem__(self, name: str) -> Any:
+        # On a small network, fetching every posterior takes longer than finding them all. So the
+        # usual case has a short path.
+        listed, variable = self._listed or self._list(), self._targets.get(name)
+        if listed is None or variable is None:
+            return self._posterior(name)
+        probabilities, offsets, variables = listed
+        states, start = variables[name].states, offsets[variable]
+        if variable in self._observed:
+            return _certain(states, self._observed[variable]) if states else self._posterior(name)
+        if len(states) == 2:
+            return {states[0]: probabilities[start], states[1]: probabilities[start + 1]}
+        posterior = {}
+        for state in states:
+            posterior[state] = probabilities[start]
+            start += 1
+        return posterior
+
+    def _list(self) -> tuple[list[float], Sequence[int], Mapping[str, Variable]] | None:
+        """Convert all the probabilities at once, if they are in one array and nothing else is."""
+        vector = self._beliefs.marginals
+        if type(vector) is StateVector and not self._beliefs.mixtures:
+            self._listed = vector._values.tolist(), vector._offsets, variables_of(self._network)
+        return self._listed
+
+    def _posterior(self, name: str) -> Any:
         variable = self._targets.get(str(name))
         if variable is not None and variable in self._beliefs.mixtures:
             return self._beliefs.mixtures[variable]
@@ -156,7 +186,7 @@ class Answer(Result, Mapping[str, Any]):
         if not states:
             return Normal(self._observed[variable], 0.0)
         if variable in self._observed:
-            return dict.fromkeys(states, 0.0) | {states[self._observed[variable]]: 1.0}
+            return _certain(states, self._observed[variable])
         return dict(zip(states, self._beliefs.marginals[variable].tolist()))
 
     def __iter__(self) -> Iterator[str]:
@@ -164,6 +194,12 @@ class Answer(Result, Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._targets)
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        return None, {each.name: getattr(self, each.name) for each in fields(self) if each.init}
+
+    def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
+        self.__init__(**state[1])  # type: ignore[misc]
 
     def __repr__(self) -> str:
         shown = []
@@ -175,6 +211,15 @@ class Answer(Result, Mapping[str, Any]):
 
     def _repr_html_(self) -> str | None:
         return notebook.render(self)
+
+
+def _certain(states: Sequence[str], observed: int) -> dict[str, float]:
+    """The posterior of a variable that was seen in one of its states."""
+    posterior = {}
+    for state in states:
+        posterior[state] = 0.0
+    posterior[states[observed]] = 1.0
+    return posterior
 
 
 @dataclass(frozen=True)

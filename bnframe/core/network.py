@@ -375,6 +375,11 @@ def positions_of(network: Network) -> Mapping[str, int]:
     return network._positions
 
 
+def variables_of(network: Network) -> Mapping[str, Variable]:
+    """The variables by name, in a plain dict, which is quicker to look in than the network."""
+    return network._variables
+
+
 def check_is_network(network: object) -> None:
     """Refuse what was passed in a network's place, such as the path of its file."""
     if not isinstance(network, Network):

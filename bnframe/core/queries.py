@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeAlias, TypeVar
 
@@ -100,6 +100,36 @@ class Cost:
 
     seconds: float
     bytes: int
+
+
+class StateVector(Mapping[int, Array]):
+    """Marginals that lie in one array, which is the quickest form for an `Answer` to read.
+
+    Args:
+        values: One number for every state of every variable.
+        offsets: Where each variable's states start in `values`, as in `Model.offsets`.
+        targets: The variables whose numbers are filled in. They are the keys.
+
+    Example:
+        >>> import numpy as np
+        >>> from bnframe.plugin import StateVector
+        >>> StateVector(np.array([0.0, 0.0, 0.3, 0.7]), [0, 2, 4], [1])[1].tolist()
+        [0.3, 0.7]
+    """
+
+    __slots__ = ("_offsets", "_targets", "_values")  # Pickled answers name these.
+
+    def __init__(self, values: Array, offsets: Sequence[int], targets: Sequence[int]) -> None:
+        self._values, self._offsets, self._targets = values, offsets, targets
+
+    def __getitem__(self, variable: int) -> Array:
+        return self._values[self._offsets[variable] : self._offsets[variable + 1]]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._targets)
+
+    def __len__(self) -> int:
+        return len(self._targets)
 
 
 @_opens_older_pickles

@@ -27,6 +27,8 @@ DEFAULT_SAMPLER = "importance"
 SAMPLER_FOR_NUMBERS = "sampling"
 """The one that it turns to if the network has continuous variables."""
 
+_SECONDS_TO_ESTIMATE_A_VARIABLE = 7e-5
+
 _PURPOSES = {
     "joint": "give joint posteriors",
     "mpe": "find explanations",
@@ -178,6 +180,9 @@ def prepare_cheapest(backends: Backends, method: str, request: Preparation) -> P
     if len(able) == 1:
         return prepare_backend(*able[0], request)
 
+    # Estimating takes time too, so for one question the search ends at an estimate below that.
+    variables = request.model.ancestors(request.query.variables) if request.query else ()
+    good_enough = _SECONDS_TO_ESTIMATE_A_VARIABLE * len(variables)
     estimates, refusals = [], []
     for entry, backend in able:
         try:
@@ -187,6 +192,8 @@ def prepare_cheapest(backends: Backends, method: str, request: Preparation) -> P
             continue
         if cost is not None:
             estimates.append((cost.seconds, entry, backend))
+            if cost.seconds < good_enough:
+                break
 
     for _, entry, backend in sorted(estimates, key=lambda estimate: estimate[0]):
         try:

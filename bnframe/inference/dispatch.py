@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -70,12 +70,22 @@ class Dispatcher:
         """The dispatcher that answers under some findings. Only a diagram's is another one."""
         return self
 
+    def for_rows(self, count_rows: Callable[[], int]) -> Dispatcher:
+        """The dispatcher for a table's rows, which are counted unless it is prepared for many."""
+        if self.has_decisions or self.request.queries + self.request.rows > 1:
+            return self
+        rows = max(count_rows(), 2)  # Even a single row is a batch, and needs a shared backend.
+        return type(self)(self.model, self.backend, self.settings, 0, rows)
+
     def note_policy(self, findings: Findings | None) -> None:
         """Tell the user of any policy that is followed under some findings, or else in each row."""
 
     def marginals(self, query: Query) -> tuple[Beliefs, PreparedBackend]:
         """The targets' posteriors and who gave them. If nothing exact fits, `auto` samples."""
         try:
+            shared = self._shared.get("marginals")
+            if shared and not self._has_gates:  # the short way, for an engine's many queries
+                return shared.run("marginals", query), shared
             return self.marginals_as_asked(query)
         except DeclinedError as refusal:
             if self.backend != AUTO:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -77,10 +79,7 @@ def batch_by_rows(
 
     With `skip_declined`, a row that is declined gets a log-probability of NaN and a warning.
     """
-    # A blank number is made infinite here, since NaN would differ from itself.
-    columns = [np.nan_to_num(values, nan=np.inf) for values in batch.numbers.values()]
-    cells = np.vstack([batch.codes, *columns])
-    distinct_rows, row_numbers = np.unique(cells, axis=1, return_inverse=True)
+    distinct_rows, row_numbers = _distinct_rows(model, batch)
     count = distinct_rows.shape[1]
     found = _no_beliefs(model, batch.targets, count)
     warnings: dict[str, str] = {}
@@ -112,10 +111,29 @@ def batch_by_rows(
         if beliefs.warnings:
             warnings["from the backend"] = f"in some rows, {beliefs.warnings[-1]}"
 
-    row_numbers = row_numbers.ravel()
     marginals = {v: table[:, row_numbers] for v, table in found.marginals.items()}
     moments = {v: table[:, row_numbers] for v, table in found.moments.items()}
     return BatchBeliefs(marginals, found.log_evidence[row_numbers], moments), set(warnings.values())
+
+
+def _distinct_rows(model: Model, batch: Batch) -> tuple[Any, Any]:
+    """The distinct rows in order, by codes and then numbers, and which of them each row is."""
+    # A blank number is made infinite here, since NaN would differ from itself.
+    columns = [np.nan_to_num(values, nan=np.inf) for values in batch.numbers.values()]
+    cells = np.vstack([batch.codes, *columns])
+    bases = [states + 1 for states in model.cardinalities]
+    if columns or len(bases) > 62 or math.prod(bases) > 2**62:
+        distinct_rows, row_numbers = np.unique(cells, axis=1, return_inverse=True)
+        return distinct_rows, row_numbers.ravel()
+
+    # A short row makes the digits of one integer, and integers sort many times as fast.
+    keys = np.zeros(cells.shape[1], np.int64)
+    for base, codes in zip(bases, batch.codes):
+        keys = keys * base + codes
+    distinct_keys, row_numbers = np.unique(keys, return_inverse=True)
+    examples = np.empty(len(distinct_keys), np.intp)
+    examples[row_numbers] = np.arange(len(keys))
+    return cells[:, examples], row_numbers
 
 
 def is_blank(batch: Batch, variable: int) -> npt.NDArray[np.bool_]:

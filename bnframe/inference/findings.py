@@ -15,7 +15,7 @@ from bnframe.core.equivalence import UNDECIDED
 from bnframe.core.errors import QueryError, UnknownNameError, listing, warn
 from bnframe.core.labelled import columns_of, in_state_order, is_frame
 from bnframe.core.limits import MAX_MAGNITUDE
-from bnframe.core.network import Network, compact_model, positions_of
+from bnframe.core.network import Network, compact_model, positions_of, variables_of
 from bnframe.core.rounding import rounded
 from bnframe.core.tables import ROUNDING, Array
 from bnframe.core.values import MissingCells, StateNames, is_null, text_of
@@ -203,8 +203,10 @@ def _read_evidence(
         return Findings({}, {}, {}, {})
     positions = positions_of(network)
     if type(evidence) is dict and missing is None and unknown == "error":
+        variables, states = variables_of(network), {}
         try:  # Most evidence names its variables and states exactly, and this way is quick.
-            states = {positions[n]: network[n].states.index(s) for n, s in evidence.items()}
+            for name, state in evidence.items():
+                states[positions[name]] = variables[name].states.index(state)
             return Findings(states, {}, {}, {})
         except (KeyError, TypeError, ValueError):
             plain = _plain_evidence(network, evidence)

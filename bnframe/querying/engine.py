@@ -22,7 +22,7 @@ from bnframe.inference.findings import (
     read_findings,
     read_targets,
 )
-from bnframe.inference.hybrid import TYPICAL_ROWS, dispatcher_for
+from bnframe.inference.hybrid import dispatcher_for
 from bnframe.inference.posterior import Posterior
 from bnframe.querying.results import answer_for, explanations_for
 
@@ -32,13 +32,14 @@ if TYPE_CHECKING:
     from bnframe.diagnosis.information import Test
     from bnframe.diagnosis.sensitivity import Sensitivity
     from bnframe.files.streams import PathLike
+    from bnframe.querying.records import Records
     from bnframe.querying.scenarios import Scenarios
     from bnframe.rows.reading import ReadingKeywords
 
 Targets: TypeAlias = str | Iterable[str]
 
-MANY = 10_000
-"""The number of queries that `prepare` plans for."""
+MANY = 100_000
+"""The number of queries that `prepare` plans for. So many repay a start, such as loading numba."""
 
 
 class Engine:
@@ -369,6 +370,10 @@ class Engine:
             categorical=categorical,
             numeric=numeric,
         )
+        if out is None and client is None:
+            scored = self._records.score(rows, positions, reading)
+            if scored is not None:
+                return scored
         self._dispatcher.note_policy(None)
         return predict(self._network, self._dispatcher, rows, positions, reading, out, client)
 
@@ -408,14 +413,13 @@ class Engine:
 
         options = ReadOptions.of(**reading)
         self._dispatcher.note_policy(None)
-        return impute(self._network, self._dispatcher_for_rows, rows, options, out, client)
+        return impute(self._network, self._dispatcher, rows, options, out, client)
 
     @cached_property
-    def _dispatcher_for_rows(self) -> Dispatcher:
-        backend, settings = self._dispatcher.backend, self._dispatcher.settings
-        if backend != AUTO or self._dispatcher.has_decisions:
-            return self._dispatcher
-        return dispatcher_for(self._dispatcher.model, AUTO, settings, queries=0, rows=TYPICAL_ROWS)
+    def _records(self) -> Records:
+        from bnframe.querying.records import Records
+
+        return Records(self._network, self._dispatcher)
 
     def __repr__(self) -> str:
         return f"<Engine for {self._network!r} with {self.backend}>"

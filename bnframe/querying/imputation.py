@@ -31,7 +31,7 @@ from bnframe.rows.filling import ColumnSurvey, Filler
 from bnframe.rows.frames import without_range_index
 from bnframe.rows.notes import Note, Tally, messages_of
 from bnframe.rows.output import check_output, write_rows
-from bnframe.rows.parts import Block, Part, parts_of
+from bnframe.rows.parts import Block, Part, parts_of, rough_row_count
 from bnframe.rows.reading import ReadOptions
 from bnframe.rows.runners import runner
 from bnframe.rows.sources import TEXT_STANDS_FOR_VALUES
@@ -70,6 +70,7 @@ def impute(
     if to_workbook and parts[0].kind == "xlsx":
         _check_no_sheet_is_lost(rows, out)
     variables = list(network.values())
+    dispatcher = dispatcher.for_rows(partial(rough_row_count, parts))
     with runner(client) as where:
         surveys: Surveys = {}
         for of_part in where.map(partial(_survey, variables, reading), parts):

@@ -22,7 +22,7 @@ from bnframe.rows.evidence import EvidenceReader
 from bnframe.rows.frames import without_range_index
 from bnframe.rows.notes import Note, Tally, messages_of
 from bnframe.rows.output import check_output, write_rows
-from bnframe.rows.parts import Block, Part, parts_of
+from bnframe.rows.parts import Block, Part, parts_of, rough_row_count
 from bnframe.rows.reading import ReadOptions
 from bnframe.rows.runners import runner
 from bnframe.rows.threads import imap
@@ -44,12 +44,24 @@ def predict(
     rows, metadata = without_range_index(rows) if out is None else (rows, None)
     parts = parts_of(rows, reading, network)
     check_output(out, (block.batch.num_rows for part in parts for block in part.blocks()))
+    dispatcher = dispatcher.for_rows(partial(rough_row_count, parts))
     scorer = _Scorer(list(network.values()), dispatcher, targets, reading)
     with runner(client) as where:
         table, tally = write_rows(scorer, parts, out, where)
     for message in messages_of(tally):
         warn(message)
     return table.replace_schema_metadata(metadata) if metadata else table
+
+
+def result_names(targets: Sequence[Variable]) -> list[str]:
+    """The names of the columns that are added to the rows."""
+    names = []
+    for target in targets:
+        names.append(f"predicted({target.name})")
+        if target.continuous:
+            names.append(f"sd({target.name})")
+        names += [f"P({target.name}={state})" for state in target.states]
+    return [*names, "log_evidence"]
 
 
 @dataclass(frozen=True)
@@ -76,21 +88,18 @@ class _Scorer:
         block.tally[_DECLINED] += int(np.isnan(beliefs.log_evidence).sum())
         is_empty = ~(beliefs.log_evidence > -np.inf)
         mask = is_empty if is_empty.any() else None
-        results = {}
-        for target in self.targets:
-            variable = self.variables[target]
+        variables = [self.variables[target] for target in self.targets]
+        arrays = []
+        for target, variable in zip(self.targets, variables):
             if variable.continuous:
-                means, sds = beliefs.moments[target]
-                results[f"predicted({variable.name})"] = pa.array(means, mask=mask)
-                results[f"sd({variable.name})"] = pa.array(sds, mask=mask)
-                continue
-            posterior = beliefs.marginals[target]
-            results[f"predicted({variable.name})"] = pa.DictionaryArray.from_arrays(
-                most_probable_states(posterior), pa.array(variable.states), mask=mask, safe=False
-            )
-            for state, column in zip(variable.states, posterior):
-                results[f"P({variable.name}={state})"] = pa.array(np.minimum(column, 1), mask=mask)
-        results["log_evidence"] = pa.array(beliefs.log_evidence, mask=mask)
+                numbers = beliefs.moments[target]
+            else:
+                numbers = np.minimum(beliefs.marginals[target], 1)
+                best, states = most_probable_states(numbers), pa.array(variable.states)
+                arrays.append(pa.DictionaryArray.from_arrays(best, states, mask=mask, safe=False))
+            arrays += [pa.array(column, mask=mask) for column in numbers]
+        arrays.append(pa.array(beliefs.log_evidence, mask=mask))
+        results = dict(zip(result_names(variables), arrays))
 
         names, columns, replaced = [], [], []
         for name, column in zip(block.batch.schema.names, block.batch.columns):

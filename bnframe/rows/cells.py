@@ -49,14 +49,10 @@ class Column:
                 f"the column {name} holds {cells.type}, not text or numbers; leave it out"
             ) from None
 
-        places = encoded.indices
-        if places.null_count:
-            if len(values) >= 127:  # the indices may be too narrow to hold one more position
-                places = places.cast(pa.int32())
-            places = places.fill_null(len(values))
+        places = with_nulls_as(len(values), encoded.indices)
         if is_number_type(encoded.dictionary.type):
-            return cls(values, places.to_numpy(), written=False)
-        return cls(values, places.to_numpy(), notation)
+            return cls(values, places, written=False)
+        return cls(values, places, notation)
 
     @classmethod
     def of_texts(cls, texts: Sequence[str], notation: Notation = Notation()) -> Column:  # noqa: B008
@@ -70,7 +66,9 @@ class Column:
     def texts(self, where: Any = None) -> list[str]:
         """The distinct values as text: all of them, or those at the positions `where`."""
         values = self.values if where is None else self.values.take(where)
-        texts: list[str] = with_plain_type(values).cast(pa.string()).to_pylist()
+        if values.type != pa.string():
+            values = with_plain_type(values).cast(pa.string())
+        texts: list[str] = values.to_pylist()
         return texts
 
     def numbers(self) -> Array:
@@ -129,6 +127,21 @@ def is_number_type(arrow_type: Any) -> bool:
     )
 
 
+def with_nulls_as(place: int, indices: Any) -> Any:
+    """A dictionary's indices as a numpy array, with `place` for each null."""
+    if not indices.null_count:
+        return indices.to_numpy()
+    if place >= 127:  # the indices may be too narrow to hold one more position
+        indices = indices.cast(pa.int32())
+    # Arrow's `fill_null` tests each cell, and is twenty times as slow as this arithmetic.
+    validity, data = indices.buffers()
+    start, stop = indices.offset, indices.offset + len(indices)
+    numbers = np.frombuffer(data, str(indices.type), stop)[start:]
+    bits = np.frombuffer(validity, np.uint8)[start // 8 :]
+    is_valid = np.unpackbits(bits, count=start % 8 + len(indices), bitorder="little")[start % 8 :]
+    return (numbers - place) * is_valid.view(bool) + place
+
+
 def _dictionary_encode(cells: Any) -> Any:
     """A column as a dictionary array, in which NaN is null."""
     arrow_type = cells.type
@@ -157,7 +170,9 @@ def _plain_values(values: Any) -> Any:
         if arrow_type == pa.float64() and not values.null_count:
             return values
 
-    texts = values.cast(pa.string()).fill_null("")
+    texts = values if arrow_type == pa.string() else values.cast(pa.string())
+    if texts.null_count:
+        texts = texts.fill_null("")
     # Arrow pads times with zeros to the column's unit, which differs from program to program.
     holds_times = pa.types.is_timestamp(arrow_type) or pa.types.is_time(arrow_type)
     if holds_times and len(texts) <= MAX_STATES:

@@ -6,8 +6,11 @@ a continuous variable become numbers instead, with NaN for those that are missin
 
 from __future__ import annotations
 
+import bisect
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +20,7 @@ from bnframe.core.errors import DataError, listing, suggestion
 from bnframe.core.limits import MAX_MAGNITUDE
 from bnframe.core.queries import MISSING, Codes, code_type
 from bnframe.core.tables import Array
-from bnframe.core.values import StateNames, is_ambiguous, normalize_spelling
+from bnframe.core.values import StateNames, is_ambiguous, normalize_spelling, text_of
 from bnframe.core.variables import Variable
 from bnframe.rows.cells import Column
 from bnframe.rows.notes import Note, Tally
@@ -27,6 +30,10 @@ from bnframe.rows.reading import ReadOptions
 
 NO_HEADER = "if the table has no header, use `header_row=0`"
 
+TIE = 1e-12
+"""Probabilities that differ by no more than this are equal."""
+
+_MAX_EXACT_INTEGER = 2**53  # in a float
 _UNKNOWN = -2  # the code of a cell that is neither a state nor missing
 
 
@@ -108,6 +115,34 @@ class Coder:
         if position is None and not self._categorical:
             position = self._names.by_number(text)
         return _UNKNOWN if position is None else position
+
+    @cached_property
+    def plain_texts(self) -> dict[str, int]:
+        """The code of an empty text, and of each state's name where that needs no closer look."""
+        names = () if self._numeric and self.reads_numbers else self.variable.states
+        return {text: self.code(text) for text in ("", *names)}
+
+    def plain(self, value: float | None) -> int | float | None:
+        """The code or the number for a cell that is not text, or None if it needs a closer look."""
+        if value is None or (isinstance(value, float) and math.isnan(value)):
+            return MISSING
+        if not self.reads_numbers:
+            code = _UNKNOWN if isinstance(value, float) else self.code(text_of(value))
+            return None if code == _UNKNOWN else code
+        if isinstance(value, bool) or self._has_words_like_numbers:
+            return None
+        edges = self.variable.edges
+        if edges is None:
+            return float(value) if abs(value) <= MAX_MAGNITUDE else None
+        if not (edges[0] <= value <= edges[-1] and abs(value) <= _MAX_EXACT_INTEGER):
+            return None
+        return bisect.bisect_right(edges, value, 1, len(edges) - 1) - 1
+
+    @cached_property
+    def _has_words_like_numbers(self) -> bool:
+        """Whether a state's name, or a mark for missing, could take the place of a number."""
+        words = Column.of_texts([*self.variable.states, *(self._missing.marks or ())])
+        return not np.isnan(words.numbers()).all()
 
     def codes(self, block: Block, place: int) -> Any:
         """The code of each cell in the block's column at `place`."""
@@ -273,5 +308,11 @@ def most_probable_states(posterior: Array) -> Any:
 
     The first of tied states wins. Rounding must not break a tie, or backends would disagree.
     """
-    is_best = posterior >= posterior.max(0) - 1e-12
-    return is_best.argmax(0).astype(np.int32)
+    least_tied = posterior.max(0) - TIE
+    # Counting the states before the best is many times as fast as `argmax` along this axis.
+    best = np.zeros(posterior.shape[1], np.int32)
+    is_later = np.ones(posterior.shape[1], bool)
+    for probabilities in posterior[:-1]:
+        is_later &= probabilities < least_tied
+        best += is_later
+    return best

@@ -7,6 +7,7 @@ lines, Python's slower reader takes over, because it can say what is wrong and o
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import itertools
@@ -28,8 +29,10 @@ from bnframe.rows.notes import Note, Tally
 from bnframe.rows.reading import ReadOptions
 from bnframe.rows.separators import ANY_GAPS, WIDE_GAPS, find_separator, first_rows, split_rows
 from bnframe.rows.sources import TEXT, Source, text_batches, text_schema, without_blank_rows
+from bnframe.rows.threads import imap
 
 _BLOCK_BYTES = 2**22  # also the longest that a cell may be
+_PIECE_BYTES = 2**21
 _SAMPLE_LINES = 2000
 
 # Excel lets a first line such as `sep=;` name the separator.
@@ -80,7 +83,9 @@ class DelimitedFile(Source):
 
     def batches(self, tally: Tally) -> Iterator[Any]:
         for batch in self._raw_batches(tally):
-            columns = [remove_guards(column) for column in batch.columns]
+            columns = batch.columns
+            if b"'" in _characters(batch):
+                columns = [remove_guards(column) for column in columns]
             yield pa.record_batch(columns, schema=self.schema)
 
     def _complete_header(self, names: list[str], body: Rows, may_have_row_names: bool) -> list[str]:
@@ -121,7 +126,8 @@ class DelimitedFile(Source):
         if is_one_byte and len(self.schema) > 1:
             try:
                 for batch in self._arrow_batches():
-                    if any(map(_has_line_break, batch.columns)):
+                    characters = _characters(batch)
+                    if b"\n" in characters or b"\r" in characters:
                         break
                     rows_read += batch.num_rows
                     yield without_blank_rows(batch, tally)
@@ -136,19 +142,27 @@ class DelimitedFile(Source):
         numbered = [str(place) for place in range(len(self.schema))]
         with Path(self._path).open("rb") as file:
             compression = "gzip" if file.read(2) == GZIP_MAGIC else None
-        with pyarrow.csv.open_csv(
-            pa.input_stream(self._path, compression),
-            pyarrow.csv.ReadOptions(
-                use_threads=False,
-                block_size=_BLOCK_BYTES,
-                skip_rows=self._lines_above,
-                column_names=numbered,
-                encoding=self._encoding,
-            ),
-            pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbered, TEXT)),
-        ) as reader:
-            yield from reader
+        stream = pa.input_stream(self._path, compression)
+        if codecs.lookup(self._encoding).name != "utf-8":
+            stream = pa.transcoding_input_stream(stream, self._encoding, "utf-8")
+
+        def parse(numbered_piece: tuple[int, memoryview]) -> Any:
+            number, piece = numbered_piece
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(piece),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(piece) + 1,
+                    skip_rows=self._lines_above if number == 0 else 0,
+                    column_names=numbered,
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbered, TEXT)),
+            )
+
+        with stream:
+            for table in imap(parse, enumerate(_whole_lines(stream))):
+                yield from table.to_batches()
 
     def _python_rows(self, skip: int, tally: Tally) -> Iterator[list[str]]:
         """The rows after the `skip` that Arrow has read. A blank row is an empty list."""
@@ -250,8 +264,22 @@ def _may_hide_separator(name: str, body: Rows) -> bool:
     return False
 
 
-def _has_line_break(column: Any) -> bool:
-    """Whether any cell has one. The third buffer of an Arrow string array holds all its bytes."""
-    characters = column.dictionary.buffers()[2]
-    text = b"" if characters is None else characters.to_pybytes()
-    return b"\n" in text or b"\r" in text
+def _characters(batch: Any) -> bytes:
+    """The distinct cells of every column, run together. They are a string array's third buffer."""
+    return b"".join(column.dictionary.buffers()[2] or b"" for column in batch.columns)
+
+
+def _whole_lines(stream: Any) -> Iterator[memoryview]:
+    """A stream in pieces that end where a line does, and that Arrow can thus read on their own.
+
+    Its own streaming reader has one thread, and keeps dozens of pieces in memory.
+    """
+    piece = stream.read(_PIECE_BYTES)
+    while following := stream.read(_PIECE_BYTES):
+        end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r") + 1
+        if len(piece) - end > _BLOCK_BYTES:
+            raise pa.ArrowInvalid("the line is too long")
+        if end:
+            yield memoryview(piece)[:end]
+        piece = piece[end:] + following
+    yield memoryview(piece)

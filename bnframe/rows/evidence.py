@@ -25,6 +25,7 @@ class EvidenceReader:
     There is a note of each variable that has no column, unless it is `optional`.
 
     Attributes:
+        note: The note of those variables, if there are any.
         coders: The coder of each variable.
         places: The position of each column that is read, by the position of its variable.
     """
@@ -43,14 +44,15 @@ class EvidenceReader:
         if not found:
             raise no_variable_error(part.origin, columns, names)
         self.places: dict[int, int] = {}
-        self._absent = []
+        absent = []
         for position, name in enumerate(names):
             if position in targets:
                 continue
             if name in found:
                 self.places[position] = found[name]
             elif EFFECT_OF not in variables[position].properties and position not in optional:
-                self._absent.append(name)
+                absent.append(name)
+        self.note = unobserved_note(absent) if absent else None
 
         reading = reading.match_names(column_names(columns, names, part.origin))
         self.coders = [Coder(variable, reading) for variable in variables]
@@ -59,8 +61,8 @@ class EvidenceReader:
 
     def read(self, block: Block) -> Batch:
         """The block's rows as a batch. Whatever is odd about them is added to its tally."""
-        if self._absent:
-            block.tally[unobserved_note(self._absent)] = 1
+        if self.note:
+            block.tally[self.note] = 1
         places = [self.places.get(variable) for variable in range(len(self.coders))]
         codes = encode_block(block, self.coders, places, self._code_type)
         return Batch(codes, self._targets, numbers=numbers_in_block(block, self.coders, places))

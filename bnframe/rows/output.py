@@ -131,7 +131,7 @@ def _write_file(batches: Iterator[Any], path: PathLike, separator: str = ",") ->
 def _write_text(batches: Iterator[Any], file: IO[bytes], separator: str) -> None:
     """Write CSV or TSV, encoding the batches on several threads."""
 
-    def encode(numbered_batch: tuple[int, Any]) -> bytes:
+    def encode(numbered_batch: tuple[int, Any]) -> bytes | memoryview:
         number, batch = numbered_batch
         return encode_csv(batch, separator, header=number == 0)
 

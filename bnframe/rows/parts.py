@@ -12,7 +12,7 @@ import re
 import shutil
 import tempfile
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -42,6 +42,9 @@ STAGING = ".writing-"
 
 MARKER = "_SUCCESS"
 """The empty file that marks a folder of parts as complete."""
+
+# Past any of these, it would take noticeable time to count the rows.
+_LARGE_BYTES, _MANY_ROWS, _MANY_PARTS = 2**22, 200_000, 20
 
 _EXTENSIONS = (".csv", ".tsv", ".txt", ".arff", ".parquet", ".pq", ".xlsx")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -103,6 +106,7 @@ class Part:
         decimal: The decimal mark, if the user named it.
         first_row: How many rows of the table come before this part.
         partition: The values that all its rows share, from folders named as in `year=2024`.
+        file_bytes: The size of its file, if it has one that can be measured.
     """
 
     origin: str
@@ -111,6 +115,7 @@ class Part:
     decimal: str | None = None
     first_row: int = 0
     partition: Mapping[str, str | None] = field(default_factory=dict)
+    file_bytes: int = 0
 
     def header(self) -> tuple[list[str], list[str]]:
         """The names of all the columns, and of those that only label the rows."""
@@ -166,6 +171,19 @@ def parts_of(rows: Any, reading: ReadOptions, expected: Collection[str] = ()) ->
     return _parts_in_memory(rows, reading, expected)
 
 
+def rough_row_count(parts: Sequence[Part]) -> int:
+    """The number of rows in a small table. `PART_ROWS` stands for that of a large one."""
+    if len(parts) > _MANY_PARTS or sum(part.file_bytes for part in parts) > _LARGE_BYTES:
+        return PART_ROWS
+    count = 0
+    for part in parts:
+        for block in part.blocks():
+            count += block.batch.num_rows
+            if count > _MANY_ROWS:
+                return PART_ROWS
+    return count
+
+
 def _parts_in_memory(rows: Any, reading: ReadOptions, expected: Collection[str]) -> list[Part]:
     _refuse_unused_settings(reading, ["header_row"], "a table in memory")
     frame = rows if isinstance(rows, Frame) else frame_of(rows, reading.header_row, expected)
@@ -183,8 +201,10 @@ def _parts_of_path(name: str, reading: ReadOptions, expected: Collection[str]) -
     parts = []
     used_settings: set[str] = set()
     for path, partition in files.items():
+        size = Path(path).stat().st_size if Path(path).is_file() else 0
         for part in _parts_of_file(path, reading, expected, alone=len(files) == 1):
-            parts.append(replace(part, decimal=reading.decimal, partition=partition))
+            part = replace(part, decimal=reading.decimal, partition=partition, file_bytes=size)
+            parts.append(part)
             used_settings.update(_SETTINGS_BY_KIND.get(part.kind, ()))
     _refuse_unused_settings(reading, used_settings, name)
     return parts

@@ -81,8 +81,8 @@ class ReadOptions:
             header_row=header_row,
             decimal=decimal,
             sheet=None if sheet is None else str(sheet),
-            categorical=as_names(categorical),
-            numeric=as_names(numeric),
+            categorical=tuple(as_names(categorical)),
+            numeric=tuple(as_names(numeric)),
         )
 
     @property
@@ -104,7 +104,7 @@ def as_names(given: Any) -> list[str]:
     """One name or several, as text, since a frame's columns may be numbers."""
     if given is None:
         return []
-    if np.isscalar(given):
+    if not isinstance(given, tuple) and np.isscalar(given):
         return [str(given)]
     return [str(name) for name in given]
 

@@ -29,9 +29,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from bnframe import TooLargeError
-from bnframe.plugin import Beliefs, Cost, Preparation, Query
+from bnframe.plugin import Beliefs, Cost, Preparation, Query, StateVector
+from bnframe_plugins.inference.costs import Work, queries_without_batches, query_units
 from bnframe_plugins.inference.elimination import CAPABILITIES, Eliminator
-from bnframe_plugins.inference.factors import Factor, StateVector, known_states, sliced
+from bnframe_plugins.inference.factors import Factor, known_states, sliced
 from bnframe_plugins.inference.junction_tree import JunctionTree
 from bnframe_plugins.inference.planning import Plan, plan
 
@@ -44,12 +45,15 @@ class Clustering:
 
     def cost(self, request: Preparation) -> Cost:
         """Estimate the seconds and bytes needed, or decline if the clusters do not fit."""
+        return self.work(request).cost
+
+    def work(self, request: Preparation) -> Work:
+        """What that estimate counts."""
         _, elimination_plan, memory = _plan_within_memory(request, request.query)
-        variable_count = len(elimination_plan.separators)
-        seconds_to_build = 2e-4 + 4e-5 * variable_count
-        seconds_per_query = 2e-5 + 4e-6 * variable_count + 8e-9 * elimination_plan.cells
-        query_count = request.queries + request.rows
-        return Cost(seconds_to_build + query_count * seconds_per_query, memory)
+        variables, cells = len(elimination_plan.separators), elimination_plan.cells
+        units = query_units(queries_without_batches(request), variables, cells)
+        units |= {"tree": 1, "tree variable": variables, "tree cell": cells}
+        return Work("clustering", units, memory)
 
     def prepare(self, request: Preparation) -> _Solver:
         """Make a solver, which builds the junction tree at once if many queries are expected."""

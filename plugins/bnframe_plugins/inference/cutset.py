@@ -29,6 +29,7 @@ import numpy as np
 
 from bnframe import ImpossibleEvidenceError, TooLargeError
 from bnframe.plugin import Beliefs, Cost, Preparation, Query, check_memory, magnitude, option
+from bnframe_plugins.inference.costs import Work, queries_without_batches, query_units
 from bnframe_plugins.inference.factors import distribution
 from bnframe_plugins.inference.messages import Messages, Region
 from bnframe_plugins.inference.polytree import propagate
@@ -59,13 +60,16 @@ class Cutset:
 
     def cost(self, request: Preparation) -> Cost:
         """Estimate the seconds and bytes needed, or decline if the cutset is too large."""
+        return self.work(request).cost
+
+    def work(self, request: Preparation) -> Work:
+        """What that estimate counts."""
         conditioning = _Conditioning(self, request, request.typical)
         batches = math.ceil(conditioning.count / conditioning.batch_size)
-        seconds_in_python = 7e-5 * len(conditioning.region.variables) * batches
-        seconds_in_numpy = 1.5e-8 * conditioning.count * conditioning.cells
-        seconds_per_query = 2e-4 + seconds_in_python + seconds_in_numpy
+        visits = len(conditioning.region.variables) * batches
+        cells = conditioning.count * conditioning.cells
         memory = _BYTES_PER_CELL * conditioning.batch_size * conditioning.cells
-        return Cost((request.queries + request.rows) * seconds_per_query, memory)
+        return Work("cutset", query_units(queries_without_batches(request), visits, cells), memory)
 
     def prepare(self, request: Preparation) -> _Solver:
         """Make a solver. Nothing is computed ahead, because each query has its own cutset."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bnframe.plugin import Array, Model
+from bnframe.plugin import StateVector as StateVector  # Pickled answers may name it here.
 
 UNDERFLOW = 1e-280
 """Exact backends work in plain doubles and trust any probability of evidence above this.
@@ -83,25 +84,3 @@ def distribution(logs: Array) -> Array:
     # The largest weight is 1, so a sum is below 1 only if it is 0.
     scaled: Array = weights / np.maximum(weights.sum(-1, keepdims=True), 1)
     return scaled
-
-
-class StateVector(Mapping[int, Array]):
-    """One number for every state of every variable, looked up by variable.
-
-    `offsets` says where each variable's states start in `values`. Iteration gives only `targets`.
-    Pickled answers name this class and its fields, so they must not be renamed or moved.
-    """
-
-    __slots__ = ("_offsets", "_targets", "_values")
-
-    def __init__(self, values: Array, offsets: Sequence[int], targets: Sequence[int]) -> None:
-        self._values, self._offsets, self._targets = values, offsets, targets
-
-    def __getitem__(self, variable: int) -> Array:
-        return self._values[self._offsets[variable] : self._offsets[variable + 1]]
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._targets)
-
-    def __len__(self) -> int:
-        return len(self._targets)

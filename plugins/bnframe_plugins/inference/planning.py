@@ -28,6 +28,7 @@ from bnframe import TooLargeError
 from bnframe.plugin import Model, check_memory
 
 _MAX_RUNS = 60
+_MAX_REPEATS = 10_000  # uses of a plan; a longer search for more would only delay the first
 _CELLS_PER_VISIT = 20_000  # one visit to a vertex takes as long as this many table cells
 _HOPELESS = 2**44  # cells; no budget holds a table of this size
 # Noise seldom brings a plan of so many cells within a budget, so the search for that is kept short.
@@ -73,7 +74,7 @@ def plan(
 ) -> Plan:
     """An order for tables with these scopes, to be used `repeats` times, that ends with `last`."""
     found = _remembered_search(
-        tuple(map(tuple, scopes)), model.cardinalities, repeats, frozenset(last)
+        tuple(map(tuple, scopes)), model.cardinalities, min(repeats, _MAX_REPEATS), frozenset(last)
     )
     if isinstance(found, Plan):
         return found

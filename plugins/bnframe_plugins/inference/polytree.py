@@ -26,6 +26,7 @@ import numpy as np
 
 from bnframe import DeclinedError, ImpossibleEvidenceError
 from bnframe.plugin import Array, Beliefs, Cost, Model, Preparation, Query
+from bnframe_plugins.inference.costs import Work, queries_without_batches, query_units
 from bnframe_plugins.inference.factors import distribution, log_sum
 from bnframe_plugins.inference.messages import Messages, Region, rescale
 
@@ -38,10 +39,13 @@ class Polytree:
 
     def cost(self, request: Preparation) -> Cost:
         """Estimate the seconds and bytes needed, or decline a question that involves a loop."""
+        return self.work(request).cost
+
+    def work(self, request: Preparation) -> Work:
+        """What that estimate counts."""
         region = _loop_free_region(request.model, request.typical)
-        cells = region.work
-        seconds_per_query = 6e-5 * len(region.variables) + 1e-8 * cells
-        return Cost((request.queries + request.rows) * seconds_per_query, 16 * cells)
+        units = query_units(queries_without_batches(request), len(region.variables), region.work)
+        return Work("polytree", units, 16 * region.work)
 
     def prepare(self, request: Preparation) -> _Solver:
         """Make a solver. Nothing is computed ahead, because each query has its own region."""

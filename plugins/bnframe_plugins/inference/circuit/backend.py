@@ -24,16 +24,16 @@ from bnframe.plugin import (
     Model,
     Preparation,
     Query,
+    StateVector,
 )
 from bnframe_plugins.inference.clustering import factors_and_plan
+from bnframe_plugins.inference.costs import Work, query_units
 from bnframe_plugins.inference.elimination import CAPABILITIES, Eliminator
-from bnframe_plugins.inference.factors import StateVector
 from bnframe_plugins.inference.planning import Plan
 
 if TYPE_CHECKING:
     from bnframe_plugins.inference.circuit.evaluator import Evaluator
-
-_SECONDS_TO_LOAD_NUMBA = 0.6
+    from bnframe_plugins.inference.circuit.rows import RowEvaluator
 
 
 @dataclass(frozen=True)
@@ -44,16 +44,16 @@ class Compiled:
 
     def cost(self, request: Preparation) -> Cost:
         """Estimate the seconds and bytes needed, or decline if the circuit cannot fit."""
+        return self.work(request).cost
+
+    def work(self, request: Preparation) -> Work:
+        """What that estimate counts."""
         elimination_plan = _plan_within_memory(request, request.query)
-        variable_count = len(elimination_plan.separators)
-        seconds_to_compile = (
-            _SECONDS_TO_LOAD_NUMBA + 1.5e-4 * variable_count + 6e-8 * elimination_plan.cells
-        )
-        seconds_per_query = 5e-6 + 1e-7 * variable_count + 2e-9 * elimination_plan.cells
-        seconds_per_row = 1e-9 * elimination_plan.cells
-        seconds = seconds_to_compile + request.queries * seconds_per_query
-        seconds += request.rows * seconds_per_row
-        return Cost(seconds, min(40 * elimination_plan.cells, request.max_memory))
+        variables, cells = len(elimination_plan.separators), elimination_plan.cells
+        units = query_units(request.queries, variables, cells)
+        units |= {"numba": 1, "compiled variable": variables, "compiled cell": cells}
+        units |= {"row variable": request.rows * variables, "row cell": request.rows * cells}
+        return Work("circuit", units, min(40 * cells, request.max_memory))
 
     def prepare(self, request: Preparation) -> _Solver:
         """Make a solver, and compile the circuit at once if many queries are expected."""
@@ -71,6 +71,15 @@ class _Solver(Eliminator):
         """The circuit of the whole network, compiled on first use unless it has been set."""
         return _compile_network(self.request)
 
+    @cached_property
+    def rows(self) -> RowEvaluator:
+        """What evaluates batches, made on first use unless it has been set."""
+        from bnframe_plugins.inference.circuit.row_plan import RowPlan
+        from bnframe_plugins.inference.circuit.rows import RowEvaluator
+
+        plan = RowPlan(self.evaluator.circuit, self.model, self.request.max_memory)
+        return RowEvaluator(self.evaluator, plan)
+
     def marginals(self, query: Query) -> Beliefs:
         """The posterior of each target, and log P(findings)."""
         beliefs, log_evidence = self.evaluator.marginals(
@@ -82,7 +91,7 @@ class _Solver(Eliminator):
 
     def batch(self, batch: Batch) -> BatchBeliefs:
         """The posterior of each target, and log P(findings), for every row."""
-        posteriors, log_evidence = self.evaluator.posteriors(batch)
+        posteriors, log_evidence = self.rows.posteriors(batch)
         by_target = {}
         start = 0
         for target in batch.targets:
@@ -94,7 +103,7 @@ class _Solver(Eliminator):
     def expected_counts(self, batch: Batch) -> ExpectedCounts:
         """The expected count of every table entry over the rows: the E step of EM."""
         weights = np.ones(batch.codes.shape[1]) if batch.weights is None else batch.weights
-        counts, log_evidence = self.evaluator.expected_counts(batch, np.array(weights, np.float64))
+        counts, log_evidence = self.rows.expected_counts(batch, np.array(weights, np.float64))
         possible = log_evidence > -np.inf
         log_likelihood = float((weights[possible] * log_evidence[possible]).sum())
         impossible_weight = float(weights[~possible].sum())
@@ -117,12 +126,14 @@ class _Solver(Eliminator):
     def with_tables(self, model: Model) -> _Solver:
         """A solver for the same graph with other numbers, which reuses the circuit if it can."""
         from bnframe_plugins.inference.circuit.evaluator import Evaluator
+        from bnframe_plugins.inference.circuit.rows import RowEvaluator
 
         solver = _Solver(replace(self.request, model=model))
-        evaluator = Evaluator(self.evaluator.circuit, model, self.request.max_memory)
+        evaluator = Evaluator(self.evaluator.circuit, model)
         if evaluator.needs_recompiling:
-            evaluator = _compile_network(solver.request)
-        solver.evaluator = evaluator
+            solver.evaluator = _compile_network(solver.request)
+        else:
+            solver.evaluator, solver.rows = evaluator, RowEvaluator(evaluator, self.rows.plan)
         return solver
 
 
@@ -150,7 +161,7 @@ def _compile_network(request: Preparation) -> Evaluator:
     model = request.model
     elimination_plan = _plan_within_memory(request, None)
     circuit = compile_circuit(model, model.order, elimination_plan, request.max_memory)
-    return Evaluator(circuit, model, request.max_memory)
+    return Evaluator(circuit, model)
 
 
 @lru_cache(maxsize=1)  # A sensitivity analysis asks several times about the same variables.
@@ -163,4 +174,4 @@ def _compile_with_zeros(model: Model, variables: tuple[int, ...], max_memory: in
         Preparation(model, max_memory=max_memory), Query(variables)
     )
     circuit = compile_circuit(model, variables, elimination_plan, max_memory, keep_zeros=True)
-    return Evaluator(circuit, model, max_memory)
+    return Evaluator(circuit, model)

@@ -1,19 +1,16 @@
-"""Compiles a network by running variable elimination on the positions of its non-zero entries.
+"""Compiles a contraction tree by running it on the positions of the tables' non-zero entries.
 
-1. From the leaves up, multiply tensors two at a time, in the buckets of an elimination order. Each
-   product is recorded as a step, with a term wherever neither operand is always zero
-   (`_Recorder`).
+1. From the leaves up, record each product as a step, with a term wherever neither operand is
+   always zero (`_Recorder`).
 2. From the root down, give slots to just the entries that can affect the root, and join each
    step's terms into runs (`_Assembler`).
 """
 
 from __future__ import annotations
 
-import bisect
 import itertools
 import math
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +18,8 @@ import numpy as np
 
 from bnframe.plugin import Model
 from bnframe_plugins.inference.circuit import assembly
+from bnframe_plugins.inference.circuit.axes import axis_ranks
+from bnframe_plugins.inference.circuit.contraction import Tensor, cells, contraction_order
 from bnframe_plugins.inference.circuit.layout import (
     DOT,
     PRODUCT,
@@ -34,9 +33,6 @@ from bnframe_plugins.inference.planning import Plan
 # A step whose runs are shorter than this on average is left as single terms, because so short a
 # loop costs more to start than it saves.
 _MIN_RUN_LENGTH = 4
-
-# How many tensors to try as the partner in a product. The limit keeps the work in a bucket linear.
-_PARTNERS_TO_TRY = 12
 
 _BYTES_PER_TERM = 24
 
@@ -96,57 +92,55 @@ def compile_circuit(
     is_dropped = np.concatenate([table.ravel() for table in model.tables]) == 0
     if keep_zeros:
         is_dropped[:] = False
-    recorder = _Recorder(model, plan, max_memory)
-    recorder.eliminate(variables, is_dropped)
+    products = contraction_order(model, variables, plan)
+    recorder = _Recorder(model, products, plan, max_memory)
+    recorder.record(is_dropped)
     assembler = _Assembler(model, recorder.entry_count)
-    return assembler.assemble(recorder.steps, np.flatnonzero(is_dropped))
+    return assembler.assemble(products, recorder.steps, np.flatnonzero(is_dropped))
 
 
 class _Recorder:
-    """Runs variable elimination without numbers.
+    """Runs the products of a contraction tree without numbers.
 
     Attributes:
         steps: The products that it took, in order.
         entry_count: The number of table entries that they read.
     """
 
-    def __init__(self, model: Model, plan: Plan, max_memory: int) -> None:
+    def __init__(
+        self, model: Model, products: Sequence[Tensor], plan: Plan, max_memory: int
+    ) -> None:
         self.steps: list[_Step] = []
         self.entry_count = 0
         self._model = model
+        self._products = products
         self._plan = plan
         self._max_memory = min(max_memory, _MAX_BYTES)
         self._sizes = model.cardinalities
         self._position = {variable: place for place, variable in enumerate(plan.separators)}
+        self._ranks = axis_ranks(products, self._sizes)
         self._term_count = 0
-        # For each variable, how many of the tensors still to be multiplied have it.
-        self._occurrences: Counter[int] = Counter()
-        # Each bucket is sorted largest first. The last one, None, is for tensors with no variable.
-        self._buckets: dict[int | None, list[_Tensor]] = {}
-        for variable in (*plan.separators, None):
-            self._buckets[variable] = []
 
-    def eliminate(self, variables: Sequence[int], is_dropped: Any) -> None:
-        """Multiply these variables' tables and indicators, until a single number is left.
+    def record(self, is_dropped: Any) -> None:
+        """Take the products in order, until a single number is left.
 
         `is_dropped` tells which entries to leave out, for all tables laid end to end.
         """
         starts = [0, *itertools.accumulate(table.size for table in self._model.tables)]
-        leaves = []
-        for variable in variables:
-            table = self._table(variable, starts[variable], is_dropped)
-            indicators = self._indicators(variable)
-            self._occurrences.update(table.scope + indicators.scope)
-            self.entry_count += table.count
-            leaves.append((table, indicators))
-
-        for table, indicators in leaves:
-            self._put_in_bucket(self._multiply(table, indicators))
-        for bucket in self._buckets.values():
-            while len(bucket) > 1:
-                smallest = bucket.pop()
-                partner = self._pop_best_partner(smallest, bucket)
-                self._put_in_bucket(self._multiply(partner, smallest))
+        results: dict[Tensor, _Tensor] = {}
+        for product in self._products:
+            operands = []
+            for operand in product.operands:
+                if operand.table_of is not None:
+                    table = self._table(operand.table_of, starts[operand.table_of], is_dropped)
+                    self.entry_count += table.count
+                    operands.append(table)
+                elif operand.indicators_of is not None:
+                    operands.append(self._indicators(operand.indicators_of))
+                else:
+                    operands.append(results.pop(operand))
+            left, right = operands
+            results[product] = self._multiply(left, right, product.scope)
 
     def _table(self, variable: int, start: int, is_dropped: Any) -> _Tensor:
         """The tensor of a table, which begins at `start` in all tables laid end to end."""
@@ -165,26 +159,10 @@ class _Recorder:
         scope = (variable,) if size > 1 else ()
         return _Tensor(scope, np.arange(size, dtype=np.int32), size, indicator_of=variable)
 
-    def _put_in_bucket(self, tensor: _Tensor) -> None:
-        """Give a tensor to the bucket of whichever of its variables is eliminated first."""
-        first = min(tensor.scope, key=self._position.__getitem__, default=None)
-        bisect.insort(self._buckets[first], tensor, key=lambda other: -other.numbers.size)
-
-    def _pop_best_partner(self, tensor: _Tensor, bucket: list[_Tensor]) -> _Tensor:
-        """Of a bucket's smallest tensors, take out the one with the cheapest product."""
-
-        def cells_of_product(place: int) -> int:
-            return self._cells({*tensor.scope, *bucket[place].scope})
-
-        places = range(len(bucket))[-_PARTNERS_TO_TRY:]
-        return bucket.pop(min(reversed(places), key=cells_of_product))
-
-    def _multiply(self, left: _Tensor, right: _Tensor) -> _Tensor:
-        """Record the product, summed over every variable that no other tensor has."""
-        self._occurrences.subtract(left.scope + right.scope)
+    def _multiply(self, left: _Tensor, right: _Tensor, kept: frozenset[int]) -> _Tensor:
+        """Record the product, summed over every variable that is not `kept`."""
         variables = sorted({*left.scope, *right.scope}, key=self._axis_order)
-        out_scope = tuple(variable for variable in variables if self._occurrences[variable])
-        self._occurrences.update(out_scope)
+        out_scope = tuple(variable for variable in variables if variable in kept)
 
         # Runs go along the last variable. In every kind of run, the left operand advances.
         if variables and variables[-1] not in left.scope:
@@ -194,7 +172,7 @@ class _Recorder:
         shape, strides = self._grid(loops, out_scope, left.scope, right.scope)
 
         # The first pass finds which results can be non-zero, and the second lists their terms.
-        numbers = np.full(self._cells(out_scope), -1, np.int32)
+        numbers = np.full(cells(out_scope, self._sizes), -1, np.int32)
         count = assembly.list_terms(shape, strides, numbers, left.numbers, right.numbers, _NO_TERMS)
         self._term_count += count
         self._plan.check(self._model, _BYTES_PER_TERM * self._term_count, self._max_memory)
@@ -219,13 +197,9 @@ class _Recorder:
                 stride *= self._sizes[variable]
         return shape, strides
 
-    def _axis_order(self, variable: int) -> tuple[int, int]:
-        """A sort key. All tensors order their axes alike, longest last, to make runs long."""
-        return self._sizes[variable], self._position[variable]
-
-    def _cells(self, scope: Iterable[int]) -> int:
-        """The size of a table over these variables."""
-        return math.prod(self._sizes[variable] for variable in scope)
+    def _axis_order(self, variable: int) -> tuple[int, ...]:
+        """A sort key. All tensors order their axes alike, to make runs long."""
+        return *self._ranks[variable], self._position[variable]
 
 
 def _kind_of_run(variables: Sequence[int], out: Sequence[int], right: Sequence[int]) -> int:
@@ -266,7 +240,7 @@ class _Assembler:
         self._indicator_steps = np.full(len(model), -1, np.int64)
         self._entry_places: list[Any] = []
 
-    def assemble(self, steps: list[_Step], zeros: Any) -> Circuit:
+    def assemble(self, products: Sequence[Tensor], steps: list[_Step], zeros: Any) -> Circuit:
         """Make the circuit. This empties `steps`, to free each step's terms as soon as it can."""
         root = steps[-1].out
         root.slots = np.zeros(1, np.int32)
@@ -299,6 +273,7 @@ class _Assembler:
             entries=np.concatenate(self._entry_places),
             zeros=zeros,
             slots=self._next_result_slot,
+            products=products,
         )
 
     def _assign_slots(self, tensor: _Tensor, consumer: int) -> None:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import numpy.typing as npt
+
+from bnframe_plugins.inference.circuit.contraction import Tensor
 
 # The columns of `Circuit.steps`.
 KIND = 0  # One of the four kinds below.
@@ -23,7 +26,7 @@ PRODUCT = 2  # values[out + k] += values[left + k] * values[right + k]
 DOT = 3  # values[out] += values[left + k] * values[right + k]
 
 # For each kind, how far the slots (out, left, right) advance from one term of a run to the next.
-STRIDES = np.array([(0, 0, 0), (1, 1, 0), (1, 1, 1), (0, 1, 1)], np.uint32)
+STRIDES = np.array([(0, 0, 0), (1, 1, 0), (1, 1, 1), (0, 1, 1)], np.int64)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Circuit:
         entries: For each slot of a table entry, the entry's place in all tables laid end to end.
         zeros: The places of the entries that were left out because they are 0.
         slots: The number of slots.
+        products: For each step, the product of the contraction tree that it stands for.
     """
 
     steps: npt.NDArray[np.int64]
@@ -49,6 +53,7 @@ class Circuit:
     entries: npt.NDArray[np.intp]
     zeros: npt.NDArray[np.intp]
     slots: int
+    products: Sequence[Tensor]
 
     @property
     def entry_slots(self) -> slice:

@@ -4,8 +4,8 @@ The upward pass leaves each slot's value, and the downward pass its gradient: th
 log P(findings) by that value. An indicator's value times its gradient is its state's posterior.
 The downward pass divides by nothing but P(findings), so it is right at zeros too.
 
-Slots are unsigned, which spares numba its test for negative indices and lets the loops vectorise.
-`layout.py` describes the arrays.
+Slots are unsigned, which spares numba its test for negative indices. No array is sliced for a step,
+since a slice costs more than a small step does. `layout.py` describes the arrays.
 """
 
 import math
@@ -30,6 +30,8 @@ from bnframe_plugins.inference.circuit.layout import (
     TERMS,
     TERMS_END,
 )
+from bnframe_plugins.inference.circuit.runs import add_products, add_scaled, dot
+from bnframe_plugins.inference.circuit.vectors import inline
 from bnframe_plugins.inference.factors import UNDERFLOW
 
 
@@ -71,91 +73,80 @@ def evaluate(
     for k in range(evidence_count):
         variable = question[k]
         observed_state = question[evidence_count + k]
-        weights[offsets[variable] : offsets[variable + 1]] = 0
+        _clear(weights, offsets[variable], offsets[variable + 1])
         weights[offsets[variable] + observed_state] = 1
     for state in range(len(weights)):
         values[state] = weights[state]
 
-    for step in steps:
-        values[step[OUT] : step[OUT_END]] = 0
-        _step_up(step[KIND], terms[step[TERMS] : step[TERMS_END]], values)
+    for step in range(len(steps)):
+        _clear(values, steps[step, OUT], steps[step, OUT_END])
+        _step_up(steps, step, terms, values)
 
     root = steps[-1, OUT]
     if values[root] >= UNDERFLOW:
         gradients[root] = 1 / values[root]
         wanted = steps_above(steps, indicator_steps, question[2 * evidence_count :])
-        for number in range(len(steps) - 1, -1, -1):
-            if wanted[number]:
-                step = steps[number]
-                gradients[step[LEFT] : step[LEFT_END]] = 0
-                gradients[step[RIGHT] : step[RIGHT_END]] = 0
-                runs = terms[step[TERMS] : step[TERMS_END]]
-                _step_down(step[KIND], runs, values, gradients, gradients_at_zeros)
+        for step in range(len(steps) - 1, -1, -1):
+            if wanted[step]:
+                _clear(gradients, steps[step, LEFT], steps[step, LEFT_END])
+                _clear(gradients, steps[step, RIGHT], steps[step, RIGHT_END])
+                _step_down(steps, step, terms, values, gradients, gradients_at_zeros)
         for state in range(len(weights)):
             weights[state] *= gradients[state]
     return values[root]
 
 
-@kernel
-def _step_up(kind: int, runs: Any, values: Any) -> None:
+@inline
+def _clear(slots: Any, start: int, end: int) -> None:
+    for slot in range(np.uint64(start), np.uint64(end)):
+        slots[slot] = 0
+
+
+@inline
+def _step_up(steps: Any, step: int, terms: Any, values: Any) -> None:
     """Add each term of a step to the value of its result."""
+    kind = steps[step, KIND]
+    runs = range(np.uint64(steps[step, TERMS]), np.uint64(steps[step, TERMS_END]))
     if kind == SCATTERED:
-        for run in range(len(runs)):
-            values[runs[run, 0]] += values[runs[run, 1]] * values[runs[run, 2]]
+        for run in runs:
+            values[terms[run, 0]] += values[terms[run, 1]] * values[terms[run, 2]]
         return
-    for run in range(len(runs)):
-        out = np.uint64(runs[run, 0])
-        left = np.uint64(runs[run, 1])
-        right = np.uint64(runs[run, 2])
-        length = np.uint64(runs[run, 3])
+    for run in runs:
+        out, left, right, length = terms[run, 0], terms[run, 1], terms[run, 2], terms[run, 3]
         if kind == SCALE:
-            scale = values[right]
-            if scale != 0:
-                for k in range(length):
-                    values[out + k] += values[left + k] * scale
+            if values[right] != 0:
+                add_scaled(values, out, values, left, values[right], length)
         elif kind == PRODUCT:
-            for k in range(length):
-                values[out + k] += values[left + k] * values[right + k]
+            add_products(values, out, values, left, values, right, length)
         else:  # DOT
-            total = 0.0
-            for k in range(length):
-                total += values[left + k] * values[right + k]
-            values[out] += total
+            values[out] += dot(values, left, values, right, length)
 
 
-@kernel
-def _step_down(kind: int, runs: Any, values: Any, gradients: Any, gradients_at_zeros: bool) -> None:
+@inline
+def _step_down(
+    steps: Any, step: int, terms: Any, values: Any, gradients: Any, gradients_at_zeros: bool
+) -> None:
     """The chain rule: each operand gains its result's gradient times the other operand's value."""
+    kind = steps[step, KIND]
+    runs = range(np.uint64(steps[step, TERMS]), np.uint64(steps[step, TERMS_END]))
     if kind == SCATTERED:
-        for run in range(len(runs)):
-            out_gradient = gradients[runs[run, 0]]
-            left_slot, right_slot = runs[run, 1], runs[run, 2]
-            gradients[left_slot] += out_gradient * values[right_slot]
-            gradients[right_slot] += out_gradient * values[left_slot]
+        for run in runs:
+            out_gradient, left, right = gradients[terms[run, 0]], terms[run, 1], terms[run, 2]
+            gradients[left] += out_gradient * values[right]
+            gradients[right] += out_gradient * values[left]
         return
-    for run in range(len(runs)):
-        out = np.uint64(runs[run, 0])
-        left = np.uint64(runs[run, 1])
-        right = np.uint64(runs[run, 2])
-        length = np.uint64(runs[run, 3])
+    for run in runs:
+        out, left, right, length = terms[run, 0], terms[run, 1], terms[run, 2], terms[run, 3]
         if kind == SCALE:
-            scale = values[right]
-            total = 0.0
-            if scale != 0 or gradients_at_zeros:
-                for k in range(length):
-                    total += gradients[out + k] * values[left + k]
-                    gradients[left + k] += gradients[out + k] * scale
-                gradients[right] += total
+            if values[right] != 0 or gradients_at_zeros:
+                add_scaled(gradients, left, gradients, out, values[right], length)
+                gradients[right] += dot(gradients, out, values, left, length)
         elif kind == PRODUCT:
-            for k in range(length):
-                out_gradient = gradients[out + k]
-                gradients[left + k] += out_gradient * values[right + k]
-                gradients[right + k] += out_gradient * values[left + k]
+            add_products(gradients, left, gradients, out, values, right, length)
+            add_products(gradients, right, gradients, out, values, left, length)
         elif gradients[out] != 0:  # DOT
-            out_gradient = gradients[out]
-            for k in range(length):
-                gradients[left + k] += out_gradient * values[right + k]
-                gradients[right + k] += out_gradient * values[left + k]
+            add_scaled(gradients, left, values, right, gradients[out], length)
+            add_scaled(gradients, right, values, left, gradients[out], length)
 
 
 @kernel
