@@ -36,6 +36,7 @@ def encode_csv(batch: Any, separator: str, header: bool) -> bytes | memoryview:
         columns = [_apply_to_text(_add_guards, column) for column in columns]
     if len(columns) == 1:  # A missing cell would be an empty line, which looks like a blank row.
         columns = [columns[0].cast(pa.string()).fill_null("?")]
+    body: bytes | memoryview
     if is_plain and separator in ",;\t":
         body = _join_plain_cells(columns, separator)
     else:

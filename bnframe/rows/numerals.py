@@ -7,8 +7,10 @@ All functions work on whole Arrow arrays of text.
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,6 +23,10 @@ AMBIGUOUS_MARK_ADVICE = (
 _PLAIN = f"{NUMBER}|[+-]?[Ii]nf"
 _ONLY_THOUSANDS = " \u00a0\u202f'\u2019"  # spaces and apostrophes, which never mark decimals
 
+# Arrow compiles a pattern anew at each call, so Python sees sooner that a few texts are words.
+_FEW_TEXTS = 64
+_PART_OF_NUMBER = re.compile("[0-9]|[Ii]nf")
+
 
 class Notation(NamedTuple):
     """The decimal mark if the user named it, and whether semicolons suggest a comma."""
@@ -31,6 +37,8 @@ class Notation(NamedTuple):
 
 def as_numbers(texts: Any, notation: Notation) -> Any:
     """A column's texts as floats, with NaN for those that are not numbers or stay ambiguous."""
+    if len(texts) <= _FEW_TEXTS and all(map(_is_word, texts.to_pylist())):
+        return pa.array(np.full(len(texts), np.nan))
     texts = pc.utf8_trim_whitespace(texts)
     if notation.decimal:
         return _read_with_mark(texts, notation.decimal)
@@ -50,6 +58,10 @@ def has_decimal_comma(values: Any, notation: Notation) -> bool:
     texts = pc.utf8_trim_whitespace(values)
     is_read_so = pc.equal(as_numbers(texts, notation), _read_with_mark(texts, ","))
     return _any_contains(texts.filter(is_read_so), ",")
+
+
+def _is_word(text: str | None) -> bool:
+    return text is not None and not _PART_OF_NUMBER.search(text)
 
 
 def _read_with_mark(texts: Any, decimal: str) -> Any:

@@ -11,6 +11,8 @@ changes many arcs at once, which is how the search leaves the local optima of hi
    step 2 again, and keep the result if it is no worse.
 4. Polish the best order's graph by hill climbing.
 
+With hundreds of variables, steps 2 and 3 take each variable's parents from its `candidates` alone.
+
 Sets of variables are masks, and graphs are lists of masks, as in `scoring`.
 """
 
@@ -22,9 +24,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bnframe.plugin import Fit, Gaussian, Task, option
+from bnframe_plugins.learning.candidates import candidate_parents
 from bnframe_plugins.learning.grow_shrink import Family, GrowShrink
 from bnframe_plugins.learning.hill_climb import climb, fit_of
 from bnframe_plugins.learning.scoring import Scorer, mask_of, members
+
+_MAX_UNRESTRICTED = 500  # variables
+_MOVES_PER_REPORT = 100
 
 
 @dataclass(frozen=True)
@@ -41,9 +47,14 @@ class Boss:
         generator = random.Random(task.seed)
         variables = range(scorer.size)
         first_graph = climb(scorer, task.parents or ())
-        grow_shrink = GrowShrink(scorer, first_graph)
+        if scorer.size > _MAX_UNRESTRICTED:
+            task.monitor.report(fit_of(first_graph), "choosing candidate parents")
+            restricted = scorer.restricted(candidate_parents(scorer, first_graph))
+            grow_shrink = GrowShrink(restricted, first_graph)
+        else:
+            grow_shrink = GrowShrink(scorer, first_graph)
         best = _ScoredOrder(grow_shrink, _topological_order(first_graph, variables))
-        best.improve(variables, generator)
+        best.improve(variables, generator, report=True)
 
         for restart in range(self.restarts):
             status = f"restart {restart + 1} of {self.restarts}: score {best.score:,.2f}"
@@ -99,7 +110,9 @@ class _ScoredOrder:
                 changed |= parents | other_parents | (1 << child)
         return members(changed)
 
-    def improve(self, variables: Iterable[int], generator: random.Random) -> None:
+    def improve(
+        self, variables: Iterable[int], generator: random.Random, report: bool = False
+    ) -> None:
         """Move each of these to its best place, and then those that the moves have affected."""
         monitor = self._scorer.task.monitor
         pending = list(variables)
@@ -107,9 +120,13 @@ class _ScoredOrder:
             graph_before = self.graph
             score_before = self.score
             generator.shuffle(pending)
-            for variable in pending:
-                if not monitor.expired:
-                    self._move_to_best_place(variable)
+            for done, variable in enumerate(pending, 1):
+                if monitor.expired:
+                    return
+                self._move_to_best_place(variable)
+                if report and done % _MOVES_PER_REPORT == 0:
+                    status = f"ordering: {done:,} of {len(pending):,} variables"
+                    monitor.report(fit_of(self.graph), f"{status}, score {self.score:,.2f}")
             has_improved = self.score > score_before + self._scorer.epsilon
             pending = self.changed_variables(graph_before) if has_improved else []
 

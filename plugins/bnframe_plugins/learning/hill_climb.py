@@ -19,11 +19,11 @@ import random
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnframe.plugin import Fit, Gaussian, Task, option
+from bnframe.plugin import Array, Fit, Gaussian, Task, option
 from bnframe_plugins.learning.graph import Graph
 from bnframe_plugins.learning.scoring import Scorer, mask_of, members
 
@@ -131,46 +131,68 @@ class _Search:
     """A graph, with the gain from toggling each arc. All matrices are indexed [parent, child].
 
     The graph is held twice: as masks in `graph` for scoring, and in `_dag` for finding cycles.
+    Each child's best toggle that makes no cycle is kept, so that a step need not read every gain.
     """
 
     def __init__(self, scorer: Scorer, start: Sequence[Sequence[int]]) -> None:
         self._scorer = scorer
         self._dag = Graph(scorer.task.constraints, start)
         self.graph = [mask_of(parents) for parents in self._dag.parents]
-        self._gains = np.empty(self._dag.arcs.shape)
+        self._children = np.arange(scorer.size)
+        self._gains = np.empty(self._dag.arcs.shape, order="F")
+        self._best_parents = np.empty(scorer.size, int)
+        self._best_gains = np.empty(scorer.size)
         self._update_gains(range(scorer.size))
+        self._update_best(self._children)
 
     def best_move(self, tabu_list: Sequence[tuple[int, int]]) -> _Move:
         """The move of highest gain that makes no cycle and touches no pair in the tabu list."""
-        epsilon = self._scorer.epsilon
-        makes_cycle = self._dag.reach.T
-        toggle_gains = np.where(makes_cycle, -np.inf, self._gains)
-        for parent, child in tabu_list:
-            toggle_gains[parent, child] = toggle_gains[child, parent] = -np.inf
-
-        # Gains that differ only by rounding are a tie, and the first of them is taken.
-        ties_for_best = toggle_gains >= toggle_gains.max() - epsilon
-        parent, child = divmod(int(ties_for_best.argmax()), len(toggle_gains))
-        best_toggle = _Move(float(toggle_gains[parent, child]), parent, child, is_reversal=False)
+        best_toggle = self._best_toggle(tabu_list)
 
         # A reversal gains what removing the arc does, plus what adding the opposite arc does.
-        parents, children = np.nonzero(self._dag.arcs)
-        reversal_gains = toggle_gains[parents, children] + self._gains[children, parents]
-        for arc in np.argsort(-reversal_gains, kind="stable").tolist():
-            if not reversal_gains[arc] > best_toggle.gain + epsilon:
-                break
+        parents, children = np.divmod(np.flatnonzero(self._dag.arcs), self._scorer.size)
+        reversal_gains = self._gains[parents, children] + self._gains[children, parents]
+        better = np.flatnonzero(reversal_gains > best_toggle.gain + self._scorer.epsilon)
+        for arc in better[np.argsort(-reversal_gains[better], kind="stable")].tolist():
             parent, child = int(parents[arc]), int(children[arc])
-            if self._dag.can_reverse(parent, child):
+            is_tabu = (parent, child) in tabu_list or (child, parent) in tabu_list
+            if not is_tabu and self._dag.can_reverse(parent, child):
                 return _Move(float(reversal_gains[arc]), parent, child, is_reversal=True)
         return best_toggle
 
+    def _best_toggle(self, tabu_list: Sequence[tuple[int, int]]) -> _Move:
+        epsilon = self._scorer.epsilon
+        in_tabu_list = np.zeros(self._scorer.size, bool)
+        in_tabu_list[np.array(tabu_list, int)] = True
+        least_gain = self._best_gains.max(where=~in_tabu_list, initial=-np.inf) - epsilon
+        children = np.flatnonzero(self._best_gains >= least_gain)
+
+        gains = self._toggle_gains(children)
+        for one, other in tabu_list:
+            gains[one, children == other] = gains[other, children == one] = -np.inf
+
+        # Gains that differ only by rounding are a tie, and the first of them is taken.
+        ties_for_best = gains >= gains.max() - epsilon
+        parent, place = divmod(int(ties_for_best.argmax()), len(children))
+        return _Move(float(gains[parent, place]), parent, int(children[place]), is_reversal=False)
+
     def apply(self, move: _Move) -> None:
+        is_stale = np.zeros(self._scorer.size, bool)
+        if self._dag.arcs[move.parent, move.child]:
+            # Without this arc, an arc into its parent or an ancestor may no longer make a cycle.
+            is_stale |= self._dag.reach[:, move.parent]
+        changed = [move.child]
         self._toggle(move.parent, move.child)
         if move.is_reversal:
             self._toggle(move.child, move.parent)
-            self._update_gains([move.child, move.parent])
-        else:
-            self._update_gains([move.child])
+            changed.append(move.parent)
+        self._update_gains(changed)
+
+        is_stale[changed] = True
+        is_stale |= self._dag.reach[self._children, self._best_parents] & (
+            self._best_gains > -np.inf
+        )
+        self._update_best(np.flatnonzero(is_stale))
 
     def _toggle(self, parent: int, child: int) -> None:
         self.graph[child] ^= 1 << parent
@@ -178,6 +200,15 @@ class _Search:
             self._dag.remove(parent, child)
         else:
             self._dag.add(parent, child)
+
+    def _toggle_gains(self, children: Any) -> Array:
+        """The columns of some children's gains, with -inf for an arc that would make a cycle."""
+        return np.where(self._dag.reach[children].T, -np.inf, self._gains[:, children])
+
+    def _update_best(self, children: Any) -> None:
+        gains = self._toggle_gains(children)
+        self._best_parents[children] = gains.argmax(axis=0)
+        self._best_gains[children] = gains.max(axis=0)
 
     def _update_gains(self, children: Sequence[int]) -> None:
         """Work out the gain from adding or removing each arc into these variables."""

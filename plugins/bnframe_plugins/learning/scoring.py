@@ -11,13 +11,18 @@ is a list of each variable's mask of parents.
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bnframe.plugin import Array, Counts, Families, Task
 from bnframe_plugins.learning.gaussian_scoring import MAX_GROUPS, GaussianScorer
+
+if TYPE_CHECKING:
+    from bnframe_plugins.learning.likelihood_scoring import LikelihoodScorer
 
 MAX_FAMILY = 2**16  # cells in one table that a search or a test considers
 _MAX_REQUEST = 2**21  # cells in the counts of one request
@@ -36,7 +41,7 @@ def members(mask: int) -> list[int]:
 
 def mask_of(variables: Iterable[int]) -> int:
     """The mask of some distinct variables."""
-    return sum(1 << int(variable) for variable in variables)
+    return sum([1 << int(variable) for variable in variables])
 
 
 class Scorer:
@@ -57,6 +62,24 @@ class Scorer:
         self._cardinalities = np.array(task.cardinalities)
         self._cache: dict[tuple[int, int], float] = {}
         self._gaussians = GaussianScorer(task) if 0 in task.cardinalities else None
+        self._allowed = task.constraints.allowed.T.copy()  # by child, and then by parent
+        self._likelihoods: list[LikelihoodScorer | None] = [None] * self.size  # by child
+        if any(task.cardinalities):  # Only then is numba needed.
+            from bnframe_plugins.learning.likelihood_scoring import LikelihoodScorer
+
+            self._likelihoods = [LikelihoodScorer.of(task)] * self.size
+
+    def restricted(self, candidates: Sequence[int]) -> Scorer:
+        """A scorer for which each variable's parents must come from its mask of candidates."""
+        other = copy.copy(self)
+        other._allowed = np.zeros_like(self._allowed)
+        other._likelihoods = list(self._likelihoods)
+        for child, mask in enumerate(candidates):
+            parents, likelihoods = members(mask), self._likelihoods[child]
+            other._allowed[child, parents] = self._allowed[child, parents]
+            if likelihoods and self.task.cardinalities[child]:
+                other._likelihoods[child] = likelihoods.restricted(parents)
+        return other
 
     def total(self, graph: Sequence[int]) -> float:
         """The score of a whole graph."""
@@ -70,6 +93,12 @@ class Scorer:
             with_members = [(child, members(parents)) for child, parents in continuous]
             self._cache.update(zip(continuous, self._gaussians.scores(with_members)))
             unscored = [family for family in unscored if family not in self._cache]
+        for child, mask in unscored:
+            parents = members(mask)
+            likelihoods = self._likelihoods[child]
+            if likelihoods and self._cells(child, parents) <= MAX_FAMILY:
+                self._cache[child, mask] = likelihoods.score(child, parents)
+        unscored = [family for family in unscored if family not in self._cache]
         if unscored:
             requests = [Families(child, members(parents)) for child, parents in unscored]
             for family, counts in zip(unscored, self.task.rows.families(requests)):
@@ -84,12 +113,22 @@ class Scorer:
         requests = []
         positions = []  # for each request, the position of its family in `families`
         gains = [np.full(self.size, -np.inf) for _ in families]
-        for position, (child, parents) in enumerate(families):
+        for position, (child, mask) in enumerate(families):
+            if self.task.monitor.expired:
+                break
             if not self.task.cardinalities[child]:
-                if not self.task.monitor.expired:
-                    gains[position] = self._gaussian_gains(child, parents)
+                gains[position] = self._gaussian_gains(child, mask)
                 continue
-            for request in self._addition_requests(child, members(parents)):
+            parents = members(mask)
+            cells, likelihoods = self._cells(child, parents), self._likelihoods[child]
+            allowed = self._may_add(child, parents, cells)
+            if likelihoods and cells <= MAX_FAMILY and likelihoods.can_extend(cells):
+                score, found = likelihoods.score_and_gains(child, parents)
+                self._cache.setdefault((child, mask), score)
+                gains[position][likelihoods.candidates] = found
+                gains[position][~allowed] = -np.inf
+                continue
+            for request in self._addition_requests(child, parents, allowed, cells):
                 requests.append(request)
                 positions.append(position)
 
@@ -107,7 +146,7 @@ class Scorer:
         if len(parents) >= constraints.max_parents:
             return np.full(self.size, -np.inf)
         groups = math.prod(self.task.cardinalities[parent] or 1 for parent in parents)
-        allowed = constraints.allowed[:, child] & (self._cardinalities <= MAX_GROUPS // groups)
+        allowed = self._allowed[child] & (self._cardinalities <= MAX_GROUPS // groups)
         allowed[parents] = False
 
         scores = np.where(allowed, self._gaussians.scores_with_each(child, parents), -np.inf)
@@ -124,19 +163,14 @@ class Scorer:
         ]
         return scores - score
 
-    def _addition_requests(self, child: int, parents: list[int]) -> list[Families]:
+    def _addition_requests(
+        self, child: int, parents: list[int], allowed: Any, cells: int
+    ) -> list[Families]:
         """Requests to count a family with each parent that may be added to it.
 
         Each request begins with the family as it is, from which the gains are measured.
         """
-        constraints = self.task.constraints
-        if len(parents) >= constraints.max_parents:
-            return []
-        cells = math.prod(self.task.cardinalities[variable] for variable in (*parents, child))
-        allowed = constraints.allowed[:, child] & (self._cardinalities <= MAX_FAMILY // cells)
-        allowed[parents] = False
         candidates = np.flatnonzero(allowed).tolist()
-
         largest_table = min(cells * int(self._cardinalities.max()), MAX_FAMILY)
         per_request = max(_MAX_REQUEST // largest_table, 1)
         requests = []
@@ -144,6 +178,17 @@ class Scorer:
             batch = candidates[start : start + per_request]
             requests.append(Families(child, parents, [None, *batch]))
         return requests
+
+    def _may_add(self, child: int, parents: list[int], cells: int) -> Any:
+        """Which variables may be added to the parents of a discrete one."""
+        has_room = len(parents) < self.task.constraints.max_parents
+        most_states = MAX_FAMILY // cells if has_room else 0
+        allowed = self._allowed[child] & (self._cardinalities <= most_states)
+        allowed[parents] = False
+        return allowed
+
+    def _cells(self, child: int, parents: list[int]) -> int:
+        return math.prod([self.task.cardinalities[variable] for variable in (*parents, child)])
 
     def _count(self, requests: Sequence[Families]) -> Iterator[Counts]:
         """The counts for each request, until the time limit passes."""
