@@ -144,6 +144,6 @@ def no_stronger_than(effect: Array) -> Array:
 
 def normalised(rows: Array) -> Array:
     """A read-only copy of an array, scaled to sum to 1 along its last axis."""
-    scaled: Array = rows / rows.sum(axis=-1, keepdims=True)
-    scaled.flags.writeable = False
+    scaled: Array = rows / np.add.reduce(rows, -1, keepdims=True)
+    scaled.setflags(write=False)
     return scaled

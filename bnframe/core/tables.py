@@ -19,6 +19,7 @@ DENSE = "dense"
 
 ROUNDING = 1e-4  # a row whose sum is further from 1 gets a warning
 MAX_SUM_ERROR = 0.02  # a row whose sum is further from 1 is refused
+_FEW_CELLS = 48  # up to here, a loop checks a table sooner than NumPy does
 
 
 class Table(Tabular, np.ndarray[Any, np.dtype[np.float64]]):
@@ -110,6 +111,8 @@ def check_rows(
     With `normalize`, rows that do not sum to 1 are scaled in place. `describe_row` gives the
     words for the row at a position, for messages.
     """
+    if rows.size <= _FEW_CELLS and all(map(_is_distribution, rows.tolist())):
+        return
     with np.errstate(all="ignore"):
         sums = rows.sum(axis=-1)
     errors = abs(sums - 1)
@@ -140,3 +143,7 @@ def check_rows(
             f"{row} sums to {total:.6g}, not 1; correct it, or scale it with `normalize=True`",
             child.name,
         )
+
+
+def _is_distribution(row: list[float]) -> bool:
+    return abs(sum(row) - 1) <= ROUNDING and min(row) >= 0

@@ -64,6 +64,10 @@ def checked_distribution(
     `other_cells` is the size of the network's other distributions. The size is checked before
     a rule is called, so that a table that is too large is never allocated.
     """
+    shape = _shape(child, parents)
+    if type(given) is np.ndarray and all(shape):  # the commonest case, as files give it
+        check_table_size(child.name, shape, other_cells)
+        return _checked_numbers(as_array(given, child), shape, child, parents, normalize)
     if isinstance(given, Equation):
         if is_reordered(given.family, (*parents, child)):
             given = relabel_equation(given, (*parents, child))
@@ -192,6 +196,19 @@ def _checked_table(
 ) -> Array:
     shape = _shape(child, parents)
     table = as_array(_in_family_order(given, child, parents), child)
+    was_checked = isinstance(given, Table) and given.checked and given.ndim == len(shape)
+    return _checked_numbers(table, shape, child, parents, normalize, was_checked)
+
+
+def _checked_numbers(
+    table: Array,
+    shape: tuple[int, ...],
+    child: Variable,
+    parents: Sequence[Variable],
+    normalize: bool,
+    was_checked: bool = False,
+) -> Array:
+    """A table from an array that has no labels, and that may be scaled in place."""
     # A list of rows or a flat list has one reading; any other shape suggests swapped axes.
     row_count = math.prod(shape[:-1])
     if table.shape not in (shape, (row_count, shape[-1]), (row_count * shape[-1],)):
@@ -208,7 +225,6 @@ def _checked_table(
         return f"row {row_name(parents, key)} of {child.name}"
 
     rows = table.reshape(row_count, shape[-1])
-    was_checked = isinstance(given, Table) and given.checked and given.ndim == len(shape)
     if normalize or not was_checked:
         check_rows(rows, child, describe_row, normalize)
     return immutable(rows.reshape(shape))

@@ -151,13 +151,15 @@ class _Sampler:
         return imap(partial(self._draw_block, states), blocks)
 
     def _draw_block(self, states: Sequence[Any], rows: range) -> tuple[Any, Tally]:
-        generator = Generator(np.random.SFC64([self._seed, rows.start]))
+        source = np.random.SFC64([self._seed, rows.start])
+        state = source.state
         codes = np.empty((len(self._sizes), len(rows)), code_type(self._sizes.tolist()))
-        chances = np.empty(len(rows))
         for family, numbers in self._steps:
             draw = forward.draw_from_gate if isinstance(numbers, tuple) else forward.draw_from_table
-            draw(codes, family, self._sizes, numbers, generator.random(out=chances))
-        return pa.record_batch(self._columns(codes, states, generator), self._names), Tally()
+            draw(codes, family, self._sizes, numbers, state["state"]["state"])
+        source.state = state
+        columns = self._columns(codes, states, Generator(source))
+        return pa.record_batch(columns, self._names), Tally()
 
     def _columns(self, codes: Codes, states: Sequence[Any], generator: Generator) -> list[Any]:
         return [pa.DictionaryArray.from_arrays(*pair, safe=False) for pair in zip(codes, states)]
@@ -191,7 +193,8 @@ class _HybridSampler(_Sampler):
 def _numbers_for_kernel(distribution: Distribution) -> Any:
     """What `draw_from_table` takes for a table, or the pair that `draw_from_gate` takes."""
     if not isinstance(distribution, NoisyMax):
-        return thresholds(np.asarray(distribution))
+        ends = thresholds(np.asarray(distribution)).T.clip(0, 1)
+        return np.ceil(ends * forward.CHANCES).astype(np.uint64, order="C")
     at_most = no_stronger_than(distribution.rows.take(distribution.order, axis=-1))
     weaker_than = (at_most[:, 1:] / at_most[:, :1]).T
     return np.array(distribution.order), np.ascontiguousarray(weaker_than)

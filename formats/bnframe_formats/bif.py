@@ -9,7 +9,6 @@ changes slowest.
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import re
 import warnings
@@ -19,6 +18,7 @@ from typing import Any
 
 from bnframe import BnframeWarning, FormatError, Network, Variable
 from bnframe.plugin import Array, Export, Source, TableRule
+from bnframe_formats import plain_bif
 from bnframe_formats.shared import numbers
 from bnframe_formats.shared.adapting import (
     RESERVED_PROPERTY_KEYS,
@@ -73,6 +73,10 @@ class Reader:
         return _FIRST_BLOCK.search(source.head) is not None
 
     def read(self, source: Source) -> Network:
+        plain = plain_bif.read_network(source)
+        if plain is not None:
+            return plain
+
         document = _SYNTAX.parse(source.text)
         draft = Draft(source, document.line)
         headers = [_split_keyword(block.header) for block in document.root.blocks]
@@ -230,50 +234,9 @@ class _RowTable(KeyedTable):
         self._texts = rows
 
     def __call__(self, child: Variable, parents: Sequence[Variable]) -> Any:
-        # After a bad number, reading row by row finds the row that holds it.
-        with contextlib.suppress(numbers.EntryError):
-            table = _read_rows_at_once(self._texts, child, parents)
-            if table is not None:
-                return table
-        return super().__call__(child, parents)
-
-
-def _read_rows_at_once(rows: list[str], child: Variable, parents: Sequence[Variable]) -> Any:
-    """The table, or None if the rows must be read one by one.
-
-    This works if every row is there, each state is one word, and the keys come in one of the two
-    usual orders. The words of all the rows then form a grid, whose columns are slices:
-
-        ( yes low  ) 0.1 0.9
-        ( yes high ) 0.2 0.8
-    """
-    words = " ".join(rows).replace(",", " ").replace("(", "( ").replace(")", " ) ").split()
-    key_length = len(parents) + 2  # with the parentheses
-    row_length = key_length + len(child.states)
-    if len(rows) != numbers.row_count(parents) or len(words) != len(rows) * row_length:
-        return None
-
-    key_columns = [words[column::row_length] for column in range(key_length)]
-    order = _order_of_keys(list(zip(*key_columns)), parents)
-    if order is None:
-        return None
-    # Delete the first column until only numbers are left. Each time, the rows get shorter.
-    for deleted in range(key_length):
-        del words[:: row_length - deleted]
-    return numbers.flat_table(words, order)(child, parents)
-
-
-def _order_of_keys(
-    keys: list[tuple[str, ...]], parents: Sequence[Variable]
-) -> numbers.Order | None:
-    """The order of rows with these keys, which include their parentheses, if it is a usual one."""
-    choices = [("(",), *(parent.states for parent in parents), (")",)]
-    first_parent_fastest = [key[::-1] for key in itertools.product(*reversed(choices))]
-    if keys == first_parent_fastest:
-        return "parents-reversed"
-    if keys == list(itertools.product(*choices)):
-        return "child-last"
-    return None
+        family_states = [variable.states for variable in (*parents, child)]
+        table = plain_bif.read_table(";".join(self._texts) + ";", family_states)
+        return super().__call__(child, parents) if table is None else table
 
 
 def _split_rows(

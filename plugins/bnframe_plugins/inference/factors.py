@@ -17,6 +17,8 @@ No factor exceeds 1, so a term lost to underflow is below 1e-308 and cannot show
 Below it the work is done again in logarithms, which also tells improbable from impossible.
 """
 
+_FEW_CELLS = 256  # Up to here one call of NumPy beats several, though it does more for each cell.
+
 
 class Factor(NamedTuple):
     """A table with one axis for each variable of its scope."""
@@ -73,6 +75,8 @@ def peak(logs: Array, axis: int | tuple[int, ...]) -> Array:
 
 def log_sum(logs: Array, axis: int | tuple[int, ...]) -> Array:
     """The logarithm of the sum of numbers given by their logarithms."""
+    if logs.size <= _FEW_CELLS:
+        return np.logaddexp.reduce(logs, axis)  # type: ignore[no-any-return]
     highest = peak(logs, axis)
     total: Array = log(np.exp(logs - highest).sum(axis)) + highest.squeeze(axis)
     return total

@@ -24,13 +24,15 @@ at once. For the other backends that axis has length 1.
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bnframe.plugin import Array, Model, Query
-from bnframe_plugins.inference.factors import Factor, log, log_sum, peak
+from bnframe_plugins.inference.factors import Factor, log, log_sum
 
 # Stands for a message that has not been sent. It is log 1, and broadcasts to any shape.
 _UNIFORM_MESSAGE = np.zeros((1, 1))
@@ -73,11 +75,12 @@ class Region:
         """The parents and children of a variable."""
         return self.parents[variable] + self.children[variable]
 
+    @cached_property
     def spanning_forest(self) -> dict[int, int | None]:
-        """Pick a root in each connected part, and search breadth first, along arcs either way.
+        """Each variable's neighbour on the way to its root, or None for a root.
 
-        Returns each variable's neighbour on the way to its root, or None for a root. A variable
-        comes after that neighbour in the dict.
+        Each connected part has a root, and is searched breadth first, along arcs either way. So a
+        variable comes after that neighbour in the dict.
         """
         towards_root: dict[int, int | None] = {}
         for root in self.variables:
@@ -98,7 +101,7 @@ class Region:
         sizes = self.model.cardinalities
         total = 0
         for variable, parents in self.parents.items():
-            rows = int(np.prod([sizes[parent] for parent in parents]))
+            rows = math.prod([sizes[parent] for parent in parents])
             # A table is read once for π(x), once to take in λ(x), and once for each parent.
             passes = 2 + len(parents)
             total += passes * rows * sizes[variable]
@@ -165,24 +168,23 @@ class Messages:
 
         # The λ message to a parent is P(x | parents) λ(x), times the π messages from the other
         # parents, summed over x and over those other parents.
-        if any(parent in receivers for parent in parents):
+        if not set(parents).isdisjoint(receivers):
             table = self.tables[variable]
             likelihood = log_sum(table + _along_axis(self.diagnostic(variable), -1, table), -1)
-            # The axis of x has been summed out, so the π messages drop it too.
-            pi_messages = [message[..., 0] for message in self._pi_from_parents(variable)]
-            products = _leave_one_out(likelihood, pi_messages)
-            for axis, (parent, product) in enumerate(zip(parents, products), start=1):
-                if parent not in receivers:
-                    continue
-                other_axes = (*range(1, axis), *range(axis + 1, product.ndim))
-                if other_axes:
-                    yield parent, log_sum(product, other_axes)
-                else:
-                    yield parent, product
+            if len(parents) == 1:
+                yield parents[0], likelihood
+            else:
+                # The axis of x has been summed out, so the π messages drop it too.
+                pi_messages = [message[..., 0] for message in self._pi_from_parents(variable)]
+                products = _leave_one_out(likelihood, pi_messages)
+                for axis, (parent, product) in enumerate(zip(parents, products), start=1):
+                    if parent in receivers:
+                        other_axes = (*range(1, axis), *range(axis + 1, product.ndim))
+                        yield parent, log_sum(product, other_axes)
 
         # The π message to a child is π(x), times the variable's own finding, times the λ messages
         # from the other children.
-        if any(child in receivers for child in children):
+        if not set(children).isdisjoint(receivers):
             support = self.causal(variable) + self.findings[variable]
             products = _leave_one_out(support, self._lambda_from_children(variable))
             for child, product in zip(children, products):
@@ -206,21 +208,21 @@ class Messages:
 
 def rescale(message: Array) -> tuple[Array, Array]:
     """Divide a message by its largest entry. Returns the result and the logarithm of that entry."""
-    return message - peak(message, -1), message.max(-1)
+    highest = np.maximum.reduce(message, -1, keepdims=True)
+    return message - np.maximum(highest, -1e300), highest[..., 0]  # A message of zeros stays so.
 
 
 def _log_tables(region: Region, known_states: Mapping[int, Any]) -> dict[int, Array]:
     """Each variable's table, sliced at the states of the parents whose arcs the region dropped."""
     model = region.model
-    tables = {}
+    with np.errstate(divide="ignore"):
+        tables = {each: np.log(model.tables[each][np.newaxis]) for each in region.variables}
     for variable, free_parents in region.parents.items():
-        table = log(model.tables[variable])
-        known_parents = [parent for parent in model.parents[variable] if parent not in free_parents]
-        if not known_parents:
-            tables[variable] = table[np.newaxis]
+        if len(free_parents) == len(model.parents[variable]):
             continue
+        known_parents = [parent for parent in model.parents[variable] if parent not in free_parents]
         axes = [*known_parents, *free_parents, variable]
-        table = Factor(model.family(variable), table).along(axes)
+        table = Factor(model.family(variable), tables[variable][0]).along(axes)
         # Indexing with an array for each known parent turns their axes into one, the axis of
         # instantiations. A parent that is not in `known_states` has the single state 0.
         states = tuple(known_states.get(parent, [0]) for parent in known_parents)
@@ -231,6 +233,7 @@ def _log_tables(region: Region, known_states: Mapping[int, Any]) -> dict[int, Ar
 def _log_findings(region: Region, known_states: Mapping[int, Any]) -> dict[int, Array]:
     """Each variable's weights: 0 for a state that is ruled out, else 1, times any likelihood."""
     likelihood = region.query.likelihood
+    no_findings = {size: np.zeros((1, size)) for size in set(region.model.cardinalities)}
     findings = {}
     for variable in region.variables:
         size = region.model.cardinalities[variable]
@@ -238,7 +241,7 @@ def _log_findings(region: Region, known_states: Mapping[int, Any]) -> dict[int, 
             is_known_state = np.arange(size) == known_states[variable][:, np.newaxis]
             finding = np.where(is_known_state, 0.0, -np.inf)
         else:
-            finding = np.zeros((1, size))
+            finding = no_findings[size]
         if variable in likelihood:
             finding = finding + log(likelihood[variable])
         findings[variable] = finding

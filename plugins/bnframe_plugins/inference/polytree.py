@@ -76,7 +76,7 @@ def propagate(messages: Messages) -> Array:
     Returns log P(findings) for each instantiation.
     """
     region = messages.region
-    towards_root = region.spanning_forest()
+    towards_root = region.spanning_forest
 
     # Collect. P(findings) is the product of the roots' total beliefs and of all the factors that
     # were divided out of the messages on the way.
@@ -98,6 +98,8 @@ def propagate(messages: Messages) -> Array:
 
     # Distribute.
     for variable, inward in towards_root.items():
+        if variable not in needs_message:
+            continue
         outward = needs_message.intersection(region.neighbours(variable)) - {inward}
         for receiver, message in messages.outgoing(variable, outward):
             rescaled, _ = rescale(message)
@@ -108,7 +110,7 @@ def propagate(messages: Messages) -> Array:
 def _loop_free_region(model: Model, query: Query) -> Region:
     """The region of a query. Raises `DeclinedError`, which shows a loop, if it has any."""
     region = Region(model, query)
-    towards_root = region.spanning_forest()
+    towards_root = region.spanning_forest
     for child, parents in region.parents.items():
         for parent in parents:
             if towards_root[child] == parent or towards_root[parent] == child:
