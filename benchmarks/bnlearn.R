@@ -14,6 +14,10 @@ if (arguments[1] == "sample") {
     time <- seconds(graph <- search(rows, score = "bic"))
     report(time, graph, score(graph, rows, type = "bic"))
   }
+} else if (arguments[1] == "hc") {
+  rows <- rows_in(arguments[2])
+  time <- seconds(graph <- hc(rows, score = "bic"))
+  report(time, graph, score(graph, rows, type = "bic"))
 } else if (arguments[1] == "gaussian") {
   rows <- read.csv(arguments[2], check.names = FALSE)
   for (search in list(hc, tabu)) {

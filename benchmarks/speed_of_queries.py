@@ -2,13 +2,25 @@
 
 import itertools
 import statistics
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pyagrum
 
 import bnframe as bf
 from bnframe_peers import to_pgmpy, to_pyagrum
-from common import cases, header, leaves, load, median_time, row, standard_networks, timed
+from common import (
+    cases,
+    header,
+    interleaved_times,
+    leaves,
+    load,
+    median_time,
+    row,
+    standard_networks,
+    timed,
+)
 
 NOT_TIMED = {"cancer", "earthquake", "survey", "sachs", "link", "munin1"}
 """Toys, and the two that pyAgrum does not finish quickly."""
@@ -153,3 +165,17 @@ def samplers(folder):
             for own in errors.values()
         ]
         row(name, *means, "" if any(isinstance(m, str) for m in means) else means[1] / means[0])
+
+
+def threads(folder):
+    network = load(folder, "munin")
+    ask = partial(all_marginals, bf.prepare(network))
+    findings = cases(network, leaves(network)[::2], 20)
+
+    def on_threads(count):
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(ask, findings))
+
+    one, two = interleaved_times([partial(on_threads, count) for count in (1, 2)], 11)
+    header("20 queries on one engine", "1 thread, ms", "2 threads, ms", "times faster")
+    row("munin", 1e3 * one, 1e3 * two, one / two)

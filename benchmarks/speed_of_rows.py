@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,10 @@ from bnframe_peers import to_pyagrum
 from common import (
     BNFRAME,
     bnlearn,
+    cases,
     header,
     interleaved_times,
+    leaves,
     load,
     measured,
     median_time,
@@ -26,6 +29,16 @@ from common import (
 )
 
 MILLION = 1_000_000
+
+# It reads the rows, and writes them with as many more columns as `predict` adds for `BP`.
+PYARROW_SCRIPT = """
+import sys, numpy, pyarrow.csv
+rows = pyarrow.csv.read_csv(sys.argv[1])
+rows = rows.append_column("predicted", rows[0])
+for number, column in enumerate(numpy.random.default_rng(0).random((4, len(rows)))):
+    rows = rows.append_column(f"p{number}", [column])
+pyarrow.csv.write_csv(rows, sys.argv[2], pyarrow.csv.WriteOptions(quoting_style="none"))
+"""
 
 
 def on_threads(count, job):
@@ -59,6 +72,39 @@ def predict(folder):
         times = interleaved_times([partial(on_threads, count, job) for count in (1, 2)])
         ours = [MILLION / seconds for seconds in times]
         row(name, theirs, *ours, ours[1] / ours[0], ours[1] / theirs)
+
+
+def record(folder):
+    network = load(folder, "alarm")
+    engine = bf.prepare(network)
+    [evidence] = cases(network, leaves(network), 1)
+    jobs = [
+        lambda: engine.query("HYPOVOLEMIA", evidence=evidence)["HYPOVOLEMIA"],
+        lambda: engine.predict(evidence, "HYPOVOLEMIA"),
+    ]
+    querying, predicting = interleaved_times(jobs, 2001)
+    header("one record, as a dict", "`query` µs", "`predict` µs", "ratio")
+    row("alarm", 1e6 * querying, 1e6 * predicting, predicting / querying)
+
+
+def csv(folder):
+    alarm = path_of(folder, "alarm")
+    with tempfile.TemporaryDirectory() as work:
+        rows, out = Path(work, "rows.csv"), Path(work, "out.csv")
+        bf.sample(bf.load(alarm), MILLION, out=rows)
+        commands = {
+            "the pyarrow script": [sys.executable, "-c", PYARROW_SCRIPT, rows, out],
+            "`predict`": [BNFRAME, "predict", alarm, rows, out, "-t", "BP"],
+        }
+        runs = {title: [] for title in commands}
+        for _ in range(3):
+            for title, command in commands.items():
+                out.unlink(missing_ok=True)
+                runs[title].append(measured(*command))
+    medians = {title: sorted(figures)[1] for title, figures in runs.items()}
+    header("a million rows of alarm, as CSV", "s", "MiB", "ratio of times")
+    for title, (seconds, peak) in medians.items():
+        row(title, seconds, peak, seconds / medians["the pyarrow script"][0])
 
 
 def sample(folder):

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
 from bnframe.core.errors import QueryError, listing
 from bnframe.core.mixtures import Mixture
 from bnframe.core.network import Network
@@ -16,6 +18,7 @@ from bnframe.core.variables import Variable
 from bnframe.diagnosis.disagreement import conflict_among, describe_conflict
 from bnframe.diagnosis.estimates import ExactnessTracker
 from bnframe.diagnosis.quadrature import on_common_points
+from bnframe.diagnosis.retraction import retract_each
 from bnframe.diagnosis.separation import active_paths
 from bnframe.diagnosis.targets import check_unobserved
 from bnframe.inference.dispatch import Dispatcher
@@ -95,7 +98,7 @@ class Account(Result):
 
 
 def explain(network: Network, dispatcher: Dispatcher, target: int, findings: Findings) -> Account:
-    """Explain the target's posterior under some findings, with a query for each of them."""
+    """Explain the target's posterior under some findings, by leaving out each of them in turn."""
     variables = list(network.values())
     tracker = ExactnessTracker()
 
@@ -116,6 +119,14 @@ def explain(network: Network, dispatcher: Dispatcher, target: int, findings: Fin
     visits = active_paths(model, target, given_all.observed, given_all.likelihood)
     connected = {visit.variable for visit in visits}
 
+    # A fixed distribution and a policy are found anew for the findings that remain, and an
+    # intervention takes arcs with it. Where none is in the way, one pass serves many findings.
+    retracted = {}
+    are_plain = not findings.fixed and not dispatcher.has_decisions
+    if are_plain and tracker.exact and isinstance(posterior, Mapping):
+        observed = [v for v in (*findings.evidence, *findings.likelihood) if v in connected]
+        retracted = retract_each(given_all, target, np.array(list(posterior.values())), observed)
+
     impacts = []
     for position in findings.keywords:
         name, text = (
@@ -125,7 +136,10 @@ def explain(network: Network, dispatcher: Dispatcher, target: int, findings: Fin
         without = posterior
         # Leaving out an intervention restores arcs, so it can matter even if it is d-separated.
         # So can any finding in a diagram, by changing the policy.
-        if position in connected or position in findings.do or dispatcher.has_decisions:
+        can_matter = position in connected or position in findings.do or dispatcher.has_decisions
+        if position in retracted:
+            without = dict(zip(variables[target].states, retracted[position].tolist()))
+        elif can_matter:
             try:
                 without = belief_without([position])
             except QueryError:

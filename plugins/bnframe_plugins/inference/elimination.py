@@ -35,6 +35,8 @@ CAPABILITIES = frozenset({"exact", "joint", "mpe", "posterior"})
 # Where an assignment does not take the best state: pairs of a place in the decoding order and the
 # state taken there, by increasing place.
 _Deviations = tuple[tuple[int, int], ...]
+# A variable's best state, and each other possible state with the log-probability that it loses.
+_Choices = tuple[int, list[tuple[int, float]]]
 
 
 class Eliminator:
@@ -127,6 +129,7 @@ class _Buckets:
         self._position = {variable: place for place, variable in enumerate(self.separators)}
         self._buckets: dict[int, list[Factor]] = {variable: [] for variable in self.separators}
         self._log_constants: list[float] = []
+        self._known_choices: dict[tuple[int, ...], _Choices] = {}
         for factor in factors:
             self._put_in_bucket(Factor(factor.scope, log(factor.table)), from_maximising=False)
         for variable, separator in self.separators.items():
@@ -166,6 +169,7 @@ class _Buckets:
         # A candidate's loss is minus its log-probability, so the heap gives the best one first.
         candidates: list[tuple[float, _Deviations]] = [(-self._log_best, ())]
         still_wanted = count
+        worst_wanted = math.inf  # Enough candidates are known that lose no more than this.
         while candidates and still_wanted > 0:
             loss, deviations = heapq.heappop(candidates)
             still_wanted -= 1
@@ -173,29 +177,36 @@ class _Buckets:
             last_deviation = max(forced_states, default=-1)
 
             states = dict(self.known)
-            successors = []
             for place, variable in enumerate(order):
-                scores = self._scores(variable, states)
-                chosen = forced_states.get(place, int(scores.argmax()))
-                states[variable] = chosen
+                best, extra_losses = self._choices(variable, states)
+                states[variable] = forced_states.get(place, best)
                 if still_wanted == 0 or place <= last_deviation:
                     continue
-                extra_losses = (scores[chosen] - scores).tolist()
-                for state, extra_loss in enumerate(extra_losses):
-                    if state != chosen and extra_loss < math.inf:
-                        successors.append((loss + extra_loss, (*deviations, (place, state))))
+                for state, extra_loss in extra_losses:
+                    if loss + extra_loss <= worst_wanted:
+                        successor = (*deviations, (place, state))
+                        heapq.heappush(candidates, (loss + extra_loss, successor))
 
-            for successor in heapq.nsmallest(still_wanted, successors):
-                heapq.heappush(candidates, successor)
+            if 0 < 2 * still_wanted < len(candidates):
+                candidates = heapq.nsmallest(still_wanted, candidates)  # sorted, so still a heap
+                worst_wanted = candidates[-1][0]
             yield states, -loss
 
-    def _scores(self, variable: int, states: Mapping[int, int]) -> Array:
-        """The logarithm of the product of a bucket, at these states of its separator."""
-        first, *others = self._buckets[variable]
-        scores = first.given(states).table
-        for factor in others:
-            scores = scores + factor.given(states).table
-        return scores
+    def _choices(self, variable: int, states: Mapping[int, int]) -> _Choices:
+        """What a variable's bucket says, at these states of its separator."""
+        key = (variable, *[states[other] for other in self.separators[variable]])
+        if key not in self._known_choices:
+            first, *others = self._buckets[variable]
+            scores = first.given(states).table
+            for factor in others:
+                scores = scores + factor.given(states).table
+            best = int(scores.argmax())
+            extra_losses = []
+            for state, extra_loss in enumerate((scores[best] - scores).tolist()):
+                if state != best and extra_loss < math.inf:
+                    extra_losses.append((state, extra_loss))
+            self._known_choices[key] = best, extra_losses
+        return self._known_choices[key]
 
     def _put_in_bucket(self, factor: Factor, from_maximising: bool) -> None:
         """Give a factor to the bucket of whichever of its variables is eliminated first."""
