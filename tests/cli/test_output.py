@@ -63,8 +63,10 @@ def test_a_damaged_or_full_cache_of_kernels_is_only_slower(tmp_path):
     settings = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     arguments = ("sample", BURGLARY, "-", "-n", "3")
     first = run(*arguments, **settings)
-    [index] = tmp_path.rglob("*.nbi")
-    index.write_bytes(b"")
+    indexes = list(tmp_path.rglob("*.nbi"))
+    assert indexes
+    for index in indexes:
+        index.write_bytes(b"")
     again = run(*arguments, room=100, **settings)
     assert (again.returncode, again.stderr, again.stdout) == (0, "", first.stdout)
 

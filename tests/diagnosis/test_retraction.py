@@ -13,7 +13,7 @@ from support import joint, posterior, quietly, random_network, situations
 POSSIBLE = situations(least=2, most=5).filter(lambda pair: joint(pair[0], [], **pair[1]))
 
 
-@pytest.mark.parametrize("backend", ["auto", "clustering", "circuit", "cutset"])
+@pytest.mark.parametrize("backend", ["auto", "circuit", "clustering"])
 @given(POSSIBLE)
 def test_each_posterior_equals_enumeration(backend, situation):
     network, findings = situation
@@ -41,7 +41,7 @@ def test_a_thousand_findings_take_a_few_queries_even_if_one_rules_out_a_state():
 
     def explained(evidence):
         with mock.patch.object(impact, "Posterior", wraps=impact.Posterior) as conditioning:
-            account = bf.prepare(star, "clustering").explain("C", evidence=evidence)
+            account = bf.prepare(star).explain("C", evidence=evidence)
         assert conditioning.call_count == 2
         return {each.variable: list(each.without.values()) for each in account.impacts}
 

@@ -12,7 +12,15 @@ from hypothesis import strategies as st
 import bnframe as bf
 from bnframe.plugin import Batch, Preparation
 from bnframe_plugins.inference.circuit.backend import Compiled
-from support import mass_and_posteriors, networks, quietly, random_network, standard, worlds
+from support import (
+    BURGLARY,
+    mass_and_posteriors,
+    networks,
+    quietly,
+    random_network,
+    standard,
+    worlds,
+)
 
 PLANS = {
     "slices": {"max_sliced_terms": 1e18, "has_lanes": False},
@@ -75,7 +83,7 @@ def test_auto_compiles_even_a_small_network_for_many_rows(name):
 
 
 def test_an_answer_that_has_been_read_is_pickled_whole():
-    network = bf.load("examples/burglary.bif")
+    network = bf.load(BURGLARY)
     answer = bf.prepare(network, "circuit").query(evidence={"Alarm": "yes"})
     read = {name: answer[name] for name in answer}
     assert dict(pickle.loads(pickle.dumps(answer))) == read

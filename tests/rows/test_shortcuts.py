@@ -15,9 +15,9 @@ from bnframe.querying import engine as engine_module
 from bnframe.querying import forward, records
 from bnframe.rows import delimited
 from bnframe.rows.csv_output import encode_csv
-from support import posterior, quietly, told
+from support import BURGLARY, posterior, quietly, told
 
-BURGLARY = bf.load("examples/burglary.bif")
+NETWORK = bf.load(BURGLARY)
 CELLS = st.sampled_from(["yes", "no", None, "", "?", "YES", " no", "maybe", True, 0, float("nan")])
 
 
@@ -35,7 +35,7 @@ def outcome(engine, rows):
 
 @given(st.dictionaries(st.sampled_from(["Alarm", "johncalls", "MaryCalls", "id"]), CELLS))
 def test_one_record_gives_the_table_and_notes_of_the_general_way(record):
-    engine = bf.prepare(BURGLARY, "clustering")
+    engine = bf.prepare(NETWORK, "clustering")
     with mock.patch.object(records, "_record_in", return_value=None):
         expected = outcome(engine, [record])
     assert outcome(engine, [record]) == expected
@@ -43,10 +43,10 @@ def test_one_record_gives_the_table_and_notes_of_the_general_way(record):
 
 def test_a_plain_record_is_scored_without_reading_a_table():
     record = {"JohnCalls": "yes", "MaryCalls": "no"}
-    engine = bf.prepare(BURGLARY, "clustering")
+    engine = bf.prepare(NETWORK, "clustering")
     with mock.patch.object(engine_module.Dispatcher, "batch", side_effect=AssertionError):
         [row] = quietly(engine.predict, record, "Burglary").to_pylist()
-    expected = posterior(BURGLARY, "Burglary", evidence=record)["yes"]
+    expected = posterior(NETWORK, "Burglary", evidence=record)["yes"]
     assert row["P(Burglary=yes)"] == pytest.approx(expected)
 
 
@@ -67,7 +67,7 @@ def test_a_file_reads_alike_wherever_it_is_cut(
     path.write_bytes(text.getvalue().rstrip().encode(encoding))
 
     monkeypatch.setattr(delimited, "_PIECE_BYTES", piece_bytes)
-    table = quietly(bf.prepare(BURGLARY, "clustering").predict, path, "Burglary")
+    table = quietly(bf.prepare(NETWORK, "clustering").predict, path, "Burglary")
     assert [list(row.values())[:3] for row in table.to_pylist()] == rows
 
 

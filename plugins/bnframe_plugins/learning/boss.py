@@ -67,7 +67,9 @@ class Boss:
                 best = candidate
 
         polished = climb(scorer, fit_of(best.graph).parents, report=False)
-        return fit_of(max(polished, first_graph, key=scorer.total))
+        # Equivalent graphs differ in score by rounding alone, which must not choose between them.
+        is_worse = scorer.total(polished) < scorer.total(first_graph) - scorer.epsilon
+        return fit_of(first_graph if is_worse else polished)
 
 
 class _Relocation(NamedTuple):
