@@ -1,10 +1,11 @@
-"""Placing a network's nodes, by Graphviz or from the positions that its file stored."""
+"""Placing a network's nodes, by Graphviz, in layers of our own, or as its file stored them."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,14 @@ from bnframe.core.errors import TooLargeError, missing_extra, muted
 from bnframe.core.limits import MAX_DRAWN
 from bnframe.core.network import Network
 from bnframe.core.tables import Array
+from bnframe.drawing.layers import layered_centres
 
 _POINTS_PER_INCH = 72
 _GAP = 22  # points between nodes placed from stored positions
+_LAYER_GAPS = (_GAP, 60)  # points between the nodes of a layer, and between layers
 _MARGIN = 0.2  # inches
 _PAGE_WIDTH = 1500  # points, past which text is too small to read when fitted to a page
-_MANY_NODES = 250  # past which a tidier layout takes too long
+_MANY_NODES = 250  # past which Graphviz's own layout takes too long
 _MAX_AREA_RATIO = 60  # of a picture to its nodes, past which it is nearly all empty space
 _LOCK = threading.Lock()  # Graphviz keeps its state in globals
 
@@ -113,9 +116,6 @@ class Diagram:
             nodesep=0.3, ranksep=0.6, pad=_MARGIN, outputorder="edgesfirst", **graph_attributes
         )
         graph.edge_attr.update(color="#6b7785", arrowsize=0.8)
-        is_large = len(nodes) > _MANY_NODES or len(self.arcs) > 2 * _MANY_NODES
-        if is_large:  # Fewer passes and straight arcs are quicker.
-            graph.graph_attr.update(nslimit=1, nslimit1=2, mclimit=0.3, splines="line")
         for name, attributes in nodes.items():
             graph.add_node(self._ids[name], **attributes)
         for parent, child in self.arcs:
@@ -123,12 +123,20 @@ class Diagram:
 
         stored = [network[name].position for name in nodes]
         each_has_its_own_position = None not in stored and len(set(stored)) == len(stored)
+        is_large = len(nodes) > _MANY_NODES or len(self.arcs) > 2 * _MANY_NODES
         with _LOCK, muted(RuntimeWarning):
-            graph.layout("dot")  # this also measures the nodes
+            centres = None
             if len(nodes) > 1 and each_has_its_own_position:
-                self._use_positions(np.array(stored), splines="line" if is_large else "true")
-            elif not is_large:
+                centres = _spread_apart(np.array(stored), self._sizes)
+            if centres is None and is_large:
+                centres = layered_centres(self._parents(), self._sizes + _LAYER_GAPS)
+
+            if centres is None:
+                graph.graph_attr["splines"] = "true"
+                graph.layout("dot")
                 self._turn_if_too_wide()
+            else:
+                self._move_nodes(centres, splines="line" if is_large else "true")
 
     def node(self, name: str) -> Any:
         """The Graphviz attributes of a variable's node."""
@@ -175,41 +183,51 @@ class Diagram:
             self._graph.graph_attr.update(rankdir="LR", ranksep=0.9)
             self._graph.layout("dot")
 
-    def _use_positions(self, positions: Array, splines: str) -> None:
-        """Move the nodes to the stored arrangement, unless that would be mostly empty space."""
+    def _parents(self) -> list[list[int]]:
+        """The parents of each node, as positions among the nodes."""
+        positions = {name: position for position, name in enumerate(self._ids)}
+        parents: list[list[int]] = [[] for _ in positions]
+        for parent, child in self.arcs:
+            parents[positions[child]].append(positions[parent])
+        return parents
+
+    @cached_property
+    def _sizes(self) -> Array:
+        """The width and height of each node. Graphviz tells them only after a layout."""
+        self._move_nodes(np.zeros((len(self._ids), 2)), splines="none")
         nodes = [self.node(name) for name in self._ids]
         inches = [(float(node["width"]), float(node["height"])) for node in nodes]
-        sizes = _POINTS_PER_INCH * np.array(inches)
-        centres = _spread_apart(positions, sizes)
-        picture_area = np.prod(np.ptp(centres, axis=0) + sizes.max(axis=0))
-        if picture_area > _MAX_AREA_RATIO * sizes.prod(axis=1).sum():
-            return  # some stored positions nearly coincide
+        sizes: Array = _POINTS_PER_INCH * np.array(inches)
+        return sizes
 
-        for node, (x, y) in zip(nodes, centres.tolist()):
-            node["pos"] = f"{x:.1f},{-y:.1f}"
-        for arc in self.arcs:
-            self.arc(*arc)["pos"] = ""
+    def _move_nodes(self, centres: Array, splines: str) -> None:
+        for name, (x, y) in zip(self._ids, centres.tolist()):
+            self.node(name)["pos"] = f"{x:.1f},{-y:.1f}"
         self._graph.graph_attr.update(splines=splines, bb="", lp="", esep="+6")
-        self._graph.layout("nop")  # this keeps the nodes in place, and routes the arcs again
+        self._graph.layout("nop")  # This keeps the nodes in place, and routes the arcs.
 
 
-def _spread_apart(positions: Array, sizes: Array) -> Array:
-    """Stretch an arrangement along each axis, just until boxes of these sizes are apart."""
+def _spread_apart(positions: Array, sizes: Array) -> Array | None:
+    """Stretch an arrangement along each axis, just until boxes of these sizes are apart.
+
+    It is None if the picture would be mostly empty space, because some positions nearly coincide.
+    """
     positions = (positions - positions.min(axis=0)) / np.ptp(positions, axis=0).max()
-    first, second = np.triu_indices(len(sizes), 1)
-    distances_needed = (sizes[first] + sizes[second]) / 2 + _GAP
-    distances = np.maximum(np.abs(positions[first] - positions[second]), 1e-12)
-    stretches_needed = distances_needed / distances
 
     # Try stretching y from half to twice as much as x, and keep what gives the least area.
-    candidates = []
-    for ratio in 2 ** np.linspace(-1, 1, 9):
-        proportions = np.array([1, ratio])
+    ratios = 2 ** np.linspace(-1, 1, 9)[:, np.newaxis]
+    factors = np.zeros(len(ratios))
+    for box in range(1, len(sizes)):
+        distances_needed = (sizes[:box] + sizes[box]) / 2 + _GAP
+        distances = np.maximum(np.abs(positions[:box] - positions[box]), 1e-12)
+        along_x, along_y = (distances_needed / distances).T
         # Two boxes are apart as soon as they are apart along either axis.
-        factor_for_each_pair = (stretches_needed / proportions).min(axis=1)
-        candidates.append(proportions * factor_for_each_pair.max())
-    centres: Array = positions * min(candidates, key=np.prod)
-    return centres
+        factors = np.maximum(factors, np.minimum(along_x, along_y / ratios).max(axis=1))
+    stretches = [(factor, factor * ratio) for factor, ratio in zip(factors, ratios[:, 0])]
+    centres: Array = positions * min(stretches, key=np.prod)
+
+    picture_area = np.prod(np.ptp(centres, axis=0) + sizes.max(axis=0))
+    return centres if picture_area <= _MAX_AREA_RATIO * sizes.prod(axis=1).sum() else None
 
 
 def _parse_points(text: str) -> list[Point]:

@@ -59,9 +59,9 @@ class Card {
   // Note what is to be shown, and say if it already is. Most changes leave most of a large network
   // as it looks, and the DOM is the slow part.
   hasLook(look) {
-    const isSame = JSON.stringify(look) === this.look;
+    const before = this.look;
     this.look = JSON.stringify(look);
-    return isSame;
+    return this.look === before;
   }
 
   markFinding(finding) {
