@@ -208,3 +208,29 @@ def test_a_large_network_opens_at_a_size_that_can_be_read(browser):
         assert len(in_sight) >= 5
         assert min(in_sight) > 16
         assert explorer.page.is_visible("#overview")
+
+
+def test_no_card_of_a_large_network_is_seen_with_old_numbers(browser, tmp_path):
+    names = [f"X{number}" for number in range(150)]
+    copies = {name: [[1, 0], [0, 1]] for name in names[1:]}
+    chain = [bf.Variable(name, ["a", "b"], names[:n][-1:]) for n, name in enumerate(names)]
+    bf.save(bf.Network(chain, {"X0": [0.5, 0.5], **copies}), tmp_path / "chain.json")
+    numbers_of_a = """[...document.querySelectorAll('[data-state="a"] .number')]
+      .map(number => number.textContent)"""
+    with exploring(browser, tmp_path / "chain.json") as explorer:
+        page = explorer.page
+
+        def observe(state, and_then):
+            """The numbers in the moment after the answer came, and after a script has run."""
+            return page.evaluate(f"""async () => {{
+              const changed = new Promise(done =>
+                new MutationObserver(done).observe(document.body, {{ attributes: true }}));
+              document.querySelector('[data-name="X0"] [data-state="{state}"]').click();
+              await changed;
+              {and_then};
+              return {numbers_of_a};
+            }}""")
+
+        assert set(observe("a", "")) > {"100.0%"}
+        page.wait_for_function(f"() => {numbers_of_a}.every(text => text === '100.0%')")
+        assert set(observe("b", "document.getElementById('fit').click()")) == {"0.0%"}

@@ -5,10 +5,15 @@ import { DecisionCard, NumberCard, StatesCard, UtilityCard } from "./cards.js";
 import { $, shape } from "./dom.js";
 
 const CARDS = { decision: DecisionCard, utility: UtilityCard };
+const CARDS_AT_ONCE = 100; // On a board with more, those that are out of sight get their numbers later.
+const LATER = { delay: 300, cards: 25 }; // milliseconds before the first of them, and how many in a turn
 
 export class Board {
   cards = new Map(); // by name, in the network's order
   arcs = [];
+  #waiting = new Map(); // for each card that is behind, what it is to show
+  #sight = null; // the sides of the part of the board that is in the frame
+  #timer = null;
 
   constructor(node, handlers) {
     Object.assign(this, { node, handlers });
@@ -75,8 +80,9 @@ export class Board {
   }
 
   show(answer, prior, findings) {
+    this.#waiting.clear();
     [...this.cards].forEach(([name, card], index) => {
-      card.show({
+      this.#waiting.set(card, {
         beliefs: answer.beliefs[index],
         errors: answer.errors?.[index],
         prior: prior.beliefs[index],
@@ -86,9 +92,42 @@ export class Board {
         utilities: answer.utilities,
       });
     });
+    if (this.cards.size <= CARDS_AT_ONCE) this.#update([...this.#waiting.keys()]);
+    else this.#updateInSight();
+    this.#updateLater(LATER.delay);
     for (const { child, node } of this.arcs) {
       const isTaken = findings.has(child) && this.cards.get(child).variable.kind === "decision";
       node.classList.toggle("cut", isTaken || findings.get(child)?.kind === "do");
+    }
+  }
+
+  // The view calls this before it draws a frame, so a card is never seen with old numbers.
+  setSight(sides) {
+    this.#sight = sides;
+    this.#updateInSight();
+  }
+
+  #updateInSight() {
+    const { left, top, right, bottom } = this.#sight ?? {};
+    const isOutside = ({ box }) =>
+      box && (box.right < left || box.left > right || box.bottom < top || box.top > bottom);
+    this.#update([...this.#waiting.keys()].filter((card) => !isOutside(card)));
+  }
+
+  // The other cards follow a few at a time, for screen readers and the browser's own search.
+  #updateLater(delay) {
+    clearTimeout(this.#timer);
+    if (!this.#waiting.size) return;
+    this.#timer = setTimeout(() => {
+      this.#update([...this.#waiting.keys()].slice(0, LATER.cards));
+      this.#updateLater(0);
+    }, delay);
+  }
+
+  #update(cards) {
+    for (const card of cards) {
+      card.show(this.#waiting.get(card));
+      this.#waiting.delete(card);
     }
   }
 
@@ -99,10 +138,9 @@ export class Board {
 
   star(assignment) {
     for (const [name, card] of this.cards) {
-      for (const { state, star } of card.rows) {
-        const text = assignment.get(name) === state ? "★" : "";
-        if (star.textContent !== text) star.textContent = text;
-      }
+      if (card.starred === assignment.get(name)) continue;
+      card.starred = assignment.get(name);
+      for (const { state, star } of card.rows) star.textContent = state === card.starred ? "★" : "";
     }
   }
 }

@@ -31,6 +31,7 @@ function shiftText({ beliefs, prior, errors, priorErrors, isUnmoved, finding }, 
 // What every card has: a name that opens the panel, and the marks of a finding.
 class Card {
   rows = [];
+  starred; // its state in the best explanation, if that is shown
 
   constructor(variable, { onName }) {
     this.variable = variable;

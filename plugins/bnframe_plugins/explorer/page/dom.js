@@ -22,6 +22,12 @@ export function withAttributes(node, attributes) {
 // Whether a key that is pressed here is meant for a field, and so is none of the page's shortcuts.
 export const isField = (node) => node.matches("textarea, select, input:not([type=checkbox])");
 
+// The veil has a class of its own, since a style that went by `main` would visit every card.
+export function setBusy(isBusy) {
+  document.querySelector("main").ariaBusy = String(isBusy);
+  $("veil").classList.toggle("drawn", isBusy);
+}
+
 // Show an error or, with null, take the last one away.
 export const showProblem = (error) => showMessage($("problem"), error?.message);
 

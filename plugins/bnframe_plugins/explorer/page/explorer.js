@@ -3,7 +3,7 @@
 import { clearFinding, findingOf, findingsOf, messageOf, writeAddress } from "./address.js";
 import { call } from "./api.js";
 import { percentage, utilityText } from "./cards.js";
-import { $, showProblem } from "./dom.js";
+import { $, setBusy, showProblem } from "./dom.js";
 
 export class Explorer {
   shown = new URLSearchParams(); // the last state that had an answer
@@ -84,7 +84,7 @@ export class Explorer {
   // Ask for a state's answer, and show it unless another state is wanted by then. Returns any error.
   async #show(state) {
     this.wanted = state;
-    document.querySelector("main").ariaBusy = "true";
+    setBusy(true);
     const answered = this.#answer(state);
     this.onWanted(state, answered);
     try {
@@ -156,7 +156,7 @@ export class Explorer {
   }
 
   #report(error) {
-    document.querySelector("main").ariaBusy = "false";
+    setBusy(false);
     if (error?.isStale) return this.onStale();
     showProblem(error);
     this.board.mark("conflict", error?.conflict ?? []);

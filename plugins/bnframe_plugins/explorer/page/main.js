@@ -3,7 +3,7 @@
 import { messageOf, readAddress } from "./address.js";
 import { call, post, setVersion } from "./api.js";
 import { Board } from "./board.js";
-import { $, element, isField, showNotice, showProblem } from "./dom.js";
+import { $, element, isField, setBusy, showNotice, showProblem } from "./dom.js";
 import { Explorer, countChange } from "./explorer.js";
 import { Panel } from "./panel.js";
 import { Search } from "./search.js";
@@ -141,6 +141,6 @@ try {
   await explorer.restore(state);
 } catch (error) {
   showProblem(error);
-  document.querySelector("main").ariaBusy = "false";
+  setBusy(false);
 }
 countChange();

@@ -159,6 +159,7 @@ export class View {
     const [width, height] = this.#frameSize().map((side) => side / this.scale);
     const [x, y] = [-this.x / this.scale, -this.y / this.scale];
     withAttributes(this.#window, { x, y, width, height });
+    this.board.setSight({ left: x, top: y, right: x + width, bottom: y + height });
     const { left, top, right, bottom } = this.extent ?? {};
     const isPartial = left < x || top < y || right > x + width || bottom > y + height;
     $("overview").classList.toggle("needed", isPartial && this.board.cards.size > 1);
