@@ -26,6 +26,7 @@ from bnframe_plugins.inference.planning import Plan
 _PARTNERS_TO_TRY = 12
 
 _MAX_PASSES = 8  # Of rotations over the whole tree. Few trees still change after so many.
+_FEW_TERMS = 24  # Two products that cost no more have too little to gain from a rotation.
 
 # An entry of a result is cleared, written and read, which takes as long as this many terms.
 _TERMS_PER_ENTRY = 2
@@ -146,6 +147,8 @@ def _rotate(product: Tensor, sizes: Sequence[int]) -> bool:
         if not inner.operands:
             continue
         _, inner_cost = _product(inner.operands, inner.scope, sizes)
+        if inner_cost + outer_cost <= _FEW_TERMS:
+            continue
         for first, last in (inner.operands, inner.operands[::-1]):
             scope = (first.scope | third.scope) & (last.scope | product.scope)
             new_inner, new_inner_cost = _product((first, third), scope, sizes)
