@@ -121,6 +121,8 @@ def engines_of(network):
     """An engine for each exact backend that takes the network."""
     engines = {}
     for name in BACKENDS:
+        if name == "cutset" and len(network) > 20:
+            continue  # It takes minutes for one query on some of these.
         try:
             engines[name] = bf.prepare(network, name)
         except bf.DeclinedError:

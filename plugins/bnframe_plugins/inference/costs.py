@@ -13,24 +13,24 @@ from typing import NamedTuple
 from bnframe.plugin import Cost, Preparation
 
 SECONDS: dict[str, dict[str, float]] = {
-    "polytree": {"query": 1.4e-05, "variable": 4.4e-05, "cell": 7.7e-09},
-    "cutset": {"query": 2.4e-04, "variable": 6.2e-05, "cell": 9.5e-09},
+    "polytree": {"query": 1.4e-05, "variable": 2.8e-05, "cell": 7.6e-09},
+    "cutset": {"query": 2.0e-04, "variable": 2.7e-05, "cell": 7.8e-09},
     "clustering": {
-        "tree": 5.7e-05,
-        "tree variable": 4.0e-05,
-        "tree cell": 3.7e-09,
-        "query": 1.3e-05,
-        "variable": 6.5e-06,
+        "tree": 2.6e-05,
+        "tree variable": 3.5e-05,
+        "tree cell": 3.6e-09,
+        "query": 1.0e-05,
+        "variable": 5.5e-06,
         "cell": 3.7e-09,
     },
     "circuit": {
-        "numba": 3.2e-01,
-        "compiled variable": 2.8e-04,
-        "compiled cell": 1.2e-08,
-        "query": 6.2e-06,
-        "variable": 1.1e-07,
-        "cell": 5.5e-10,
-        "row variable": 7.8e-09,
+        "numba": 3.4e-01,
+        "compiled variable": 3.0e-04,
+        "compiled cell": 1.4e-08,
+        "query": 1.1e-05,
+        "variable": 7.8e-08,
+        "cell": 5.2e-10,
+        "row variable": 1.0e-08,
         "row cell": 1.9e-10,
     },
 }
