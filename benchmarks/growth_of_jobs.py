@@ -36,11 +36,11 @@ def sparse(size):
 
 def explain(network):
     evidence = dict.fromkeys(list(network)[1:], "a")
-    bf.prepare(network, "clustering").explain("X0", evidence=evidence)
+    bf.prepare(network).explain("X0", evidence=evidence)
 
 
 def mpe(network):
-    bf.prepare(network, "clustering").mpe(top=1000)
+    bf.prepare(network).mpe(top=1000)
 
 
 def draw(network):
@@ -55,7 +55,7 @@ def jobs(_):
         ("`draw` of a star", draw, star, 300),
         ("`draw` of a sparse network", draw, sparse, 300),
     ]:
-        small = median_time(partial(job, shape(size)), 0, least=1)
+        small = median_time(partial(job, shape(size)), 0, least=3)
         large, _ = timed(partial(job, shape(10 * size)))
         row(title, size, small, large, large / small)
 
