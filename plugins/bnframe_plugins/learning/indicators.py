@@ -140,19 +140,33 @@ def _count_bits(words: Any, repeats: Any, cells: Any, places: Any) -> Any:
     """How many rows have each bit, by the place of their cell."""
     shape = (places[-1] + 1, words.shape[1] * WORD_BITS)
     counts, counters = np.zeros(shape, np.uint32), np.zeros(shape, np.uint16)
+    row = 0
+    while row < len(words):
+        row = _fill_counters(counters, words, repeats, cells, places, row)
+        counts += counters
+        counters[:] = 0
+    return counts
+
+
+@kernel
+def _fill_counters(
+    counters: Any, words: Any, repeats: Any, cells: Any, places: Any, first_row: int
+) -> int:
+    """Count rows until a counter could overflow, and return the first row that is not counted.
+
+    This loop must assign no array. numba would count references to it at each row, which takes
+    several times as long as the work does.
+    """
     room = _MAX_COUNT
-    for row in range(np.uint64(len(words))):
+    for row in range(np.uint64(first_row), np.uint64(len(words))):
         amount = repeats[row]
-        if amount > room:  # The counters are emptied before any of them could overflow.
-            counts += counters
-            counters[:] = 0
-            room = _MAX_COUNT
+        if amount > room:
+            return np.intp(row)
         room -= amount
-        start = places[cells[row]] * shape[1]
+        start = places[cells[row]] * counters.shape[1]
         for word in range(words.shape[1]):
             _add_bits(counters, start + word * WORD_BITS, words[row, word], amount)
-    counts += counters
-    return counts
+    return len(words)
 
 
 @kernel
