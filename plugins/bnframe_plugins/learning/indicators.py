@@ -161,7 +161,7 @@ def _fill_counters(
     for row in range(np.uint64(first_row), np.uint64(len(words))):
         amount = repeats[row]
         if amount > room:
-            return np.intp(row)
+            return np.intp(row)  # type: ignore[return-value]
         room -= amount
         start = places[cells[row]] * counters.shape[1]
         for word in range(words.shape[1]):
