@@ -11,6 +11,7 @@ import codecs
 import csv
 import io
 import itertools
+import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -32,7 +33,12 @@ from bnframe.rows.sources import TEXT, Source, text_batches, text_schema, withou
 from bnframe.rows.threads import imap
 
 _BLOCK_BYTES = 2**22  # also the longest that a cell may be
+
+# Each column of a piece has a cost of its own, so a wide table is read in larger pieces.
 _PIECE_BYTES = 2**21
+_COLUMNS_PER_PIECE = 128
+_MAX_PIECE_BYTES = 2**25
+
 _SAMPLE_LINES = 2000
 
 # Excel lets a first line such as `sep=;` name the separator.
@@ -160,8 +166,9 @@ class DelimitedFile(Source):
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbered, TEXT)),
             )
 
+        size = min(_PIECE_BYTES * math.ceil(len(numbered) / _COLUMNS_PER_PIECE), _MAX_PIECE_BYTES)
         with stream:
-            for table in imap(parse, enumerate(_whole_lines(stream))):
+            for table in imap(parse, enumerate(_whole_lines(stream, size))):
                 yield from table.to_batches()
 
     def _python_rows(self, skip: int, tally: Tally) -> Iterator[list[str]]:
@@ -269,13 +276,13 @@ def _characters(batch: Any) -> bytes:
     return b"".join(column.dictionary.buffers()[2] or b"" for column in batch.columns)
 
 
-def _whole_lines(stream: Any) -> Iterator[memoryview]:
+def _whole_lines(stream: Any, size: int) -> Iterator[memoryview]:
     """A stream in pieces that end where a line does, and that Arrow can thus read on their own.
 
     Its own streaming reader has one thread, and keeps dozens of pieces in memory.
     """
-    piece = stream.read(_PIECE_BYTES)
-    while following := stream.read(_PIECE_BYTES):
+    piece = stream.read(size)
+    while following := stream.read(size):
         end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r") + 1
         if len(piece) - end > _BLOCK_BYTES:
             raise pa.ArrowInvalid("the line is too long")

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from itertools import permutations
+from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -108,3 +109,17 @@ def test_a_wide_table_is_searched_among_candidates_and_beats_a_climb(monkeypatch
     assert not set(settings["forbid"]) & set(learnt.network.arcs)
     assert "choosing candidate parents" in statuses
     assert any(status.startswith("ordering: 100 of 100") for status in statuses)
+
+
+def test_indicators_that_do_not_all_fit_are_made_again_and_give_the_same_graph(monkeypatch):
+    monkeypatch.setattr(boss, "_MAX_UNRESTRICTED", 50)
+    rows = sample_of_random_network(100, 1000, seed=3)
+    arcs, makings = [], []
+    for max_bytes in (2**29, 2**19):
+        making = mock.Mock(wraps=indicator_words)
+        monkeypatch.setattr(likelihood_scoring, "indicator_words", making)
+        monkeypatch.setattr(likelihood_scoring, "_MAX_BYTES", max_bytes)
+        arcs.append(bf.learn(rows, options={"restarts": 2}).network.arcs)
+        makings.append(making.call_count)
+    assert arcs[0] == arcs[1]
+    assert makings[0] <= 101 < makings[1]

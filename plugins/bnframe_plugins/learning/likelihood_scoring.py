@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ class LikelihoodScorer:
         counts = row_weight * np.arange(codes.shape[1] + 1.0)
         self._n_log_n = counts * np.log(counts, out=np.zeros_like(counts), where=counts > 0)
         self._set_candidates(np.flatnonzero(self._sizes))
+        self._indicators = _cached_indicators(self._codes, self._sizes, limit=1)
 
     @classmethod
     def of(cls, task: Task) -> LikelihoodScorer | None:
@@ -55,26 +57,35 @@ class LikelihoodScorer:
             return None
         return cls(task, np.ascontiguousarray(batch.codes), float(batch.weights[0]))
 
-    def restricted(self, candidates: Sequence[int]) -> LikelihoodScorer | None:
-        """A scorer with fewer candidates, or None if one for each child would be too large."""
-        needed = self._codes.shape[1] * (self._sizes[candidates].sum() + WORD_BITS) // 8
-        if needed * len(self._sizes) > _budget(self._task):
-            return None
-        other = copy.copy(self)
-        other._set_candidates(np.array([each for each in candidates if self._sizes[each]], int))
-        return other
+    def restricted(self, candidates: Sequence[Sequence[int]]) -> list[LikelihoodScorer]:
+        """A scorer for each list of candidates.
+
+        Their indicators may not all fit in memory. So they share a cache of the latest used.
+        """
+        scorers = [copy.copy(self) for _ in candidates]
+        for scorer, own in zip(scorers, candidates):
+            scorer._set_candidates(np.array([each for each in own if self._sizes[each]], int))
+        most_bits = max(len(scorer._owners) for scorer in scorers)
+        most_bytes = len(self._repeats) * (most_bits + WORD_BITS) // 8
+        limit = max(_budget(self._task) // most_bytes, 1)
+        shared = _cached_indicators(self._codes, self._sizes, limit)
+        for scorer in scorers:
+            scorer._indicators = shared
+        return scorers
 
     def can_extend(self, cells: int) -> bool:
         """Whether the counters for a family with so many cells would fit."""
-        return min(cells, len(self._words)) * len(self._owners) <= _MAX_COUNTERS
+        return min(cells, len(self._repeats)) * len(self._owners) <= _MAX_COUNTERS
 
     def score(self, child: int, parents: Sequence[int]) -> float:
-        return self._score(child, parents, self._words[:0], self._owners[:0], np.empty(0))[0]
+        no_words = np.empty((0, 0), np.uint64)
+        return self._score(child, parents, no_words, self._owners[:0], np.empty(0))[0]
 
     def score_and_gains(self, child: int, parents: Sequence[int]) -> tuple[float, Array]:
         """A family's score, and the gain from adding each of the candidates as a parent."""
         gains = np.empty(len(self.candidates))
-        score, price = self._score(child, parents, self._words, self._owners, gains)
+        words = self._indicators(self._candidate_tuple)
+        score, price = self._score(child, parents, words, self._owners, gains)
         gains -= score + price * self._candidate_sizes
         return score, gains
 
@@ -95,8 +106,19 @@ class LikelihoodScorer:
         self._candidate_sizes = self._sizes[candidates]
         numbers = np.arange(len(candidates), dtype=np.uint32)
         self._owners = np.repeat(numbers, self._candidate_sizes - 1)
-        word_count = math.ceil(len(self._owners) / WORD_BITS)
-        self._words = indicator_words(self._codes, self._sizes, candidates, word_count)
+        self._candidate_tuple = tuple(candidates.tolist())
+
+
+def _cached_indicators(codes: Any, sizes: Any, limit: int) -> Callable[[tuple[int, ...]], Any]:
+    """A function that gives some candidates' indicators, and keeps its last `limit` results."""
+
+    @lru_cache(limit)
+    def indicators(candidates: tuple[int, ...]) -> Any:
+        numbers = np.array(candidates, int)
+        word_count = math.ceil((sizes[numbers] - 1).sum() / WORD_BITS)
+        return indicator_words(codes, sizes, numbers, word_count)
+
+    return indicators
 
 
 def _budget(task: Task) -> int:

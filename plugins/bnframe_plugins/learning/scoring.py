@@ -73,12 +73,11 @@ class Scorer:
         """A scorer for which each variable's parents must come from its mask of candidates."""
         other = copy.copy(self)
         other._allowed = np.zeros_like(self._allowed)
-        other._likelihoods = list(self._likelihoods)
-        for child, mask in enumerate(candidates):
-            parents, likelihoods = members(mask), self._likelihoods[child]
+        lists = [members(mask) for mask in candidates]
+        for child, parents in enumerate(lists):
             other._allowed[child, parents] = self._allowed[child, parents]
-            if likelihoods and self.task.cardinalities[child]:
-                other._likelihoods[child] = likelihoods.restricted(parents)
+        if unrestricted := self._likelihoods[0]:
+            other._likelihoods = list(unrestricted.restricted(lists))
         return other
 
     def total(self, graph: Sequence[int]) -> float:
