@@ -38,7 +38,7 @@ class LikelihoodScorer:
         self._price: float = task.score.penalty(task.rows.size)  # type: ignore[attr-defined]
         counts = row_weight * np.arange(codes.shape[1] + 1.0)
         self._n_log_n = counts * np.log(counts, out=np.zeros_like(counts), where=counts > 0)
-        self._set_candidates(np.flatnonzero(self._sizes))
+        self._set_candidates(range(len(self._sizes)))
         self._indicators = _cached_indicators(self._codes, self._sizes, limit=1)
 
     @classmethod
@@ -64,7 +64,7 @@ class LikelihoodScorer:
         """
         scorers = [copy.copy(self) for _ in candidates]
         for scorer, own in zip(scorers, candidates):
-            scorer._set_candidates(np.array([each for each in own if self._sizes[each]], int))
+            scorer._set_candidates(own)
         most_bits = max(len(scorer._owners) for scorer in scorers)
         most_bytes = len(self._repeats) * (most_bits + WORD_BITS) // 8
         limit = max(_budget(self._task) // most_bytes, 1)
@@ -84,7 +84,7 @@ class LikelihoodScorer:
     def score_and_gains(self, child: int, parents: Sequence[int]) -> tuple[float, Array]:
         """A family's score, and the gain from adding each of the candidates as a parent."""
         gains = np.empty(len(self.candidates))
-        words = self._indicators(self._candidate_tuple)
+        words = self._indicators(tuple(self.candidates.tolist()))
         score, price = self._score(child, parents, words, self._owners, gains)
         gains -= score + price * self._candidate_sizes
         return score, gains
@@ -101,12 +101,12 @@ class LikelihoodScorer:
         )
         return log_likelihood - price, price
 
-    def _set_candidates(self, candidates: Any) -> None:
-        self.candidates = candidates
-        self._candidate_sizes = self._sizes[candidates]
-        numbers = np.arange(len(candidates), dtype=np.uint32)
+    def _set_candidates(self, variables: Sequence[int]) -> None:
+        """Take the discrete ones among these variables as the candidates."""
+        self.candidates = np.array([each for each in variables if self._sizes[each]], int)
+        self._candidate_sizes = self._sizes[self.candidates]
+        numbers = np.arange(len(self.candidates), dtype=np.uint32)
         self._owners = np.repeat(numbers, self._candidate_sizes - 1)
-        self._candidate_tuple = tuple(candidates.tolist())
 
 
 def _cached_indicators(codes: Any, sizes: Any, limit: int) -> Callable[[tuple[int, ...]], Any]:
