@@ -71,6 +71,22 @@ def test_a_file_reads_alike_wherever_it_is_cut(
     assert [list(row.values())[:3] for row in table.to_pylist()] == rows
 
 
+def test_a_wide_file_is_read_whole_in_larger_pieces(tmp_path, monkeypatch):
+    rows = [[f"{row}-{column}" for column in range(300)] for row in range(20)]
+    path = tmp_path / "rows.csv"
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["JohnCalls", *(f"c{column}" for column in range(300))])
+        writer.writerows(["yes", *row] for row in rows)
+
+    cutting = mock.Mock(wraps=delimited._whole_lines)
+    monkeypatch.setattr(delimited, "_whole_lines", cutting)
+    monkeypatch.setattr(delimited, "_PIECE_BYTES", 2000)
+    table = quietly(bf.prepare(NETWORK, "clustering").predict, path, "Burglary")
+    assert [list(row.values())[1:301] for row in table.to_pylist()] == rows
+    assert {call.args[1] for call in cutting.call_args_list} == {6000}
+
+
 @given(st.lists(st.lists(st.sampled_from(["a", "bb", "é", None]), min_size=9, max_size=9)))
 def test_columns_of_categories_are_written_as_the_csv_module_writes_them(rows):
     columns = [pa.array([row[n] for row in rows], pa.string()) for n in range(9)]
