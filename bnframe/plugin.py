@@ -27,6 +27,7 @@ from bnframe.core.queries import (
     Query,
     StateVector,
 )
+from bnframe.core.slices import split_step
 from bnframe.core.tables import Array, thresholds
 from bnframe.core.variables import interval_names
 from bnframe.files.formats import extension_of
@@ -111,6 +112,7 @@ __all__ = [
     "names",
     "option",
     "register",
+    "split_step",
     "suggestion",
     "tabulate",
     "thresholds",

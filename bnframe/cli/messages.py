@@ -42,6 +42,7 @@ FLAGS = {
     "do": "--do",
     "encoding": "--encoding",
     "evidence": "--evidence",
+    "filtered": "--filtered",
     "fixed": "--fixed",
     "folds": "--folds",
     "forbid": "--forbid",
@@ -52,6 +53,7 @@ FLAGS = {
     "ignore": "--ignore",
     "information": "--information",
     "joint": "--joint",
+    "lags": "--lags",
     "learner": "--learner",
     "likelihood": "--likelihood",
     "max_memory": "--max-memory",
@@ -69,14 +71,17 @@ FLAGS = {
     "scenarios": "--scenarios",
     "score": "--score",
     "seed": "--seed",
+    "sequence": "--sequence",
     "sheet": "--sheet",
     "solver": "--solver",
+    "steps": "--steps",
     "strict": "--strict",
     "structure": "--structure",
     "style": "--style",
     "targets": "--target",
     "tests": "--test",
     "tiers": "--tier",
+    "time": "--time",
     "time_limit": "--time-limit",
     "tolerance": "--tolerance",
     "top": "--top",
@@ -89,7 +94,11 @@ FLAGS = {
 FORMAT_FLAGS = {"load": "--from", "save": "--to"}
 
 # These are done by another command than the one that is running.
-_WITH_COMMAND = {"save(bins=N)": "convert --bins N", "decide().network": "decide --out FILE"}
+_WITH_COMMAND = {
+    "save(bins=N)": "convert --bins N",
+    "unroll(N)": "convert --steps N",
+    "decide().network": "decide --out FILE",
+}
 
 # These are shown in place of the long flags when a value follows.
 SHORT_FLAGS = {"backend": "-b", "evidence": "-e", "learner": "-l", "n": "-n", "options": "-o"}

@@ -19,6 +19,7 @@ from bnframe.core.expressions import NUMBER, walk
 from bnframe.core.gates import NoisyMax, baseline_rows, normalised
 from bnframe.core.gaussians import Gaussian, regression_rows
 from bnframe.core.limits import MAX_CELLS, MAX_PARENTS, magnitude
+from bnframe.core.slices import DYNAMIC
 from bnframe.core.tables import DENSE, Array, immutable
 
 Distribution: TypeAlias = Array | NoisyMax | Gaussian | Equation | Decision | Utility
@@ -29,7 +30,7 @@ DISCRETE_KINDS = frozenset({DENSE, NoisyMax.kind})
 DIAGRAM_KINDS = frozenset({Decision.kind, Utility.kind})
 """The kinds that make a network an influence diagram."""
 
-KINDS = DISCRETE_KINDS | DIAGRAM_KINDS | {Gaussian.kind, Equation.kind}
+KINDS = DISCRETE_KINDS | DIAGRAM_KINDS | {Gaussian.kind, Equation.kind, DYNAMIC}
 
 
 def is_diagram(kinds: frozenset[str]) -> bool:

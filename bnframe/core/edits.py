@@ -25,7 +25,11 @@ class Editable:
 
     An edit that a variable's kind cannot hold exactly raises a `NetworkError` that names the
     variable. None turns a table or a Gaussian into an equation, which would cost exact inference.
+
+    In a dynamic network, a name without its step, such as `Rain`, edits every slice.
     """
+
+    _dynamic: bool
 
     def remove(self, name: str) -> Self:
         """Sum a variable out, so that the others keep their joint distribution.
@@ -301,5 +305,52 @@ class Editable:
         """
         return self._edit("split_state", name, state, into, weights, edges)
 
+    def as_dynamic(self) -> Self:
+        """Let the last slice repeat, so that the network goes on for any number of steps.
+
+        The variables need names such as `Rain[0]` and `Rain[1]`, and any others stand outside time.
+        A variable that a slice lacks is copied from the slice before, so what never changes is
+        written once. pyAgrum's older names, such as `Rain0` and `Raint`, are taken with a note.
+
+        Returns:
+            A dynamic network, with its static variables first and then its slices in order.
+
+        Raises:
+            NetworkError: No name shows a slice, an arc leads back in time or from a slice to a
+                static variable, or a variable's states differ between slices.
+
+        Example:
+            >>> network = bf.Network().add("Level[0]", (), bf.gaussian(0, sd=10))
+            >>> reading = bf.gaussian(0, {"Level[0]": 1}, sd=2)
+            >>> network = network.add("Gauge[0]", (), reading, parents=["Level[0]"])
+            >>> drift = bf.gaussian(0, {"Level[0]": 1}, sd=1)
+            >>> network = network.add("Level[1]", (), drift, parents=["Level[0]"])
+            >>> network.as_dynamic()["Gauge[1]"].parents
+            ('Level[1]',)
+        """
+        return cast(Self, _import_editing().as_dynamic(self))
+
+    def unroll(self, steps: int) -> Self:
+        """Make the ordinary network that a dynamic one is over so many steps.
+
+        Args:
+            steps: The number of steps, of which the first is step 0.
+
+        Returns:
+            A network that is not dynamic, with a variable such as `Rain[7]` for each step.
+
+        Raises:
+            NetworkError: The network is not dynamic, and `as_dynamic` cannot make it so.
+            TooLargeError: The result would be past the limits.
+
+        Example:
+            >>> list(bf.load("examples/umbrella.xdsl").unroll(3))[-2:]
+            ['Rain[2]', 'Umbrella[2]']
+        """
+        return cast(Self, _import_editing().unroll(self, steps))
+
     def _edit(self, function: str, *arguments: object) -> Self:
-        return cast(Self, getattr(_import_editing(), function)(self, *arguments))
+        editing = _import_editing()
+        if self._dynamic:
+            return cast(Self, editing.edit_slices(self, getattr(editing, function), *arguments))
+        return cast(Self, getattr(editing, function)(self, *arguments))

@@ -18,6 +18,7 @@ from bnframe.core.gates import normalised
 from bnframe.core.graphs import by_name, check_graph, parent_positions
 from bnframe.core.model import Model, model_of
 from bnframe.core.relabelling import Labelled, carry_over
+from bnframe.core.slices import DYNAMIC, check_slices
 from bnframe.core.tables import DENSE, Array, labelled_table
 from bnframe.core.validation import TableLike, checked_distribution
 from bnframe.core.variables import Variable, frozen_properties
@@ -40,9 +41,12 @@ class Network(Editable, Mapping[str, Variable]):
         description: Free text about the network.
         properties: Free keys and values about the network.
         normalize: Scale rows that are far from summing to 1, instead of refusing them.
+        dynamic: Let the last slice repeat. The variables then have names such as `Rain[0]` and
+            `Rain[1]`, and any others stand outside time. `as_dynamic` is a shorter way.
 
     Raises:
-        NetworkError: A parent is unknown, the arcs form a cycle, or a table does not fit.
+        NetworkError: A parent is unknown, the arcs form a cycle, a table does not fit, or the
+            slices of a dynamic network do not agree.
         TooLargeError: The tables are past the limits of docs/limits.md.
 
     Example:
@@ -59,6 +63,7 @@ class Network(Editable, Mapping[str, Variable]):
         description: str = "",
         properties: Mapping[str, str] | None = None,
         normalize: bool = False,
+        dynamic: bool = False,
     ) -> None:
         self._name = str(name)
         self._description = str(description)
@@ -66,6 +71,9 @@ class Network(Editable, Mapping[str, Variable]):
         self._variables = by_name(variables)
         self._positions = {name: position for position, name in enumerate(self._variables)}
         self._parents = check_graph(self._variables)
+        self._dynamic = bool(dynamic)
+        if dynamic:
+            check_slices(self._variables)
         self._distributions: dict[str, Distribution] = {}
         self._expanded_gates: dict[str, Array] = {}
         self._cells = 0
@@ -103,9 +111,11 @@ class Network(Editable, Mapping[str, Variable]):
     def kinds(self) -> frozenset[str]:
         """The kinds of distribution in use.
 
-        They are `dense`, `noisy-max`, `gaussian`, `equation`, `decision` and `utility`.
+        They are `dense`, `noisy-max`, `gaussian`, `equation`, `decision` and `utility`. A network
+        whose last slice repeats has the kind `dynamic` too.
         """
-        return frozenset(map(distributions.kind_of, self._distributions.values()))
+        kinds = frozenset(map(distributions.kind_of, self._distributions.values()))
+        return kinds | {DYNAMIC} if self._dynamic else kinds
 
     @property
     def parameters(self) -> int:
@@ -202,6 +212,8 @@ class Network(Editable, Mapping[str, Variable]):
     ) -> Network:
         """Make a network with one more variable.
 
+        In a dynamic network, a variable such as `Wet[0]` is copied into the later slices.
+
         Args:
             name: The variable's name.
             states: Its states, or `()` if it is continuous or a utility.
@@ -231,7 +243,7 @@ class Network(Editable, Mapping[str, Variable]):
         larger._distributions, larger._cells = dict(self._distributions), self._cells
         check_no_parent_is_utility(variable, self._distributions)
         larger._set_distribution(variable, table, normalize=False)
-        return larger
+        return larger.as_dynamic() if self._dynamic else larger
 
     def replace(
         self,
@@ -241,6 +253,7 @@ class Network(Editable, Mapping[str, Variable]):
         name: str | None = None,
         description: str | None = None,
         properties: Mapping[str, str] | None = None,
+        dynamic: bool | None = None,
     ) -> Network:
         """Make a network with other parts.
 
@@ -252,6 +265,7 @@ class Network(Editable, Mapping[str, Variable]):
             name: The network's new name.
             description: Its new description.
             properties: Its new properties.
+            dynamic: Whether its last slice repeats.
 
         Returns:
             A new network. This one is unchanged.
@@ -278,6 +292,7 @@ class Network(Editable, Mapping[str, Variable]):
             name=self.name if name is None else name,
             description=self.description if description is None else description,
             properties=self.properties if properties is None else properties,
+            dynamic=self._dynamic if dynamic is None else dynamic,
         )
 
     def to_networkx(self) -> networkx.DiGraph[str]:
@@ -322,6 +337,8 @@ class Network(Editable, Mapping[str, Variable]):
         """Equal in every name, order, number and annotation. `diff` compares by meaning."""
         if not isinstance(other, Network) or self._parts() != other._parts():
             return False
+        if self._dynamic != other._dynamic:
+            return False
         pairs = zip(self._distributions.values(), other._distributions.values())
         return all(distributions.same_numbers(mine, theirs) for mine, theirs in pairs)
 
@@ -329,10 +346,12 @@ class Network(Editable, Mapping[str, Variable]):
         return hash(tuple(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (*self._parts(), self._distributions)
+        return _unpickled, (*self._parts(), self._distributions, self._dynamic)
 
     def __repr__(self) -> str:
         size = f"{counted(len(self), 'variable')}, {counted(len(self.arcs), 'arc')}"
+        if self._dynamic:
+            size = f"dynamic, {size}"
         return f"<Network {self.name!r}: {size}>" if self.name else f"<Network: {size}>"
 
     def _repr_svg_(self) -> str | None:
@@ -350,7 +369,7 @@ class Network(Editable, Mapping[str, Variable]):
 
     @cached_property
     def _compact_model(self) -> Model:
-        if self.kinds <= {DENSE}:  # so that the tables are not scaled and held a second time
+        if self.kinds <= {DENSE, DYNAMIC}:  # so that the tables are not scaled and held twice
             return self.model
         scaled = [distributions.with_exact_sums(held) for held in self._distributions.values()]
         return model_of(tuple(self), self._parents, scaled)
@@ -392,5 +411,7 @@ def _unpickled(
     description: str,
     properties: dict[str, str],
     tables: dict[str, Distribution],
+    dynamic: bool = False,
 ) -> Network:
-    return Network(variables, tables, name=name, description=description, properties=properties)
+    details: Any = {"name": name, "description": description, "properties": properties}
+    return Network(variables, tables, dynamic=dynamic, **details)

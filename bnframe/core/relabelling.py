@@ -59,6 +59,13 @@ def carry_over(
     return arranged
 
 
+def with_family(distribution: Labelled, family: tuple[Variable, ...]) -> Labelled:
+    """The same numbers in the same places, under other labels."""
+    if isinstance(distribution, Table):
+        return labelled_table(distribution, family, distribution.checked)
+    return replace(distribution, family=family)
+
+
 def is_reordered(old_family: Sequence[Variable], new_family: Sequence[Variable]) -> bool:
     """Whether two families differ, and yet have the same parents and states in some order."""
     if not old_family or tuple(old_family) == tuple(new_family):

@@ -3,6 +3,7 @@
 from bnframe.editing.arcs import add_arc, remove_arc, reverse_arc
 from bnframe.editing.names import rename, rename_states
 from bnframe.editing.removal import remove
+from bnframe.editing.slices import edit_slices
 from bnframe.editing.states import (
     add_state,
     merge_states,
@@ -10,10 +11,13 @@ from bnframe.editing.states import (
     reorder_states,
     split_state,
 )
+from bnframe.kinds.unrolling import as_dynamic, unroll
 
 __all__ = [
     "add_arc",
     "add_state",
+    "as_dynamic",
+    "edit_slices",
     "merge_states",
     "remove",
     "remove_arc",
@@ -23,4 +27,5 @@ __all__ = [
     "reorder_states",
     "reverse_arc",
     "split_state",
+    "unroll",
 ]

@@ -20,7 +20,7 @@ from bnframe.core.gaussians import Gaussian, gaussian_from_rows, regression_rows
 from bnframe.core.labelled import in_state_order
 from bnframe.core.limits import check_table_size
 from bnframe.core.network import Network
-from bnframe.core.relabelling import Labelled
+from bnframe.core.relabelling import Labelled, with_family
 from bnframe.core.tables import Array, Table, labelled_table
 from bnframe.core.variables import Variable
 from bnframe.learning.results import CONFIDENCE
@@ -68,13 +68,6 @@ def parents_without(distribution: Labelled, name: str) -> list[Variable]:
 def joined(first: Sequence[Variable], second: Sequence[Variable]) -> list[Variable]:
     """The variables of one list, and then those that only the other has."""
     return list({member.name: member for member in (*first, *second)}.values())
-
-
-def with_family(distribution: Labelled, family: Family) -> Labelled:
-    """The same numbers in the same places, under other labels."""
-    if isinstance(distribution, Table):
-        return labelled_table(distribution, family, distribution.checked)
-    return replace(distribution, family=family)
 
 
 def rows_of(distribution: WithRows) -> Array:

@@ -11,10 +11,10 @@ from bnframe.core.equivalence import UNDECIDED
 from bnframe.core.errors import NetworkError, OptionError
 from bnframe.core.expressions import VARIABLE, walk
 from bnframe.core.network import Network
-from bnframe.core.relabelling import Labelled
+from bnframe.core.relabelling import Labelled, with_family
 from bnframe.core.variables import EFFECT_OF, Variable
 from bnframe.editing.equations import rewritten, value_of
-from bnframe.editing.families import Family, rebuilt, refusal, with_family
+from bnframe.editing.families import Family, rebuilt, refusal
 from bnframe.learning.results import CONFIDENCE
 
 

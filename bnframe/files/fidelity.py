@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from bnframe.core.distributions import same_numbers
 from bnframe.core.losses import Loss
 from bnframe.core.network import Network
+from bnframe.core.slices import DYNAMIC
 from bnframe.core.tables import DENSE
 from bnframe.core.variables import Variable
 
@@ -62,6 +63,8 @@ def _changes(
     if list(copied_names.values()) != list(copy) and ("order", None) not in reported:
         yield "the order of the variables"
 
+    if DYNAMIC in original.kinds ^ copy.kinds:
+        yield "whether the last slice repeats"
     for field in ("name", "description", "properties"):
         was_renamed = renames.get((field, None, original.name)) == copy.name
         if not (_is_kept(original, copy, field) or was_renamed or (field, None) in reported):

@@ -22,6 +22,7 @@ from bnframe.core.gates import NoisyMax
 from bnframe.core.gaussians import Gaussian
 from bnframe.core.model import Model
 from bnframe.core.network import Network, compact_model
+from bnframe.core.slices import DYNAMIC
 from bnframe.core.tables import DENSE, labelled_table
 from bnframe.hooks.registry import Entry, registry
 from bnframe.kinds.continuous import linear_gaussians
@@ -68,6 +69,11 @@ def admit_network(network: Network, entry: Entry, component: Any) -> Network:
     kinds = declared_kinds(component)
     if network.kinds <= kinds:
         return network
+    if DYNAMIC in network.kinds - kinds:
+        raise DeclinedError(
+            f"{entry.name} cannot hold a dynamic network{what_would_work(network.kinds, entry)}, "
+            "or write so many steps of it, with `unroll(N)`"
+        )
     admitted = network
     recognised = {} if Equation.kind in kinds else linear_gaussians(network)
     if recognised:

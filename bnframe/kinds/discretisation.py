@@ -26,6 +26,7 @@ from bnframe.core.gaussians import Gaussian
 from bnframe.core.limits import MAX_BINS, MAX_DISCRETISED_CELLS, magnitude
 from bnframe.core.losses import Loss
 from bnframe.core.network import Network, compact_model
+from bnframe.core.slices import DYNAMIC
 from bnframe.core.tables import Array
 from bnframe.core.variables import Variable
 from bnframe.equations.conditionals import GaussianConditional, Parents, conditional
@@ -44,8 +45,13 @@ def discretise(network: Network, bins: int) -> tuple[Network, list[Loss]]:
     """The network with a table for each Gaussian and equation, and a loss for each."""
     if not isinstance(bins, Integral) or not 2 <= bins <= MAX_BINS:
         raise OptionError(f"`bins` must be a whole number from 2 to {MAX_BINS:,}, not {bins!r:.40}")
-    if network.kinds <= DISCRETE_KINDS | DIAGRAM_KINDS:
+    if network.kinds <= DISCRETE_KINDS | DIAGRAM_KINDS | {DYNAMIC}:
         return network, []
+    if DYNAMIC in network.kinds:
+        raise OptionError(
+            "`bins` needs the range of each number, which in a dynamic network may grow without "
+            "end; write so many steps of it, with `unroll(N)`"
+        )
 
     generator = np.random.default_rng(0)
     count = min(max(_MOST_VALUES // len(network), _FEWEST_SAMPLES), _SAMPLES)

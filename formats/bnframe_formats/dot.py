@@ -1,7 +1,7 @@
 """Graphviz's DOT, for drawing the graph."""
 
 from bnframe.plugin import Export
-from bnframe_formats.shared.diagrams import report_losses
+from bnframe_formats.shared.diagrams import EVERY_KIND, report_losses
 
 _SHAPES = {"decision": "box", "utility": "diamond"}
 
@@ -11,7 +11,7 @@ class Writer:
 
     extensions = (".dot", ".gv")
     # No numbers are written, so it takes every kind.
-    kinds = frozenset({"dense", "noisy-max", "gaussian", "equation", "decision", "utility"})
+    kinds = EVERY_KIND
 
     def write(self, export: Export) -> str:
         network = export.network

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bnframe import FormatError, Network
+from bnframe import DeclinedError, FormatError, Network
 from bnframe.plugin import Array, Export, Source
-from bnframe_formats.shared import decisions, json, numbers, stash
+from bnframe_formats.shared import decisions, json, numbers, slices, stash
 from bnframe_formats.shared.adapting import AdaptedNetwork, Capabilities, adapt
 from bnframe_formats.shared.agrum import parse_descriptor
 from bnframe_formats.shared.draft import Draft
@@ -26,6 +27,11 @@ _STASH_PREFIX = f"{stash.KEY}:"
 _VARIABLE_KEYS = {"BN": ("nodes",), "ID": ("chance", "decision", "utility")}
 _TABLE_KEYS = {"BN": ("cpt",), "ID": ("cpt", "reward")}
 _OTHER_KEYS = ("type", "GumJsonVersion", "parents", "properties")
+
+# These properties mark a dynamic network: its number of slices, its processes and its static
+# variables. In a list of names, a comma or a backslash has a backslash before it.
+_KTBN_KEYS = ("KTBN.k", "KTBN.temporal", "KTBN.atemporal")
+_ITEM = re.compile(r"(?:[^,\\]|\\.)+")
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,7 @@ class Reader(decisions.Memory):
             if _STASH_PREFIX + name in properties:
                 node.add_property(stash.KEY, properties.pop(_STASH_PREFIX + name))
         draft.network.name = properties.pop("name", "")
+        marks = {key: properties.pop(key) for key in _KTBN_KEYS if key in properties}
         draft.network.properties = properties
 
         for key in _TABLE_KEYS[model_type]:
@@ -70,7 +77,31 @@ class Reader(decisions.Memory):
         known_keys = {*_VARIABLE_KEYS[model_type], *_TABLE_KEYS[model_type], *_OTHER_KEYS}
         for key in sorted(content.keys() - known_keys):
             draft.report_dropped("key", None, key)
-        return self.as_in_pyagrum(draft.build())
+        if marks:
+            _check_marks(marks, draft.nodes)
+        return self.as_in_pyagrum(draft.build(dynamic=bool(marks)))
+
+
+def _check_marks(marks: Mapping[str, str], names: Collection[str]) -> None:
+    """Refuse a k-TBN whose properties and names tell different stories."""
+    expected = _marks_of(names)
+    for key in _KTBN_KEYS:
+        listed = [sorted(_ITEM.findall(each.get(key, ""))) for each in (marks, expected)]
+        if listed[0] != listed[1]:
+            raise FormatError(
+                f"the property {key} is {marks.get(key)!r:.60}, but the names of the variables "
+                f"make it {expected[key]!r:.60}"
+            )
+
+
+def _marks_of(names: Collection[str]) -> dict[str, str]:
+    """The properties by which pyAgrum knows a network with these variables for a k-TBN."""
+    temporal: list[str] = []
+    static: list[str] = []
+    for process, steps in slices.steps_by_process(names).items():
+        (temporal if steps else static).append(re.sub(r"([\\,])", r"\\\1", process))
+    values = str(slices.slice_count(names)), ",".join(temporal), ",".join(static)
+    return dict(zip(_KTBN_KEYS, values))
 
 
 def _type_of(content: dict[str, Any]) -> str:
@@ -117,11 +148,18 @@ class Writer:
     """aGrUM jgum."""
 
     extensions = (".jgum",)
-    kinds = frozenset({"dense"}) | decisions.KINDS
+    kinds = frozenset({"dense", slices.KIND}) | decisions.KINDS
 
     def write(self, export: Export) -> str:
         network = adapt(export, _PORTABLE if export.portable else _FULL)
         properties = dict(network.properties)
+        if slices.is_dynamic(export.network):
+            slices.check_all_begin_together(export.network, "jgum")
+            if network.decisions or network.utilities:
+                raise DeclinedError(
+                    f"jgum cannot hold a dynamic influence diagram; use json, {slices.UNROLL}"
+                )
+            properties |= _marks_of(network.variables)
         if network.name:
             properties["name"] = network.name
         for name, variable in network.variables.items():

@@ -4,7 +4,7 @@ import re
 
 from bnframe import Loss
 from bnframe.plugin import Export
-from bnframe_formats.shared.diagrams import report_losses
+from bnframe_formats.shared.diagrams import EVERY_KIND, report_losses
 
 _BRACKETS = {"decision": ("[", "]"), "utility": ("{", "}")}
 _PUNCTUATION = re.compile(
@@ -22,7 +22,7 @@ class Writer:
 
     extensions = (".mmd", ".mermaid")
     # No numbers are written, so it takes every kind.
-    kinds = frozenset({"dense", "noisy-max", "gaussian", "equation", "decision", "utility"})
+    kinds = EVERY_KIND
 
     def write(self, export: Export) -> str:
         network = export.network

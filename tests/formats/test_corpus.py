@@ -19,14 +19,13 @@ from support import (
 
 DIALECTS = expectations("dialects/expected.json")
 READABLE = [pytest.param(each, id=each["file"]) for each in DIALECTS if "refuse" not in each]
-BUILT = ("continuous", "decisions")
+BUILT = ("continuous", "decisions", "dynamic")
 REFUSED = [each for each in DIALECTS if "refuse" in each and each.get("until") not in BUILT]
 MORE_DIALECTS = dict(expectations("more-dialects/expected.json"))
 REASONS = {
     "no table": "has no table",
     "needs 12": "has 10 numbers and needs 12",
     "all zeros": "is all zeros",
-    "dynamic": "dynamic networks",
     "DISCONNECTED": "DISCONNECTED",
     "Markov": "Markov networks",
 }

@@ -8,6 +8,7 @@ from functools import partial
 
 from bnframe import FormatError, Network
 from bnframe.plugin import Source, interval_names
+from bnframe_formats.hugin import clones
 from bnframe_formats.hugin.conventions import NETWORK_KEYS, NODE_KEYS, flip_positions
 from bnframe_formats.hugin.normals import read_normals
 from bnframe_formats.shared import numbers
@@ -55,17 +56,21 @@ class Reader(Memory):
             blocks = blocks + classes[0].blocks
 
         kinds = _kinds_of_nodes(blocks)
-        header_parser = HeaderParser(_SYNTAX, kinds, commas=False)
-        # A potential may come before its node, which says how it is to be read.
-        for block in sorted(blocks, key=_is_potential):
+        masters = _masters_of_clones(blocks)
+        header_parser = HeaderParser(_SYNTAX, {*kinds, *masters}, commas=False)
+        # A potential or a clone may come before its node, which says how it is to be read.
+        for block in sorted(blocks, key=lambda each: (_is_potential(each), _is_clone(each))):
             with draft.errors_at(block.start):
-                _read_block(block, header_parser, kinds, draft)
+                if _is_clone(block):
+                    _read_clone(block, masters, kinds, draft)
+                else:
+                    _read_block(block, header_parser, kinds, draft)
         for name, kind in kinds.items():
             if kind == "decision" and not draft.has_table(name):
                 draft.add_decision(name, (), remembers=True)
         for name, position in flip_positions(draft.nodes.values()).items():
             draft.nodes[name].position = position
-        network = draft.build()
+        network = draft.build(clones.slice_names(masters, draft.nodes) if masters else None)
         if any(loss.what == "saved policy" for loss in source.losses):
             why = (
                 "though the file has policies, as do those of Hugin 7 and later, where it does not"
@@ -80,6 +85,15 @@ def _is_class(block: Block) -> bool:
 
 def _is_potential(block: Block) -> bool:
     return block.header.lower().startswith("potential")
+
+
+def _is_clone(block: Block) -> bool:
+    return clones.CLONE.fullmatch(block.header) is not None
+
+
+def _masters_of_clones(blocks: list[Block]) -> dict[str, str]:
+    matches = [clones.CLONE.fullmatch(block.header) for block in blocks]
+    return {match["name"]: match["master"] for match in matches if match}
 
 
 def _kinds_of_nodes(blocks: list[Block]) -> dict[str, str]:
@@ -105,8 +119,10 @@ def _read_block(
             raise unsupported_node(block.header.split()[-1], "function")
         case ["continuous", "decision", _]:
             raise unsupported_node(block.header.split()[-1], "continuous decision")
-        case ["temporal" | "instance" as kind, _, *_]:
-            raise unsupported_node(_HEADER_WORD.findall(block.header)[1], kind)
+        case ["temporal", *_]:
+            raise FormatError(f"expected temporal CLONE : NODE, not {excerpt(block.header)}")
+        case ["instance", _, *_]:
+            raise unsupported_node(_HEADER_WORD.findall(block.header)[1], "instance")
         case _:
             raise FormatError(f"expected net, node or potential, not {excerpt(block.header)}")
     if block.blocks and not _is_class(block):
@@ -138,7 +154,23 @@ def _read_node(block: Block, name: str, kind: str, draft: Draft) -> None:
         )
     else:
         node = draft.add_continuous_variable(name, block.start)
+    _read_annotations(block, node, draft)
 
+
+def _read_clone(block: Block, masters: dict[str, str], kinds: dict[str, str], draft: Draft) -> None:
+    """Add a clone with its original's states, and note its kind in `kinds`."""
+    [name] = _masters_of_clones([block])
+    if block.blocks:
+        raise FormatError(f"unexpected '{{' inside {excerpt(block.header)}; is a '}}' missing?")
+    original = draft.nodes[clones.original_of(name, masters, draft.nodes)[0]]
+    node = draft.add_variable(name, original.states, block.start)
+    node.edges, node.continuous = original.edges, original.continuous
+    node.is_utility, kinds[name] = original.is_utility, kinds[original.name]
+    _read_annotations(block, node, draft)
+
+
+def _read_annotations(block: Block, node: Node, draft: Draft) -> None:
+    fields, name = block.fields(), node.name
     node.set_label(_SYNTAX.text(fields["label"].value))
     node.position = numbers.parse_point(fields["position"].value)
     if "position" in fields and not node.position:

@@ -10,9 +10,10 @@ import numpy as np
 
 from bnframe import Variable
 from bnframe.plugin import Export
+from bnframe_formats.hugin import clones
 from bnframe_formats.hugin.conventions import NETWORK_KEYS, NODE_KEYS, flip_positions
 from bnframe_formats.hugin.normals import normal_lines
-from bnframe_formats.shared import decisions, numbers
+from bnframe_formats.shared import decisions, numbers, slices
 from bnframe_formats.shared.adapting import AdaptedNetwork, Capabilities, adapt
 from bnframe_formats.shared.blocks import quoted
 from bnframe_formats.shared.naming import LINES, PORTABLE_NAME, PORTABLE_STATE, NameRules
@@ -42,22 +43,41 @@ _PORTABLE = replace(
 class Writer:
     """Hugin NET, in the plain layout of bnlearn and GeNIe."""
 
-    extensions = (".net", ".hugin")
-    kinds = frozenset({"dense", "gaussian"}) | decisions.KINDS
+    extensions = (".net", ".hugin", ".oobn")
+    kinds = frozenset({"dense", "gaussian", slices.KIND}) | decisions.KINDS
 
     def write(self, export: Export) -> str:
         network = adapt(export, _PORTABLE if export.portable else _FULL)
         attributes = {"name": quoted(network.name)} if network.name else {}
-        lines = _block_lines("net", attributes | _annotations(network))
-        positions = flip_positions(network.variables.values())
-        for name, variable in network.variables.items():
-            header = f"{_keyword(variable, network)} {name}"
-            lines += _block_lines(header, _node_attributes(variable, positions.get(name)))
-        for name, variable in network.variables.items():
-            given = f" | {' '.join(variable.parents)}" if variable.parents else ""
-            data = "\n         ".join(_data_lines(variable, network))
-            lines += _block_lines(f"potential ( {name}{given} )", {"data": data} if data else {})
-        return "\n".join(lines) + "\n"
+        attributes |= _annotations(network)
+        if not slices.is_dynamic(export.network):
+            return "\n".join(_block_lines("net", attributes) + _body_lines(network, {})) + "\n"
+
+        # Only a class can have temporal clones.
+        clones.check_can_hold(export.network)
+        slices.report_order(export, list(slices.steps_by_process(export.network)))
+        [name] = PORTABLE_NAME.rename([network.name or "unknown"], prefix="n")
+        *opening, closing = _block_lines(
+            f"class {name}", {"inputs": "()", "outputs": "()"} | attributes
+        )
+        return "\n".join([*opening, *_body_lines(*clones.with_clones(network)), closing]) + "\n"
+
+
+def _body_lines(network: AdaptedNetwork, masters: Mapping[str, str]) -> list[str]:
+    """The nodes, any clones of these masters, and the potentials."""
+    lines = []
+    positions = flip_positions(network.variables.values())
+    for name, variable in network.variables.items():
+        header = f"{_keyword(variable, network)} {name}"
+        if name in masters:
+            header = f"temporal {name} : {masters[name]}"
+            variable = replace(variable, states=(), edges=None)
+        lines += _block_lines(header, _node_attributes(variable, positions.get(name)))
+    for name, variable in network.variables.items():
+        given = f" | {' '.join(variable.parents)}" if variable.parents else ""
+        data = "\n         ".join(_data_lines(variable, network))
+        lines += _block_lines(f"potential ( {name}{given} )", {"data": data} if data else {})
+    return lines
 
 
 def _keyword(variable: Variable, network: AdaptedNetwork) -> str:

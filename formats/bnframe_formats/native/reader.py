@@ -40,7 +40,7 @@ class Reader:
         content = json.expect(source.json(), dict, "the file")
         _check_format(content)
         for key in content:
-            if key not in _NETWORK_KEYS:
+            if key not in _NETWORK_KEYS and (key != "dynamic" or content["version"] == 1):
                 source.losses.append(Loss("dropped", "key", None, key))
 
         entries = json.expect(content.get("variables"), list, '"variables"')
@@ -61,6 +61,7 @@ class Reader:
                 name=json.expect(content.get("name", ""), str, "the network's name"),
                 description=json.expect(content.get("description", ""), str, "the description"),
                 properties=json.expect_text_map(content.get("properties", {}), "the properties"),
+                dynamic=_is_dynamic(content),
             )
 
 
@@ -91,6 +92,13 @@ def _check_format(content: dict[str, Any]) -> None:
             f"the file has format version {version!r} and this bnframe reads versions 1 to "
             f"{VERSION}; a newer file needs a newer bnframe"
         )
+
+
+def _is_dynamic(content: dict[str, Any]) -> bool:
+    mark = content.get("dynamic", False) if content["version"] > 1 else False
+    if not isinstance(mark, bool):
+        raise FormatError(f'"dynamic" must be true or false, not {mark!r:.40}')
+    return mark
 
 
 def _read_variable(entry: dict[str, Any]) -> Variable:

@@ -26,7 +26,9 @@ class Writer:
     """bnframe's JSON, with a line for each field and each table row so that diffs read well."""
 
     extensions = (".json",)
-    kinds = frozenset({"dense", "noisy-max", "gaussian", "equation", "decision", "utility"})
+    kinds = frozenset(
+        {"dense", "noisy-max", "gaussian", "equation", "decision", "utility", "dynamic"}
+    )
 
     def write(self, export: Export) -> str:
         network = export.network
@@ -36,6 +38,7 @@ class Writer:
             name=network.name,
             description=network.description,
             properties=dict(network.properties),
+            dynamic="dynamic" in network.kinds,
         )
         quoted = cache(json.inline)  # a large network has the same names in thousands of gates
         variables = []

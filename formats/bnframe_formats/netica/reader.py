@@ -106,8 +106,11 @@ def _read_node(declaration: Declaration, tables: TableReader, draft: Draft) -> N
         )
     if kind not in ("nature", "decision", "utility"):
         raise unsupported_node(name, kind)
-    if re.search(r"[1-9]", fields["delays"].value):  # a link with a time delay
-        raise unsupported_node(name, "temporal")
+    if re.search(r"[1-9]", fields["delays"].value):
+        raise FormatError(
+            f"{name} has a link with a time delay, and bnframe does not read Netica's dynamic "
+            "networks; expand the time in Netica, and save the result"
+        )
 
     levels = fields["levels"].parse_floats(f"the levels of {name}")
     parents, location = SYNTAX.words(fields["parents"].value), fields["parents"].start

@@ -17,7 +17,7 @@ from typing import Any
 
 from bnframe import FormatError, Loss, Network, Variable
 from bnframe.plugin import Array, Decision, Equation, Export, Gaussian, Model, NoisyMax, Utility
-from bnframe_formats.shared import decisions, gates, stash
+from bnframe_formats.shared import decisions, gates, slices, stash
 from bnframe_formats.shared.naming import LINE, NameRules
 from bnframe_formats.shared.numbers import number_text
 
@@ -94,7 +94,7 @@ def adapt(
     if not network:
         raise FormatError("the network has no variables, which only bnframe's JSON can store")
     names = list(network)
-    written_names = dict(zip(names, capabilities.names.rename(names, prefix="v")))
+    written_names = _written_names(network, capabilities.names)
 
     order = names
     if capabilities.parents_first:
@@ -162,6 +162,15 @@ def property_texts(owner: AdaptedNetwork | Variable) -> Iterator[str]:
         yield f"description = {owner.description}"
     for key, value in owner.properties.items():
         yield f"{key} = {value}" if value else key
+
+
+def _written_names(network: Network, rules: NameRules) -> dict[str, str]:
+    """In a dynamic network, the rules apply to the names of the processes, without their steps."""
+    is_dynamic = slices.is_dynamic(network)
+    stems = {name: slices.process_of(name) if is_dynamic else name for name in network}
+    distinct = list(dict.fromkeys(stems.values()))
+    written = dict(zip(distinct, rules.rename(distinct, prefix="v")))
+    return {name: written[stem] + name.removeprefix(stem) for name, stem in stems.items()}
 
 
 def _parents_first(network: Network) -> list[str]:

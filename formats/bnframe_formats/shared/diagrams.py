@@ -5,6 +5,10 @@ from collections.abc import Collection
 from bnframe import Loss
 from bnframe.plugin import Export
 
+EVERY_KIND = frozenset(
+    {"dense", "noisy-max", "gaussian", "equation", "decision", "utility", "dynamic"}
+)
+
 _NETWORK_ANNOTATIONS = ("description", "properties")
 _VARIABLE_ANNOTATIONS = ("label", "description", "position", "edges", "properties")
 

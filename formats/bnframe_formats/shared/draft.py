@@ -8,7 +8,7 @@ a line of XML or the index of a word. Zero means that it is unknown.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -185,8 +185,12 @@ class Draft:
             reason = "not increasing, or not one more than the states"
             self.report_dropped("edges", node.name, reason)
 
-    def build(self) -> Network:
-        """Read the tables, check the network, and restore what a writer put in the stash."""
+    def build(self, slice_names: Mapping[str, str] | None = None, dynamic: bool = False) -> Network:
+        """Read the tables, check the network, and restore what a writer put in the stash.
+
+        A dynamic network comes from names such as `Rain[0]` with `dynamic`, or from other names
+        with `slice_names`, which gives such a name for each.
+        """
         if not self.nodes:
             raise FormatError("the file declares no variables")
         self._check_tables_have_variables()
@@ -205,10 +209,13 @@ class Draft:
                 name=self.network.name,
                 description=self.network.description,
                 properties=self.network.properties,
+                dynamic=dynamic,
             )
         except NetworkError as error:
             with self.errors_at(self._location_of(error)):
                 raise
+        if slice_names:
+            network = network.rename(slice_names).as_dynamic()
         return stash.restore(network)
 
     def _line(self, location: int) -> int | None:
@@ -281,7 +288,6 @@ class Draft:
 def unsupported_node(name: str, kind: str) -> FormatError:
     """The error for a kind of node that a reader does not take."""
     kind = kind.lower()
-    models = "dynamic networks" if kind == "temporal" else "networks with such nodes"
     article = "an" if kind[:1] in "aeio" else "a"
     if kind in ("continuous", "equation"):
         return FormatError(
@@ -293,4 +299,6 @@ def unsupported_node(name: str, kind: str) -> FormatError:
             f"{name} is a {kind} node, which bnframe does not read in this format; save the "
             "influence diagram as GeNIe's XDSL, Hugin's NET, Netica's DNE or XMLBIF"
         )
-    return FormatError(f"{name} is {article} {kind} node; {models} are not supported")
+    return FormatError(
+        f"{name} is {article} {kind} node; networks with such nodes are not supported"
+    )

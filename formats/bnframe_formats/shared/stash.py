@@ -16,8 +16,8 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from bnframe import BnframeError, BnframeWarning, Network, Variable
-from bnframe.plugin import Decision, Equation, Utility
-from bnframe_formats.shared import decisions, equations, gates, kinds
+from bnframe.plugin import Decision, Equation, Utility, split_step
+from bnframe_formats.shared import decisions, equations, gates, kinds, slices
 
 KEY = "bnframe"
 
@@ -77,7 +77,8 @@ def _restore_network(network: Network) -> Network:
             tables[variable.name] = Utility(values)
         else:
             tables[variable.name] = kinds.unlabelled(distribution)
-    return Network(variables, tables, **_common_fields(network, _unpack(network)))
+    details = _common_fields(network, _unpack(network))
+    return Network(variables, tables, dynamic=slices.is_dynamic(network), **details)
 
 
 def _with_memory_restored(network: Network) -> Network:
@@ -158,9 +159,16 @@ def _unpack(owner: Network | Variable) -> dict[str, Any]:
 def _common_fields(owner: Network | Variable, content: dict[str, Any]) -> dict[str, Any]:
     """The fields that both networks and variables have. What the file says openly wins."""
     properties = {key: value for key, value in owner.properties.items() if key != KEY}
-    original_names = content.get("name", {})
     return {
-        "name": original_names.get(owner.name, owner.name),
+        "name": _original_name(owner.name, content.get("name", {})),
         "description": owner.description or str(content.get("description", "")),
         "properties": content.get("properties", {}) | properties,
     }
+
+
+def _original_name(written: str, originals: Mapping[str, str]) -> str:
+    """A format may have one stash for all the slices of a process, which is that of slice 0."""
+    process, step = split_step(written)
+    if written not in originals and step and f"{process}[0]" in originals:
+        return f"{slices.process_of(originals[f'{process}[0]'])}[{step}]"
+    return originals.get(written, written)

@@ -15,6 +15,7 @@ from bnframe_formats.shared.decisions import Memory
 from bnframe_formats.shared.draft import Draft, Node, unsupported_node
 from bnframe_formats.xdsl import utilities
 from bnframe_formats.xdsl.equation_reader import EquationReader
+from bnframe_formats.xdsl.plate_reader import ORDER_OF_LAGS, Plate, warn_if_order_of_lags_matters
 from bnframe_formats.xdsl.style import STYLE
 
 _KNOWN_NODE_TAGS = (
@@ -34,7 +35,7 @@ _KNOWN_NODE_TAGS = (
 
 @dataclass(frozen=True)
 class Reader(Memory, ParentOrder):
-    """GeNIe XDSL, with table, deterministic, noisy-MAX, equation, decision and utility nodes."""
+    """GeNIe XDSL, with tables, gates, equations, decisions, utilities and temporal plates."""
 
     extensions = (".xdsl",)
 
@@ -45,8 +46,9 @@ class Reader(Memory, ParentOrder):
         root = xml.parse(source, "smile")
         draft = Draft(source)
         draft.network.name = xml.attribute(root, "id")
-        _refuse_dynamic_network(root, draft)
         nodes = [node for part in xml.children(root, "nodes") for node in xml.children(part)]
+        plate = Plate(root, nodes)
+        nodes = plate.elements()
         equations = EquationReader(nodes, draft, source)
         weights = utilities.final_weights(nodes, draft)
         for element in nodes:
@@ -58,10 +60,12 @@ class Reader(Memory, ParentOrder):
                 _read_properties(part, draft.network)
             elif xml.tag(part) == "extensions":
                 for presentation in xml.children(part, "genie"):
-                    _read_presentation(presentation, draft)
-            elif xml.tag(part) != "nodes":
+                    _read_presentation(presentation, plate, draft)
+            elif xml.tag(part) not in ("nodes", "dynamic"):
                 draft.report_dropped(xml.tag(part))
-        network = draft.build()
+        network = draft.build(dynamic=not plate.is_empty)
+        if not plate.is_empty and ORDER_OF_LAGS.lower() not in source.head:
+            warn_if_order_of_lags_matters(network)
         equations.report_bounds(xml.attribute(root, "rejectoutliers").lower() in ("true", "1"))
         if "created by pyagrum" in source.head:
             self.warn_if_order_matters(network)
@@ -75,8 +79,6 @@ class Reader(Memory, ParentOrder):
         draft: Draft,
     ) -> None:
         name, kind = xml.attribute(element, "id"), xml.tag(element)
-        if xml.attribute(element, "dynamic"):
-            raise unsupported_node(name, "temporal")
         parents = xml.child_text(element, "parents").split()
         if kind == "equation":
             node = equations.read_node(element, name, parents)
@@ -122,17 +124,6 @@ def _add_discrete_variable(element: xml.Element, name: str, draft: Draft) -> Nod
     return node
 
 
-def _refuse_dynamic_network(root: xml.Element, draft: Draft) -> None:
-    """The <nodes> of a dynamic network can look like a whole static one, so check first."""
-    sections = list(xml.children(root, "dynamic"))
-    if not sections:
-        return
-    nodes = list(xml.children(sections[0]))
-    name = xml.attribute(nodes[0], "id") if nodes else "<dynamic>"
-    with draft.errors_at(xml.line(sections[0])):
-        raise unsupported_node(name, "temporal")
-
-
 def _read_gate(element: xml.Element) -> kinds.DistributionRule:
     strengths = xml.child_text(element, "strengths")
     parameters = xml.child_text(element, "parameters")
@@ -154,7 +145,7 @@ def _report_unread_parts(element: xml.Element, name: str, draft: Draft) -> None:
     attributes = set(element.keys())
     for state in xml.children(element, "state"):
         attributes.update(state.keys())
-    for key in sorted(attributes - {"id"}):
+    for key in sorted(attributes - {"id", "dynamic"}):
         draft.report_dropped(f"{key} attribute", name)
     for child in xml.children(element):
         if xml.tag(child) not in _KNOWN_NODE_TAGS:
@@ -166,7 +157,7 @@ def _read_properties(element: xml.Element, node: Node) -> None:
         node.add_property(xml.attribute(child, "id"), xml.text(child))
 
 
-def _read_presentation(presentation: xml.Element, draft: Draft) -> None:
+def _read_presentation(presentation: xml.Element, plate: Plate, draft: Draft) -> None:
     draft.network.description = xml.child_text(presentation, "comment")
     title = xml.attribute(presentation, "name")
     if title and title != draft.network.name:
@@ -176,10 +167,11 @@ def _read_presentation(presentation: xml.Element, draft: Draft) -> None:
     while groups:
         group = groups.popleft()
         for element in xml.children(group):
-            node = draft.nodes.get(xml.attribute(element, "id"))
-            if xml.tag(element) == "node" and node:
-                with draft.errors_at(xml.line(element)):
-                    _read_appearance(element, node, draft)
+            if xml.tag(element) == "node":
+                for name in plate.names_of(xml.attribute(element, "id")):
+                    if name in draft.nodes:
+                        with draft.errors_at(xml.line(element)):
+                            _read_appearance(element, draft.nodes[name], draft)
             elif xml.tag(element) == "submodel":
                 groups.append(element)
                 draft.report_dropped("submodel", None, xml.attribute(element, "id"))
@@ -188,7 +180,8 @@ def _read_presentation(presentation: xml.Element, draft: Draft) -> None:
 
 
 def _read_appearance(element: xml.Element, node: Node, draft: Draft) -> None:
-    node.set_label(xml.child_text(element, "name"))
+    label = xml.child_text(element, "name")
+    node.label = "" if label == xml.attribute(element, "id") else label
     node.description = xml.child_text(element, "comment")
     box = _child_numbers(element, "position", node.name)
     if len(box) == 4:

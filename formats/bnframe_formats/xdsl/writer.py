@@ -11,15 +11,17 @@ from lxml import etree
 
 from bnframe import DeclinedError, Loss, NetworkError, TooLargeError, Variable
 from bnframe.plugin import Array, Export, NoisyMax
-from bnframe_formats.shared import decisions, genie, numbers, xml
+from bnframe_formats.shared import decisions, genie, numbers, slices, xml
 from bnframe_formats.shared.adapting import AdaptedNetwork, Capabilities, adapt
 from bnframe_formats.shared.agrum import ParentOrder
 from bnframe_formats.shared.naming import IDENTIFIER, LINE, LINES, NameRules
-from bnframe_formats.xdsl import utilities
+from bnframe_formats.xdsl import plate_writer, utilities
 from bnframe_formats.xdsl.equation_writer import EquationWriter
+from bnframe_formats.xdsl.plate_reader import ORDER_OF_LAGS
 from bnframe_formats.xdsl.style import STYLE
 
 _HALF_WIDTH, _HALF_HEIGHT = 48, 18  # of a node's box
+_STEPS_SHOWN = 10  # the length of a run that GeNIe starts with
 _SMALL_TABLE = 2**16  # cells, which is 15 causes if everything has two states
 _MAX_EXPANDED_CELLS = 2**23  # at about 20 bytes each, these stay within the limit on a file's size
 
@@ -46,11 +48,23 @@ class Writer(ParentOrder):
     """GeNIe XDSL."""
 
     extensions = (".xdsl",)
-    kinds = frozenset({"dense", "noisy-max", "gaussian", "equation"}) | decisions.KINDS
+    kinds = frozenset({"dense", "noisy-max", "gaussian", "equation", slices.KIND}) | decisions.KINDS
 
     def write(self, export: Export) -> bytes:
-        equations = EquationWriter(export.network, export.losses)
-        network = self._adapt(export, equations.numbered)
+        if not slices.is_dynamic(export.network):
+            equations = EquationWriter(export.network, export.losses)
+            return xml.serialize(self._root(self._adapt(export, equations.numbered), equations))
+
+        fitted = replace(export, network=plate_writer.on_plate(export))
+        network = adapt(fitted, _PORTABLE if export.portable else _FULL)
+        processes = slices.steps_by_process(network.original_names[n] for n in network.variables)
+        slices.report_order(export, list(processes))
+        equations = EquationWriter(fitted.network, export.losses)
+        root = self._root(plate_writer.first_slice(network), equations)
+        self._add_plate(root, network)
+        return xml.serialize(root)
+
+    def _root(self, network: AdaptedNetwork, equations: EquationWriter) -> xml.Element:
         name = network.name or "unknown"
         root = etree.Element("smile", version="1.0", id=name, numsamples="10000")
         if self.order == "agrum":
@@ -85,7 +99,26 @@ class Writer(ParentOrder):
             total = utilities.add_total(nodes, list(network.utilities), list(network.variables))
             x, y = max(positions, key=lambda position: position[1])
             _add_appearance(presentation, Variable(total, ()), (x, y + 100))
-        return xml.serialize(root)
+        return root
+
+    def _add_plate(self, root: xml.Element, network: AdaptedNetwork) -> None:
+        """Put the processes on the plate, and add the tables of their later slices."""
+        [nodes] = xml.children(root, "nodes")
+        steps_by_process = slices.steps_by_process(network.variables)
+        plate = etree.Element("dynamic", numslices=str(_STEPS_SHOWN))
+        nodes.addnext(plate)
+        if slices.slice_count(network.variables) > 2:
+            root.insert(0, etree.Comment(f" {ORDER_OF_LAGS} "))
+        for node in xml.children(nodes):
+            process = xml.attribute(node, "id")
+            if steps_by_process[process]:
+                node.set("dynamic", "plate")
+            for step in steps_by_process[process][1:]:
+                name = f"{process}[{step}]"
+                parents = plate_writer.oldest_parents(network.variables[name])
+                if parents:
+                    listed = Variable(process, (), parents)
+                    self._add_table(plate, listed, network.tables[name]).set("order", str(step))
 
     def _adapt(self, export: Export, numbered: Collection[str]) -> AdaptedNetwork:
         capabilities = _PORTABLE if export.portable else _FULL
