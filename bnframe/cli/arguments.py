@@ -7,7 +7,7 @@ interface takes. `command` lets a command have such a group as one parameter.
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -16,11 +16,13 @@ from typer import Argument, BadParameter, Option
 from bnframe.cli.messages import keep_verbatim
 from bnframe.core.errors import QueryError, UnknownNameError, warn
 from bnframe.core.network import Network
+from bnframe.core.slices import DYNAMIC, slice_count
 from bnframe.core.variables import Variable, number_for
 from bnframe.files.streams import is_same_file
 from bnframe.files.transfer import load
 from bnframe.hooks.options import Settings
 from bnframe.inference.conditions import OPERATOR, is_list, states_meeting, warn_if_also_list
+from bnframe.kinds.unrolling import as_dynamic, taken_as_dynamic
 
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Seed = Annotated[int, Option(help="The seed of whatever is random.")]
@@ -51,6 +53,15 @@ Allow = Annotated[
         help="With --strict, pass this kind of loss, such as order.",
         show_default=False,
     ),
+]
+Steps = Annotated[
+    int | None, Option(metavar="N", help="For a dynamic network, the number of steps, from step 0.")
+]
+Time = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column of times, where each row is a step.")
+]
+SequenceColumn = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column that tells several sequences apart.")
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 Variables = Annotated[list[str] | None, Argument(metavar="VAR", help="By default, all.")]
@@ -157,9 +168,15 @@ class NetworkFile:
     source_format: From = None
     normalize: Normalize = False
     encoding: Encoding = None
+    steps: Steps = None
+
+    def take_steps(self) -> int | None:
+        """The number of steps, for a command that runs them itself and needs no unrolling."""
+        steps, self.steps = self.steps, None
+        return steps
 
     def load(self, options: dict[str, object] | None = None, **strictness: Any) -> Network:
-        """Read it, taking the importer's options out of `options`."""
+        """Read it, taking the importer's options out of `options`. With --steps, unroll it."""
         options = {} if options is None else options
         importer_keys = [key for key in options if key.startswith("importer.")]
         importer_options = {key: options.pop(key) for key in importer_keys}
@@ -172,7 +189,7 @@ class NetworkFile:
             **strictness,
         )
         keep_names_verbatim(network)
-        return network
+        return network if self.steps is None else network.unroll(self.steps)
 
 
 @dataclass
@@ -200,9 +217,17 @@ class FindingFlags:
         list[str] | None, repeated(metavar="FILE", help="Findings, as JSON or UAI evidence.")
     ] = None
 
-    def read(self, network: Network) -> Any:
+    observations: Annotated[
+        str | None,
+        Option(metavar="FILE", help="For a dynamic network, a table with a row for each step."),
+    ] = None
+    time: Time = None
+
+    def read(self, given: Network) -> Any:
         """The findings, as keyword arguments."""
         from bnframe.files.cases import FINDING_KEYWORDS, read_case
+
+        network = at_any_step(given)
 
         findings: dict[str, dict[str, Any]] = {kind: {} for kind in FINDING_KEYWORDS}
 
@@ -216,7 +241,7 @@ class FindingFlags:
                 raise QueryError(f"{name} is given twice, as {earlier} and as {value}")
 
         for path in self.case or ():
-            for kind, values in read_case(path, network).items():
+            for kind, values in read_case(path, given).items():
                 for name, value in values.items():
                     add(kind, name, value)
         for text in self.evidence or ():
@@ -228,10 +253,38 @@ class FindingFlags:
             for text in getattr(self, kind) or ():
                 name, value = assignment(text, f"--{kind} VAR=0.8,0.2", network)
                 add(kind, name, value.split(","))
+        for name, value in self._in_table(given).items():
+            if value is not None or name not in findings["evidence"]:
+                add("evidence", name, value)
         return findings
 
+    def _in_table(self, network: Network) -> dict[str, Any]:
+        if self.observations is None:
+            if self.time is not None:
+                raise BadParameter("--time names a column of --observations")
+            return {}
+        if not slice_count(network):
+            raise BadParameter(
+                "--observations is for a dynamic network; if the names are as in Rain0 and Raint, "
+                "give --steps too"
+            )
+        from bnframe.querying.temporal.names import StepNames
+        from bnframe.querying.temporal.tables import evidence_in_table
 
-def _observation(text: str, network: Network) -> tuple[str, Any]:
+        names = StepNames(as_dynamic(network))  # which may have been unrolled by --steps
+        return evidence_in_table(self.observations, names, self.time)
+
+
+def at_any_step(network: Network) -> Mapping[str, Variable]:
+    """The variables by name. Those of a dynamic network may be named at any step."""
+    if DYNAMIC not in network.kinds:
+        return network
+    from bnframe.querying.temporal.names import StepNames
+
+    return StepNames(network)
+
+
+def _observation(text: str, network: Mapping[str, Variable]) -> tuple[str, Any]:
     """The variable of an `-e`, with its state, its number, or a list of the states left open."""
     at = _operator_position(text, network)
     if at is not None:
@@ -255,7 +308,7 @@ def _observation(text: str, network: Network) -> tuple[str, Any]:
     return name, found
 
 
-def _operator_position(text: str, network: Network) -> int | None:
+def _operator_position(text: str, network: Mapping[str, Variable]) -> int | None:
     """Where the operator is in a text such as `Age>40`, or None if it is to be VAR=STATE."""
     if "=" in text and assignment(text, "--evidence VAR=STATE", network)[0] in network:
         return None
@@ -320,10 +373,13 @@ class Tuning:
     seed: Seed = 0
     max_memory: MaxMemory = "4GiB"
 
-    def open(self, file: NetworkFile) -> tuple[Network, Settings]:
-        """A network, and the settings that are left for the work on it."""
+    def open(self, file: NetworkFile, over_time: bool = False) -> tuple[Network, Settings]:
+        """A network, which is dynamic if it is `over_time`, and the settings that are left."""
         options = options_from(self.option)
-        return file.load(options), Settings.of(options, self.seed, self.max_memory)
+        network = file.load(options)
+        if over_time:
+            network = taken_as_dynamic(network)
+        return network, Settings.of(options, self.seed, self.max_memory)
 
 
 @dataclass
@@ -334,11 +390,11 @@ class BackendFlags(Tuning):
         str, Option("--backend", "-b", metavar="NAME", help="The inference backend.")
     ] = "auto"
 
-    def engine(self, file: NetworkFile, queries: int = 1) -> Any:
+    def engine(self, file: NetworkFile, queries: int = 1, over_time: bool = False) -> Any:
         """Load the network, and prepare it for about so many queries."""
         from bnframe.querying.engine import engine_for
 
-        network, settings = self.open(file)
+        network, settings = self.open(file, over_time)
         return engine_for(network, self.backend, settings, queries)
 
 

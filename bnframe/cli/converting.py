@@ -45,6 +45,9 @@ def convert(
     bins: Annotated[
         int | None, Option(metavar="N", help="Cut each continuous variable into N intervals.")
     ] = None,
+    steps: Annotated[
+        int | None, Option(metavar="N", help="Unroll a dynamic network to N steps.")
+    ] = None,
     out_dir: Annotated[
         str | None, Option(metavar="DIR", help="Convert every file into this folder.")
     ] = None,
@@ -61,6 +64,7 @@ def convert(
     \b
     bnframe convert model.xdsl model.bif
     bnframe convert hybrid.net discrete.bif --bins 10
+    bnframe convert dynamic.xdsl unrolled.bif --steps 5
     bnframe convert models --out-dir converted --to xdsl --strict --allow order
     """
     options = options_from(option)
@@ -72,7 +76,7 @@ def convert(
             raise BadParameter("--case writes a UAI evidence file, beside a UAI network file")
         incoming = transfer.Incoming.open(source, source_format, normalize, encoding)
         network, losses = transfer.convert(
-            incoming, target, entry, options, strictness, portable, bins
+            incoming, target, entry, options, strictness, portable, bins, steps
         )
         if case:
             _write_evidence(case, network, f"{target}.evid")

@@ -13,6 +13,7 @@ from bnframe.cli.arguments import (
     NetworkFile,
     assignment,
     assignments,
+    at_any_step,
     command,
     listed,
     repeated,
@@ -47,7 +48,7 @@ def explain(
         display.as_json(account)
         return
 
-    if engine.network[target].continuous:
+    if at_any_step(engine.network)[target].continuous:
         _show_moments(account)
     else:
         _show_states(account)

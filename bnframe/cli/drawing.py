@@ -25,7 +25,8 @@ def draw(
     findings: FindingFlags,
     *,
     style: Annotated[
-        Literal["cards", "plain"] | None, Option(help="By default, cards up to 100 variables.")
+        Literal["cards", "plain", "timeline"] | None,
+        Option(help="By default, cards up to 100 variables, and a timeline for a run of steps."),
     ] = None,
     around: Annotated[
         list[str] | None, repeated(metavar="VAR", help="Draw only this variable's neighbourhood.")
@@ -38,12 +39,15 @@ def draw(
     \b
     bnframe draw burglary.bif burglary.svg -e JohnCalls=yes
     bnframe draw munin.bif part.pdf --around DIFFN_TYPE --radius 2
+    bnframe draw umbrella.xdsl week.svg --observations week.csv --steps 10
     """
-    network, settings = flags.open(file)
+    steps = file.take_steps()
+    network, settings = flags.open(file, over_time=steps is not None)
     bnframe.draw(
         network,
         out,
         style=style,
+        steps=steps,
         around=listed(around, network),
         radius=radius,
         backend=flags.backend,

@@ -35,6 +35,7 @@ from bnframe.core.errors import (
 from bnframe.core.gates import NoisyMax
 from bnframe.core.limits import format_bytes
 from bnframe.core.network import Network, compact_model
+from bnframe.core.slices import DYNAMIC, slice_count, split_step
 from bnframe.core.tables import DENSE, Table
 from bnframe.core.tabulation import heading, notes_on, tabulate
 from bnframe.files.folders import network_paths
@@ -142,6 +143,7 @@ def _facts(network: Network, settings: Settings | None, with_states: bool) -> di
         ],
         "decisions": decisions,
         "utilities": utilities,
+        "slices": slice_count(network) if DYNAMIC in network.kinds else None,
         "polytree": _is_polytree(network),
     }
     if settings is not None:
@@ -158,6 +160,8 @@ def _facts(network: Network, settings: Settings | None, with_states: bool) -> di
 
 def _show_facts(network: Network, facts: dict[str, Any]) -> None:
     shape = "a polytree" if facts["polytree"] else "not a polytree"
+    if facts["slices"]:
+        shape = f"dynamic, in {counted(facts['slices'], 'slice')} of which the last repeats"
     display.line(f"{facts['input']}: {display.network_size(network)}; {shape}")
     is_alone = "backends" in facts
     if is_alone and facts["kinds"].keys() - {DENSE}:
@@ -173,7 +177,7 @@ def _show_facts(network: Network, facts: dict[str, Any]) -> None:
     if not is_alone:
         return
 
-    display.line("Estimated cost of all marginals:")
+    display.line(f"Estimated cost of all marginals{' in those slices' if facts['slices'] else ''}:")
     rows = []
     for estimate in facts["backends"]:
         time = display.duration(estimate.seconds)
@@ -240,7 +244,11 @@ def show(
     }
     network = file.load(options)
     distributions = {}
-    for name in variables or network:
+    names = list(variables or network)
+    if DYNAMIC in network.kinds and variables:  # A process stands for all its slices.
+        slices = [[each for each in network if split_step(each)[0] == name] for name in names]
+        names = [each for name, found in zip(names, slices) for each in found or [name]]
+    for name in names:
         held = network.distribution(name)
         is_expanded = expand and isinstance(held, NoisyMax)
         distributions[name] = cast(Table, network.table(name)) if is_expanded else held

@@ -15,7 +15,9 @@ from bnframe.cli.arguments import (
     Encoding,
     Json,
     Scheduler,
+    SequenceColumn,
     TableFlags,
+    Time,
     To,
     Tuning,
     check_is_another_file,
@@ -28,6 +30,7 @@ from bnframe.cli.arguments import (
 from bnframe.cli.messages import with_flags
 from bnframe.core.errors import DeclinedError, collected_warnings, counted, listing, warn
 from bnframe.core.gaussians import Gaussian
+from bnframe.core.slices import DYNAMIC
 from bnframe.files.formats import exporter_for
 from bnframe.files.streams import check_writable, extension, is_standard_output
 from bnframe.hooks.registry import Entry
@@ -138,6 +141,11 @@ def learn(
     checkpoint: Annotated[
         str | None, Option(metavar="FILE", help="Save EM's progress here, and resume from it.")
     ] = None,
+    time: Time = None,
+    sequence: SequenceColumn = None,
+    lags: Annotated[
+        int | None, Option(metavar="N", help="How many steps back an arc may reach; by default, 1.")
+    ] = None,
     table: TableFlags,
     scheduler: Scheduler = None,
     target_format: To = None,
@@ -150,6 +158,7 @@ def learn(
     bnframe learn data.csv model.bif --class Repays
     bnframe learn data.csv model.json --continuous
     bnframe learn data.csv model.bif --structure arcs.txt --hidden Employed:2
+    bnframe learn visits.csv model.json --time Date --sequence Patient
     """
     # Whatever is wrong with the output is found before the long run, not after.
     exporter = exporter_for(out, target_format)
@@ -157,7 +166,11 @@ def learn(
     check_is_another_file(out, data)
     if json and is_standard_output(out):
         raise BadParameter("--json and the network cannot both go to standard output")
-    if Gaussian.kind not in declared_kinds(exporter.component):
+    is_over_time = (time, sequence, lags) != (None, None, None)
+    if is_over_time and DYNAMIC not in declared_kinds(exporter.component):
+        remedy = what_would_work(frozenset({DYNAMIC}), exporter)
+        raise DeclinedError(f"{exporter.name} cannot hold a dynamic network{remedy}")
+    if not is_over_time and Gaussian.kind not in declared_kinds(exporter.component):
         _refuse_numbers(exporter, data, model, weights, table)
     try:
         with display.working():
@@ -175,6 +188,9 @@ def learn(
                 time_limit=time_limit,
                 checkpoint=checkpoint,
                 client=scheduler,
+                time=time,
+                sequence=sequence,
+                lags=lags,
                 **model.read(),
                 **table.read(),
             )

@@ -13,9 +13,11 @@ from bnframe.cli.arguments import (
     ScenarioFlags,
     Tuning,
     Variables,
+    at_any_step,
     command,
 )
 from bnframe.cli.messages import with_flags
+from bnframe.core.slices import split_step
 
 
 @command
@@ -36,17 +38,19 @@ def query(
     bnframe query burglary.bif --do Alarm=yes -b sampling -o samples=1e6
     bnframe query admissions.bif -e 'GPA>=3' -e 'GRE!=low'
     bnframe query burglary.bif Burglary --scenarios nights.csv
+    bnframe query umbrella.xdsl Rain -e 'Umbrella[0]=yes' -e 'Umbrella[1]=yes' --steps 4
     """
     if joint and table.scenarios is not None:
         raise BadParameter("--joint cannot go with --scenarios")
     reading = table.read(file)
-    engine = flags.engine(file)
+    steps = None if table.scenarios is not None else file.take_steps()
+    engine = flags.engine(file, over_time=steps is not None)
     known = findings.read(engine.network)
     if table.scenarios is not None:
         scenarios = engine.scenarios(table.scenarios, *variables or (), **reading, **known)
         _print_scenarios(scenarios, json)
         raise Exit(1 if scenarios.errors else 0)
-    answer = engine.query(*variables or (), joint=joint, **known)
+    answer = engine.query(*variables or (), joint=joint, steps=steps, **known)
     if json:
         display.as_json(answer.to_dict() | {"warnings": _warnings_of(answer)})
         return
@@ -58,7 +62,7 @@ def query(
         display.posteriors(answer.marginals, answer.standard_errors)
         _print_mixtures(answer)
     log_evidence = round(answer.log_evidence, 6) + 0  # adding 0 turns -0.0 into 0.0
-    network = engine.network
+    network = at_any_step(engine.network)
     has_numbers = any(name in network and network[name].continuous for name in known["evidence"])
     facts = [
         f"{'exact' if answer.exact else 'approximate'}, by {answer.backend}",
@@ -138,8 +142,10 @@ def mpe(
     bnframe mpe burglary.bif -e JohnCalls=yes --top 3
     bnframe mpe burglary.bif Burglary Earthquake -e Alarm=yes
     """
-    engine = flags.engine(file)
-    explanations = engine.mpe(*variables or (), top=top, **findings.read(engine.network))
+    steps = file.take_steps()
+    engine = flags.engine(file, over_time=steps is not None)
+    known = findings.read(engine.network)
+    explanations = engine.mpe(*variables or (), top=top, steps=steps, **known)
     if json:
         display.as_json({"explanations": explanations})
         return
@@ -190,6 +196,7 @@ def compare(
     header = ["backend", "first query", "next query", "largest error", ""]
     display.table(header, rows, right=(1, 2, 3))
     has_errors = any(trial.error is not None for trial in trials)
-    if has_errors and any(network[name].continuous for name in variables or network):
+    asked = {split_step(name)[0] for name in variables or network}
+    if has_errors and any(v.continuous for v in network.values() if split_step(v.name)[0] in asked):
         display.line()
         display.line("The error in a mean or an sd is measured in the variable's sds.")

@@ -1,6 +1,6 @@
 """`sample`, `predict` and `impute`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -14,12 +14,15 @@ from bnframe.cli.arguments import (
     NetworkFile,
     Scheduler,
     Seed,
+    SequenceColumn,
     TableFlags,
+    Time,
     check_is_another_file,
     command,
     listed,
     repeated,
 )
+from bnframe.kinds.unrolling import taken_as_dynamic
 
 Out = Annotated[
     str, Argument(metavar="OUT", help="A .csv, .tsv, .parquet or .xlsx file, or a folder.")
@@ -30,7 +33,9 @@ Out = Annotated[
 def sample(
     file: NetworkFile,
     out: Out,
-    rows: Annotated[int, Option("--rows", "-n", metavar="N", help="How many rows to draw.")],
+    rows: Annotated[
+        int, Option("--rows", "-n", metavar="N", help="How many rows to draw, or sequences.")
+    ],
     findings: FindingFlags,
     seed: Seed = 0,
     max_memory: MaxMemory = "4GiB",
@@ -45,9 +50,11 @@ def sample(
     \b
     bnframe sample burglary.bif rows.csv -n 10000 --seed 1
     bnframe sample burglary.bif alarms.parquet -n 10000 -e Alarm=yes
+    bnframe sample umbrella.xdsl days.csv -n 20 --steps 100
     """
     check_is_another_file(out, file.path)
-    network = file.load()
+    steps = file.take_steps()
+    network = file.load() if steps is None else taken_as_dynamic(file.load())
     with display.working():
         bnframe.sample(
             network,
@@ -57,6 +64,7 @@ def sample(
             max_memory=max_memory,
             client=scheduler,
             backend=backend,
+            steps=steps,
             **findings.read(network),
         )
 
@@ -72,19 +80,33 @@ def predict(
     table: TableFlags,
     flags: BackendFlags,
     scheduler: Scheduler = None,
+    time: Time = None,
+    sequence: SequenceColumn = None,
+    filtered: Annotated[
+        bool, Option("--filtered", help="Give each step's beliefs from only the steps so far.")
+    ] = False,
 ) -> None:
     """Add each row's posterior, likeliest state and log-probability.
 
-    A continuous target gets its posterior mean and standard deviation.
+    A continuous target gets its posterior mean and standard deviation. For a dynamic network, each
+    row is a step, and its beliefs are given its whole sequence.
 
     \b
     bnframe predict model.bif applicants.csv scored.csv -t Repays
+    bnframe predict umbrella.xdsl days.csv scored.csv -t Rain --time step --sequence sequence
     """
     check_is_another_file(out, file.path)
+    if file.steps is not None and (filtered or time or sequence):
+        file.take_steps()  # The table says how many there are.
     engine, encoding = _engine_and_encoding(file, flags)
     with display.working():
         targets = listed(target, engine.network)
-        engine.predict(data, targets, out=out, encoding=encoding, client=scheduler, **table.read())
+        keywords: dict[str, Any] = table.read() | {
+            "time": time,
+            "sequence": sequence,
+            "filtered": filtered,
+        }
+        engine.predict(data, targets, out=out, encoding=encoding, client=scheduler, **keywords)
 
 
 @command

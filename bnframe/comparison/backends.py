@@ -14,6 +14,7 @@ from bnframe.core.mixtures import Mixture
 from bnframe.core.model import Model
 from bnframe.core.network import Network, compact_model
 from bnframe.core.queries import Preparation, Query
+from bnframe.core.slices import DYNAMIC
 from bnframe.hooks.options import Settings, options_of
 from bnframe.hooks.registry import Entry, registry
 from bnframe.inference.backends import AUTO, estimate_cost
@@ -59,6 +60,11 @@ def compare(
     usable = list(registry().usable("backend"))
     settings.configure(entry.role_and_class for entry in usable)  # this refuses unknown options
     options = {entry.name: _options_for(entry, settings.options) for entry in usable}
+    if DYNAMIC in network.kinds:  # Every backend is given it unrolled.
+        over_time = engine_for(network, AUTO, Settings(*settings.core), 1)._over_time
+        question = over_time.question_naming(targets, findings, whole=True)
+        network, _ = over_time.unrolled(question.steps)
+        targets, findings = list(question.targets(settings.max_memory)), question.keywords()
     targets = targets or list(network)
 
     if is_diagram(network.kinds):

@@ -13,6 +13,7 @@ from bnframe.core.equivalence import Pattern
 from bnframe.core.errors import OptionError, listing
 from bnframe.core.network import Network, compact_model
 from bnframe.core.results import Result
+from bnframe.core.slices import DYNAMIC
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Difference(Result):
 
     Attributes:
         kind: What differs. "edges" are those of a variable's intervals, and "table" is for a
-            distribution of any kind.
+            distribution of any kind. "dynamic" is for a last slice that repeats in only one.
         variable: The variable that differs. For an arc, it is the child.
         description: The difference in words. For a table, it names the number that differs most.
         size: For a table, how far that number differs. It is None for anything else, for
@@ -35,7 +36,7 @@ class Difference(Result):
         ('table', 'Burglary', 0.249)
     """
 
-    kind: Literal["variable", "states", "edges", "arc", "table"]
+    kind: Literal["variable", "states", "edges", "arc", "table", "dynamic"]
     variable: str
     description: str
     size: float | None = None
@@ -98,6 +99,7 @@ def diff(first: Network, second: Network, *, tolerance: float = 1e-9) -> Diff:
     differences = [
         *_only_in(first, second, "first"),
         *_only_in(second, first, "second"),
+        *_time_differences(first, second),
         *_edge_differences(first, second),
         *_arc_differences(first, second),
         *_table_differences(first, second, tolerance),
@@ -117,6 +119,12 @@ def _only_in(network: Network, other: Network, which: str) -> Iterator[Differenc
             yield Difference("states", name, description)
         elif extra:
             yield Difference("states", name, f"{name} has {listing(extra)} only in the {which}")
+
+
+def _time_differences(first: Network, second: Network) -> Iterator[Difference]:
+    if DYNAMIC in first.kinds ^ second.kinds:
+        which = "first" if DYNAMIC in first.kinds else "second"
+        yield Difference("dynamic", "", f"the last slice repeats only in the {which}")
 
 
 def _edge_differences(first: Network, second: Network) -> Iterator[Difference]:

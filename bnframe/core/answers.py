@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, cast
 
 from bnframe.core import notebook
 from bnframe.core.errors import UnknownNameError, listing
@@ -37,7 +37,7 @@ class Answer(Result, Mapping[str, Any]):
         (0.001, True)
     """
 
-    _network: Network
+    _network: Mapping[str, Variable]  # the network, or for a run of steps only the targets
     _targets: Mapping[str, int]
     _observed: Mapping[int, Any]  # states and numbers
     _beliefs: Beliefs
@@ -173,16 +173,19 @@ class Answer(Result, Mapping[str, Any]):
         """Convert all the probabilities at once, if they are in one array and nothing else is."""
         vector = self._beliefs.marginals
         if type(vector) is StateVector and not self._beliefs.mixtures:
-            self._listed = vector._values.tolist(), vector._offsets, variables_of(self._network)
+            variables = variables_of(cast(Network, self._network))
+            self._listed = vector._values.tolist(), vector._offsets, variables
         return self._listed
 
     def _posterior(self, name: str) -> Any:
         variable = self._targets.get(str(name))
         if variable is not None and variable in self._beliefs.mixtures:
             return self._beliefs.mixtures[variable]
-        states = self._network[str(name)].states
         if variable is None:
+            if isinstance(self._network, Network):
+                _ = self._network[str(name)]  # which says so if there is no such variable
             raise UnknownNameError(f"{name} was not asked for; the targets are {listing(self)}")
+        states = self._network[str(name)].states
         if not states:
             return Normal(self._observed[variable], 0.0)
         if variable in self._observed:

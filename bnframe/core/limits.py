@@ -23,6 +23,7 @@ MAX_SAMPLES = 10**11  # rows
 MAX_SCENARIOS = 1000  # in a table
 MAX_STEPS = 10**7  # of a dynamic network, in one run or one table
 MAX_UNROLLED = 500_000  # variables
+MAX_FRONTIER = 2**22  # cells in the exact belief that passes through one step
 MAX_TOP = 10_000  # explanations
 DEFAULT_MEMORY = 4 * 2**30
 

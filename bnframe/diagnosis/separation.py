@@ -13,7 +13,9 @@ from bnframe.core.errors import QueryError
 from bnframe.core.model import Model
 from bnframe.core.network import Network, compact_model
 from bnframe.core.results import Result
+from bnframe.core.slices import DYNAMIC, slice_count
 from bnframe.inference.findings import position_of, read_targets
+from bnframe.kinds.unrolling import unroll
 
 
 class Visit(NamedTuple):
@@ -72,6 +74,9 @@ def independent(network: Network, a: str, b: str, given: Iterable[str] = ()) -> 
         ['Burglary', 'Alarm', 'Earthquake']
     """
     a, b = str(a), str(b)
+    if DYNAMIC in network.kinds:
+        given = [given] if isinstance(given, str) else list(given)
+        network = unroll(network, max(slice_count([a, b, *map(str, given)]), slice_count(network)))
     start = position_of(network, a)
     end = position_of(network, b)
     known = read_targets(network, [given])

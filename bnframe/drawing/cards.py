@@ -70,24 +70,24 @@ def card(
     `keyword` is that of its finding.
     """
     style = _STYLES[keyword]
-    rows = [_heading(variable, keyword, columns=4 if utilities else 3)]
+    rows = [heading(variable, keyword, columns=4 if utilities else 3)]
     for state, probability in _states_to_show(posterior):
         cells = (
-            f'<td align="left" balign="left">{_escape(state)}</td>'
+            f'<td align="left" balign="left">{escape(state)}</td>'
             f'<td align="right" width="40">{html.escape(percentage(probability))}</td>'
             f"<td>{_bar(probability, style.bar)}</td>"
         )
         if utilities:
             cells += f'<td align="right">{_option_text(utilities, state, probability)}</td>'
         rows.append(f"<tr>{cells}</tr>")
-    return _framed(rows, keyword, background="white", is_round=is_round)
+    return framed(rows, keyword, background="white", is_round=is_round)
 
 
 def diamond(variable: Variable, expected: float | None) -> dict[str, Any]:
     """A utility's node, with its expected utility if that is known."""
     node = plain_node(variable, "", None)
     if expected is not None:
-        name = _escape(variable.label or variable.name)
+        name = escape(variable.label or variable.name)
         node["label"] = f"<{name}<br/><b>{utility_text(expected)}</b>>"
     return node | {
         "shape": "diamond",
@@ -99,7 +99,7 @@ def diamond(variable: Variable, expected: float | None) -> dict[str, Any]:
 
 def density_card(variable: Variable, plot: DensityPlot, keyword: str | None) -> dict[str, Any]:
     """A node with the captions and the axis of a plot, and room for `painted_plot`."""
-    rows = [_heading(variable, keyword, columns=2)]
+    rows = [heading(variable, keyword, columns=2)]
     for caption, size in zip(plot.captions, (10, 8)):
         text = f'<font point-size="{size}">{html.escape(caption)}</font>'
         rows.append(f'<tr><td colspan="2" bgcolor="white">{text}</td></tr>')
@@ -111,7 +111,7 @@ def density_card(variable: Variable, plot: DensityPlot, keyword: str | None) -> 
             f'<font point-size="8" color="{_FAINT_TEXT}"> {text} </font></td>'
         )
     rows.append(f"<tr>{ends}</tr>")
-    return _framed(rows, keyword, background="transparent")
+    return framed(rows, keyword, background="transparent")
 
 
 def painted_plot(plot: DensityPlot, keyword: str | None, card: Box) -> str:
@@ -125,27 +125,27 @@ def painted_plot(plot: DensityPlot, keyword: str | None, card: Box) -> str:
 
     colour = _STYLES[keyword].bar
     axis = [at(0, 0), at(1, 0)]
-    operations = [_with_text("c", colour)]  # "c" sets the pen, and "C" the fill
+    operations = [with_text("c", colour)]  # "c" sets the pen, and "C" the fill
     if plot.heights:
         curve = [at((step + 0.5) / len(plot.heights), y) for step, y in enumerate(plot.heights)]
         outline = [(curve[0][0], bottom), *curve, (curve[-1][0], bottom)]
-        operations += [_with_text("C", colour + _TRANSLUCENT), _with_points("P", outline)]
-    operations.append(_with_text("C", colour))
+        operations += [with_text("C", colour + _TRANSLUCENT), with_points("P", outline)]
+    operations.append(with_text("C", colour))
     for place, stem_height in plot.stems:
         x, y = at(place, stem_height)
-        operations.append(_with_points("L", [(x, bottom), (x, y)]))
+        operations.append(with_points("L", [(x, bottom), (x, y)]))
         operations.append(f"E {x:.1f} {y:.1f} {_DOT_RADIUS} {_DOT_RADIUS}")
-    operations += [_with_text("c", _GREY_BORDER), _with_points("L", axis)]
+    operations += [with_text("c", _GREY_BORDER), with_points("L", axis)]
     return " ".join(operations)
 
 
 def plain_node(variable: Variable, state: str, keyword: str | None) -> dict[str, Any]:
     """A node with only a name, and its finding if it has one. A soft finding's `state` is empty."""
     style = _STYLES[keyword]
-    label = _escape(variable.label or variable.name)
+    label = escape(variable.label or variable.name)
     if keyword not in (None, OPEN):
         separator = ": " if state else ""
-        label += f'<br/><font point-size="9">{style.tag}{separator}{_escape(state)}</font>'
+        label += f'<br/><font point-size="9">{style.tag}{separator}{escape(state)}</font>'
     return {
         "label": f"<{label}>",
         "shape": "box",
@@ -157,6 +157,11 @@ def plain_node(variable: Variable, state: str, keyword: str | None) -> dict[str,
         "fontsize": 11,
         "tooltip": " ",
     }
+
+
+def colour_of(keyword: str) -> str:
+    """The colour of a kind of finding."""
+    return _STYLES[keyword].bar
 
 
 def percentage(probability: float) -> str:
@@ -176,15 +181,15 @@ def _option_text(utilities: Mapping[str, float], option: str, probability: float
     return f"<b>{text}</b>" if math.isclose(probability, 1) else text
 
 
-def _heading(variable: Variable, keyword: str | None, columns: int) -> str:
+def heading(variable: Variable, keyword: str | None, columns: int) -> str:
     style = _STYLES[keyword]
-    heading = f"<b>{_escape(variable.label or variable.name)}</b>"
+    text = f"<b>{escape(variable.label or variable.name)}</b>"
     if keyword:
-        heading += f'<br/><font point-size="8">{style.tag}</font>'
-    return f'<tr><td colspan="{columns}" bgcolor="{style.background}">{heading}</td></tr>'
+        text += f'<br/><font point-size="8">{style.tag}</font>'
+    return f'<tr><td colspan="{columns}" bgcolor="{style.background}">{text}</td></tr>'
 
 
-def _framed(
+def framed(
     rows: Sequence[str], keyword: str | None, background: str, is_round: bool = False
 ) -> dict[str, Any]:
     width, color = 2 if keyword else 1, _STYLES[keyword].border
@@ -201,11 +206,11 @@ def _framed(
     return node | {"label": label}
 
 
-def _with_text(operation: str, text: str) -> str:
+def with_text(operation: str, text: str) -> str:
     return f"{operation} {len(text)} -{text}"
 
 
-def _with_points(operation: str, points: Sequence[Point]) -> str:
+def with_points(operation: str, points: Sequence[Point]) -> str:
     return " ".join([operation, str(len(points)), *(f"{x:.2f} {y:.2f}" for x, y in points)])
 
 
@@ -233,7 +238,7 @@ def _bar(probability: float, colour: str) -> str:
     return f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     """Wrap a user's text, and escape it for XML and for Graphviz.
 
     Graphviz reads a backslash as the start of a substitution.

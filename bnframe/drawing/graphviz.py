@@ -23,6 +23,7 @@ _MARGIN = 0.2  # inches
 _PAGE_WIDTH = 1500  # points, past which text is too small to read when fitted to a page
 _MANY_NODES = 250  # past which Graphviz's own layout takes too long
 _MAX_AREA_RATIO = 60  # of a picture to its nodes, past which it is nearly all empty space
+_FRAME = {"color": "#b8c0c8", "style": "rounded,dashed", "fontname": "Helvetica", "fontsize": 11}
 _LOCK = threading.Lock()  # Graphviz keeps its state in globals
 
 Point = tuple[float, float]
@@ -88,7 +89,8 @@ class Diagram:
     """A graph of some of a network's variables, laid out by Graphviz.
 
     `nodes`, `arcs` and `graph_attributes` hold Graphviz's attributes. Only the variables in
-    `nodes` are drawn, with all the arcs between them.
+    `nodes` are drawn, with all the arcs between them. `groups` puts the variables of each in one
+    frame, under a title. `in_a_column` puts the nodes one below another, in their order.
     """
 
     def __init__(
@@ -96,6 +98,8 @@ class Diagram:
         network: Network,
         nodes: Mapping[str, Mapping[str, Any]],
         arcs: Mapping[tuple[str, str], Mapping[str, Any]],
+        groups: Mapping[str, Sequence[str]] | None = None,
+        in_a_column: bool = False,
         **graph_attributes: Any,
     ) -> None:
         try:
@@ -121,12 +125,19 @@ class Diagram:
         for parent, child in self.arcs:
             graph.add_edge(self._ids[parent], self._ids[child], **arcs.get((parent, child), {}))
 
+        for number, (title, names) in enumerate((groups or {}).items()):
+            members = [self._ids[name] for name in names]
+            graph.add_subgraph(members, name=f"cluster{number}", label=title, **_FRAME)
+
         stored = [network[name].position for name in nodes]
         each_has_its_own_position = None not in stored and len(set(stored)) == len(stored)
         is_large = len(nodes) > _MANY_NODES or len(self.arcs) > 2 * _MANY_NODES
         with _LOCK, muted(RuntimeWarning):
             centres = None
-            if len(nodes) > 1 and each_has_its_own_position:
+            if in_a_column:
+                heights = self._sizes[:, 1] + _GAP / 2
+                centres = np.column_stack([np.zeros(len(nodes)), heights.cumsum() - heights / 2])
+            elif len(nodes) > 1 and each_has_its_own_position and not groups:
                 centres = _spread_apart(np.array(stored), self._sizes)
             if centres is None and is_large:
                 centres = layered_centres(self._parents(), self._sizes + _LAYER_GAPS)

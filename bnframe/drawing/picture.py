@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias, Unpack
 
 from bnframe.core.decisions import Decision, Utility
@@ -23,6 +24,8 @@ from bnframe.core.errors import (
 from bnframe.core.limits import DEFAULT_MEMORY
 from bnframe.core.network import Network
 from bnframe.core.rounding import rounded
+from bnframe.core.slices import DYNAMIC, at_step, split_step
+from bnframe.core.variables import Variable
 from bnframe.drawing import cards
 from bnframe.drawing.decisions import Utilities, expected_utilities
 from bnframe.drawing.densities import DensityPlot, density_plots
@@ -32,6 +35,7 @@ from bnframe.hooks.options import Settings
 from bnframe.inference.backends import AUTO
 from bnframe.inference.conditions import alternatives
 from bnframe.inference.findings import FindingKeywords, Findings, read_findings, read_targets
+from bnframe.kinds.unrolling import taken_as_dynamic
 from bnframe.learning.results import CONFIDENCE
 from bnframe.querying.engine import Engine, engine_for
 from bnframe.querying.results import answer_for
@@ -84,7 +88,8 @@ def draw(
     network: Network,
     out: PathLike | None = None,
     *,
-    style: Literal["cards", "plain"] | None = None,
+    style: Literal["cards", "plain", "timeline"] | None = None,
+    steps: int | None = None,
     around: Iterable[str] | str = (),
     radius: int = 1,
     backend: str = AUTO,
@@ -103,7 +108,10 @@ def draw(
         out: An .svg, .png or .pdf file to write the picture to.
         style: "cards" shows a bar for each state, and the density of a continuous variable.
             "plain" shows the graph alone, and needs no inference. By default, cards are drawn
-            for up to 100 variables.
+            for up to 100 variables. "timeline" plots each variable of a dynamic network over
+            time, and is the default for a run that is longer than its slices.
+        steps: For a dynamic network, how many steps to draw. By default, its own slices, or as many
+            as the findings need.
         around: Draw only these variables and their neighbourhood. The beliefs are still those of
             the whole network.
         radius: How many arcs that neighbourhood reaches.
@@ -134,11 +142,37 @@ def draw(
     _check_format(format, f" ({os.fspath(out)})" if out else "")
     if out is not None:
         check_writable(out)
-    if style not in (None, "cards", "plain"):
-        raise OptionError(f"`style` must be 'cards' or 'plain', not {style!r}")
+    if style not in (None, "cards", "plain", "timeline"):
+        raise OptionError(f"`style` must be 'cards', 'plain' or 'timeline', not {style!r}")
     if radius < 0:
         raise OptionError(f"`radius` must be at least 0, not {radius}")
 
+    settings = Settings.of(options, seed, max_memory)
+    if DYNAMIC in network.kinds or steps is not None or style == "timeline":
+        engine = engine_for(taken_as_dynamic(network), backend, settings, 1)
+        diagram = _over_time(engine, style, steps, around, radius, findings)
+    else:
+        diagram = _graph(network, style, around, radius, backend, settings, findings)
+
+    picture = Picture(diagram)
+    if out is not None:
+        content = picture.render(format)
+        with writing(out) as file:
+            file.write(content)
+    return picture
+
+
+def _graph(
+    network: Network,
+    style: str | None,
+    around: Iterable[str] | str,
+    radius: int,
+    backend: str,
+    settings: Settings,
+    findings: FindingKeywords,
+    slices: Mapping[str, Sequence[str]] = {},
+) -> Diagram:
+    """The nodes and arcs. `slices` has the variables to frame together, under each title."""
     with muted():  # For cards, the query warns. In the plain style there are no beliefs to warn of.
         known = read_findings(network, **findings)
     keywords, states = _findings_by_name(network, known)
@@ -151,12 +185,12 @@ def draw(
 
     engine = None
     if style == "cards" or (style is None and is_small):
-        engine = engine_for(network, backend, Settings.of(options, seed, max_memory), 1)
+        engine = engine_for(network, backend, settings, 1)
     if engine is not None and (style == "cards" or _has_policy(engine, known)):
         nodes, plots, remarks = _cards(engine, names, keywords, findings)
     else:
         nodes, plots, remarks = _plain_nodes(network, names, keywords, states), {}, []
-    caption = (
+    caption: dict[str, Any] = (
         {"label": "; ".join(remarks), "fontname": cards.FONT, "fontsize": 10} if remarks else {}
     )
 
@@ -167,16 +201,55 @@ def draw(
             is_cut = keywords.get(child) in ("do", cards.TAKEN)
             arcs[parent, child] = _arc_attributes(confidence, is_cut)
 
-    diagram = Diagram(network, nodes, arcs, **caption)
+    groups = {title: [name for name in each if name in nodes] for title, each in slices.items()}
+    diagram = Diagram(network, nodes, arcs, groups, **caption)
     if plots:
         painted = [cards.painted_plot(plots[v], keywords.get(v), diagram.box(v)) for v in plots]
         diagram.paint_behind(" ".join(painted))
-    picture = Picture(diagram)
-    if out is not None:
-        content = picture.render(format)
-        with writing(out) as file:
-            file.write(content)
-    return picture
+    return diagram
+
+
+def _over_time(
+    engine: Engine,
+    style: str | None,
+    steps: int | None,
+    around: Iterable[str] | str,
+    radius: int,
+    findings: FindingKeywords,
+) -> Diagram:
+    """A dynamic network's slices in frames or, for a longer run, its beliefs over time."""
+    from bnframe.drawing.timeline import timeline
+    from bnframe.querying.temporal.questions import Question
+
+    over_time = engine._over_time
+    names = over_time.names
+    question = Question.of(names, (), findings, steps, at_least=names.slice_count)
+    if style == "timeline" or (style is None and question.steps > names.slice_count):
+        processes = names.whole_processes([around]) if around else range(len(names.processes))
+        variables = [names.one_step[names.processes[process]] for process in processes]
+        asked = [variable.name for variable in variables]
+        answer = engine.query(asked, steps=question.steps, **question.keywords())
+        keywords = {names.name_of(each.place): each.keyword for each in question.findings}
+        return timeline(variables, answer, question.steps, keywords)
+
+    network, _ = over_time.unrolled(question.steps)
+    last = question.steps - 1
+    slices: dict[str, list[str]] = {}
+    for name in network:
+        _, step = split_step(name)
+        repeats = ", and each later step" if step == last and steps is None else ""
+        if step is not None:
+            slices.setdefault(f"step {step}{repeats}", []).append(name)
+    labelled = [_with_step_in_label(variable) for variable in network.values()]
+    network = network.replace(variables=labelled)
+    settings = over_time.backend, over_time.settings
+    return _graph(network, style, around, radius, *settings, question.keywords(), slices)
+
+
+def _with_step_in_label(variable: Variable) -> Variable:
+    if not variable.label:
+        return variable
+    return replace(variable, label=at_step(variable.label, split_step(variable.name)[1]))
 
 
 def _has_policy(engine: Engine, findings: Findings) -> bool:

@@ -23,6 +23,7 @@ from bnframe.core.errors import (
 )
 from bnframe.core.limits import DEFAULT_MEMORY, MAX_DRAWN
 from bnframe.core.network import Network
+from bnframe.core.slices import DYNAMIC
 from bnframe.core.tabulation import heading, notes_on, tabulate
 from bnframe.drawing import notebook
 from bnframe.drawing.picture import draw
@@ -127,7 +128,10 @@ def write_report(
     if targets and scenarios is None:
         raise OptionError("`targets` has no effect without `scenarios`")
     with collected_warnings() as warnings:
-        texts = describe_findings(network, read_findings(network, **findings))
+        run = engine
+        if DYNAMIC in network.kinds:
+            run, findings = engine._unrolled([], findings)
+        texts = describe_findings(run.network, read_findings(run.network, **findings))
         sections = {"Findings": _list(texts) or "<p>There are none, so the beliefs are priors.</p>"}
         beliefs = _beliefs(engine, findings)
         sections["Picture"] = _picture(engine, findings, has_beliefs=bool(beliefs))
@@ -184,6 +188,8 @@ def _picture(engine: Engine, findings: FindingKeywords, has_beliefs: bool) -> st
         warn("the report has no picture, since the network is too large for one")
         return ""
     style: Any = "cards" if has_beliefs else "plain"
+    if has_beliefs and DYNAMIC in network.kinds:
+        style = None  # which is a timeline if the findings go past the slices
     with muted():  # The beliefs have given their warnings.
         picture = draw(
             network,

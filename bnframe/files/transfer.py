@@ -121,7 +121,8 @@ def save(
         A `Loss` for each thing that was dropped, renamed or changed.
 
     Raises:
-        DeclinedError: The format cannot hold a Gaussian or an equation, and `bins` is not set.
+        DeclinedError: The format cannot hold a Gaussian or an equation, and `bins` is not set;
+            or it has no time, and the network is dynamic.
         FormatError: The extension names no format, or the format cannot hold the network.
         LossError: Something would be lost, and `strict` is set.
         TooLargeError: The format needs the full table of a gate that is too wide for one, the
@@ -151,6 +152,7 @@ def convert(
     strictness: Strictness,
     portable: bool,
     bins: int | None,
+    steps: int | None = None,
 ) -> tuple[Network, list[Loss]]:
     """Load and save with one set of options, and return what was saved and the losses of both."""
     importer, exporter = Settings(options=options).configure(
@@ -158,7 +160,7 @@ def convert(
     )
     network = incoming.read(importer)
     strictness.report(incoming.source.losses, f"reading {os.fspath(incoming.path)}")
-    export = _export_of(network, portable, bins)
+    export = _export_of(network if steps is None else network.unroll(steps), portable, bins)
     written = _write(export, entry, exporter, path, strictness)
     return export.network, incoming.source.losses + written
 

@@ -246,7 +246,7 @@ def _by_variable(
     network: Network, findings: Any, keyword: str, skip_unknown: bool = False
 ) -> dict[str, Any]:
     """The findings under one keyword, with their names matched as the columns of a table are."""
-    items = _items(findings, keyword, network)
+    items = finding_items(findings, keyword, network)
     needs_matching = any(name not in network for name, _ in items)
     names = list(network) if needs_matching else []
     spellings = StateNames(names)
@@ -269,7 +269,7 @@ def _by_variable(
     return found
 
 
-def _items(findings: Any, keyword: str, variables: Collection[str]) -> list[tuple[Any, Any]]:
+def finding_items(findings: Any, keyword: str, variables: Collection[str]) -> list[tuple[Any, Any]]:
     """The names and values in a dict, a series, a named tuple or a table."""
     if findings is None:
         return []

@@ -71,9 +71,12 @@ class Posterior:
         unobserved = [v for v in targets if v not in observed]
         return Query(unobserved, self.evidence, self.likelihood, top, self.numbers)
 
-    def marginals(self, targets: Iterable[int] = ()) -> tuple[Beliefs, PreparedBackend]:
+    def marginals(
+        self, targets: Iterable[int] = (), exactly: bool = False
+    ) -> tuple[Beliefs, PreparedBackend]:
         """The posterior of each unobserved target, and the backend that gave them."""
-        return self._ask(self.dispatcher.marginals, self.query(targets))
+        method = self.dispatcher.marginals_as_asked if exactly else self.dispatcher.marginals
+        return self._ask(method, self.query(targets))
 
     def exact_marginals(self, targets: Iterable[int], purpose: str) -> Beliefs:
         """The same for a purpose that estimates would not serve."""

@@ -79,7 +79,7 @@ def admit_network(network: Network, entry: Entry, component: Any) -> Network:
     if recognised:
         admitted = network.replace(tables=recognised)
     model = compact_model(admitted)
-    _check_can_be_lowered(model, entry, kinds)
+    _check_can_be_lowered(model, entry, kinds, network.kinds & {DYNAMIC})
 
     gates = _variables_not_taken(model, kinds)
     if gates:
@@ -123,21 +123,26 @@ def what_would_work(kinds: frozenset[str], entry: Entry) -> str:
     return f"; use {' or '.join(able)}" if able else ""
 
 
-def _check_can_be_lowered(model: Model, entry: Entry, kinds: frozenset[str]) -> None:
-    """Decline a model that has a kind which neither is one of these, nor can be lowered to one."""
+def _check_can_be_lowered(
+    model: Model, entry: Entry, kinds: frozenset[str], marks: frozenset[str] = frozenset()
+) -> None:
+    """Decline a model that has a kind which neither is one of these, nor can be lowered to one.
+
+    `marks` are the kinds that its network has as a whole, which whatever would work must take too.
+    """
     not_taken = _variables_not_taken(model, kinds)
     for name, kind in not_taken.items():
         if kind in DIAGRAM_KINDS and entry.role == "exporter":
             raise DeclinedError(
                 f"{entry.name} cannot hold an influence diagram, and {name} is a {kind}"
-                f"{what_would_work(model.kinds, entry)}, or write the network that "
+                f"{what_would_work(model.kinds | marks, entry)}, or write the network that "
                 "follows the best policy, with `decide().network`"
             )
     for name, kind in not_taken.items():
         if _LOWERED_TO.get(kind) in kinds:
             continue
         problem = f"{entry.name} does not take the kind {kind}, which {name} has"
-        remedy = what_would_work(model.kinds, entry)
+        remedy = what_would_work(model.kinds | marks, entry)
         if entry.role == "exporter":
             if Gaussian.kind not in kinds and not model.cardinalities[model.names.index(name)]:
                 problem = f"{entry.name} cannot hold the continuous variable {name}"

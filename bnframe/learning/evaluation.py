@@ -14,6 +14,7 @@ from bnframe.core import progress
 from bnframe.core.distributions import is_diagram
 from bnframe.core.errors import (
     DataError,
+    DeclinedError,
     OptionError,
     collected_warnings,
     counted,
@@ -24,6 +25,7 @@ from bnframe.core.errors import (
 from bnframe.core.limits import DEFAULT_MEMORY
 from bnframe.core.network import Network, check_is_network
 from bnframe.core.results import Result
+from bnframe.core.slices import DYNAMIC
 from bnframe.core.values import MissingCells
 from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings
@@ -191,6 +193,11 @@ def evaluate(
     if network is not None and (learner or structure is not None):
         raise OptionError("give either a network to score or a learner to cross-validate")
     given = read_structure(structure, encoding)
+    if any(isinstance(each, Network) and DYNAMIC in each.kinds for each in (network, given)):
+        raise DeclinedError(
+            "evaluate takes each row alone, and so no dynamic network; predict gives each step's "
+            "log-likelihood and beliefs"
+        )
     variables = VariableOptions.of(given, hidden, class_variable, ignore, bins, continuous)
 
     if network is None:

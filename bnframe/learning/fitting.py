@@ -24,7 +24,7 @@ from bnframe.learning.effects import with_effect_variables
 from bnframe.learning.expectation import prior_counts, prior_counts_and_moments
 from bnframe.learning.job import Job
 from bnframe.learning.learners import ConfiguredLearner
-from bnframe.learning.monitor import LearningMonitor, fingerprint_of
+from bnframe.learning.monitor import LearningMonitor
 from bnframe.learning.results import CONFIDENCE, Interrupted
 from bnframe.learning.schema import Schema
 
@@ -50,10 +50,7 @@ def fit_network(
     name = job.learner.name or _default_learner(job, schema, constraints, dataset.complete)
     learner = ConfiguredLearner(name, job, dataset.complete)
     task = _build_task(job, schema, dataset, learner, constraints, monitor)
-    if monitor.checkpoint is not None:
-        monitor.fingerprint = fingerprint_of(task, schema.variables, learner)
-        monitor.settings = learner.checkpoint_settings()
-        monitor.settings["max_parents"] = str(constraints.max_parents)
+    monitor.identify(task, schema.variables, learner)
 
     try:
         fit = learner.add_tables(learner.learn(task), task)

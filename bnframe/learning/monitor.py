@@ -50,6 +50,17 @@ class LearningMonitor:
         self.ran_out_of_time = time.monotonic() > self._deadline
         return self.ran_out_of_time
 
+    def identify(self, task: Task, variables: list[Variable], learner: ConfiguredLearner) -> None:
+        """Record what a checkpoint of this task must have been made with."""
+        if self.checkpoint is not None:
+            self.fingerprint = fingerprint_of(task, variables, learner)
+            self.settings = learner.checkpoint_settings()
+            self.settings["max_parents"] = str(task.constraints.max_parents)
+
+    def without_checkpoint(self) -> LearningMonitor:
+        """A monitor with the same time limit, for a task that comes before this one's."""
+        return LearningMonitor(self._deadline - time.monotonic())
+
     def report(self, best: Fit, status: str, /) -> None:
         self.best = best
         progress.report(status)

@@ -8,10 +8,12 @@ from dataclasses import replace
 from bnframe.core.errors import listing, warn
 from bnframe.core.network import Network
 from bnframe.hooks.options import options_of
+from bnframe.hooks.tasks import Fit
 from bnframe.learning.bootstrap import arc_confidence
 from bnframe.learning.fitting import FittedNetwork, undecided_arcs
 from bnframe.learning.graph_warnings import warn_of_too_many_bins, warn_of_unused_features
 from bnframe.learning.job import Job
+from bnframe.learning.learners import ConfiguredLearner
 from bnframe.learning.monitor import LearningMonitor
 from bnframe.learning.results import CONFIDENCE, Learnt
 from bnframe.rows.notes import messages_of
@@ -61,20 +63,23 @@ def _give_warnings(fitted: FittedNetwork, monitor: LearningMonitor) -> None:
     learner = fitted.learner
     for message in messages_of(fitted.dataset.tally, serious=True):
         warn(message)
+    warn_of_unfinished_run(learner, fitted.fit, monitor)
+    if learner.learns_structure and not monitor.ran_out_of_time:
+        warn_of_unused_features(fitted.task, fitted.fit.parents, learner.is_classifier)
+        if "fine_intervals" not in learner.component.capabilities:
+            warn_of_too_many_bins(fitted.task, fitted.fit.parents, fitted.schema)
+
+
+def warn_of_unfinished_run(learner: ConfiguredLearner, fit: Fit, monitor: LearningMonitor) -> None:
+    """Warn if the run stopped early, or left no checkpoint from which to go on."""
     if monitor.checkpoint is not None and not monitor.learner_uses_checkpoints:
         warn(f"{learner.name} keeps no checkpoint, so {monitor.checkpoint} was not written")
     if monitor.ran_out_of_time:
         warn("the time limit ended the search; this is the best network found by then")
-        return
-
-    if not fitted.fit.converged:
+    elif not fit.converged:
         can_go_on = "max_iterations" in options_of(learner.component)
         advice = '; raise `options={"max_iterations": ...}`' if can_go_on else ""
         warn(f"{learner.name} had not converged{advice}")
-    if learner.learns_structure:
-        warn_of_unused_features(fitted.task, fitted.fit.parents, learner.is_classifier)
-        if "fine_intervals" not in learner.component.capabilities:
-            warn_of_too_many_bins(fitted.task, fitted.fit.parents, fitted.schema)
 
 
 def _gather_notes(fitted: FittedNetwork, monitor: LearningMonitor) -> list[str]:

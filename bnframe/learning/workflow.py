@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,8 +11,9 @@ import numpy as np
 import numpy.typing as npt
 
 from bnframe.core.errors import OptionError
-from bnframe.core.limits import DEFAULT_MEMORY, MAX_HIDDEN_STATES
+from bnframe.core.limits import DEFAULT_MEMORY
 from bnframe.core.network import Network
+from bnframe.core.slices import DYNAMIC
 from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings
 from bnframe.inference.backends import AUTO
@@ -25,6 +26,7 @@ from bnframe.learning.effects import check_no_effect_is_refitted
 from bnframe.learning.equations import settle_equations, with_frozen_equations
 from bnframe.learning.fitting import FittedNetwork, fit_network
 from bnframe.learning.gates import settle_gates
+from bnframe.learning.hidden_states import fit_with_best_hidden_states
 from bnframe.learning.job import (
     GraphOptions,
     Job,
@@ -80,6 +82,9 @@ def learn(
     compact: bool = False,
     backend: str = AUTO,
     continuous: bool = False,
+    time: str | None = None,
+    sequence: str | None = None,
+    lags: int | None = None,
 ) -> Learnt:
     """Learn a network's tables from rows, and its arcs too if no structure is given.
 
@@ -128,6 +133,10 @@ def learn(
             `update`. It must be exact. "auto" takes one that is fast on many rows.
         continuous: Make numeric columns continuous variables with Gaussian distributions, in
             place of binning them. A network given as the structure says itself which are.
+        time: The column of times, as numbers or dates. Each row is then a step, and the network is
+            dynamic. Its arcs are written as in "Rain[0] -> Rain[1]".
+        sequence: The column that says which sequence a row is in, if there are several.
+        lags: How many steps back a learnt arc may reach. By default, one.
 
     Returns:
         A `Learnt`, which has the `network`, its score and log-likelihood, and notes on what was
@@ -173,6 +182,11 @@ def learn(
     )
     if weights is not None:
         rows, job = _with_weight_column(rows, job, weights)
+    is_dynamic = isinstance(given, Network) and DYNAMIC in given.kinds
+    if is_dynamic or (time, sequence, lags) != (None, None, None):
+        from bnframe.learning.temporal.workflow import learn_over_time
+
+        return learn_over_time(rows, job, (time, sequence), lags)
     return with_decisions(run_job(rows, without_decisions(job)), job)
 
 
@@ -192,7 +206,7 @@ def run_job(rows: Any, job: Job) -> Learnt:
             dataset = Dataset.read(parts, schema, job.backend, workers, job.learns_structure)
             return fit_network(job, schema, dataset, constraints, monitor)
 
-        best = _fit_with_best_hidden_states(fit, first_schema, job, monitor)
+        best = fit_with_best_hidden_states(fit, first_schema, job, monitor)
         best = with_frozen_equations(best, job_as_given)
         return build_report(best, job, monitor, [*equation_notes, *gate_notes])
 
@@ -207,30 +221,3 @@ def _with_weight_column(rows: Any, job: Job, weights: str | npt.ArrayLike) -> tu
         frame = frame_of(rows, job.reading.header_row, job.variables.expected_columns)
         rows, column = with_weights(rows, frame, weights)
     return rows, replace(job, variables=replace(job.variables, weight_column=column))
-
-
-def _fit_with_best_hidden_states(
-    fit: Callable[[Schema], FittedNetwork], schema: Schema, job: Job, monitor: LearningMonitor
-) -> FittedNetwork:
-    """Fit once, and then again for each number of hidden states that is worth trying.
-
-    A hidden variable whose number of states is left open starts with two, and gains one more for
-    as long as the score rises.
-    """
-    left_open = []
-    for name, states in job.variables.hidden.items():
-        if states is None and name not in (job.variables.network or ()):
-            left_open.append(name)
-    if left_open and job.run.checkpoint is not None:
-        raise OptionError(f"with a checkpoint, give the number of states of {left_open[0]}")
-
-    best = fit(schema)
-    for name in left_open:
-        for states in range(3, MAX_HIDDEN_STATES + 1):
-            if monitor.expired:
-                break
-            candidate = fit(best.schema.with_hidden_states(name, states))
-            if candidate.score <= best.score:
-                break
-            best = candidate
-    return best

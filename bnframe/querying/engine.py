@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from bnframe.core.answers import Answer, Explanation
-from bnframe.core.distributions import is_diagram
-from bnframe.core.errors import OptionError, QueryError, warn
+from bnframe.core.errors import DeclinedError, OptionError, QueryError, counted, note, warn
 from bnframe.core.limits import DEFAULT_MEMORY, MAX_TOP
-from bnframe.core.network import Network, check_is_network, compact_model, positions_of
+from bnframe.core.network import Network, check_is_network, positions_of
+from bnframe.core.slices import DYNAMIC, slice_count
 from bnframe.hooks.options import Settings
 from bnframe.inference.backends import AUTO
 from bnframe.inference.dispatch import Dispatcher
@@ -22,8 +22,8 @@ from bnframe.inference.findings import (
     read_findings,
     read_targets,
 )
-from bnframe.inference.hybrid import dispatcher_for
 from bnframe.inference.posterior import Posterior
+from bnframe.querying.dispatchers import dispatcher_of
 from bnframe.querying.results import answer_for, explanations_for
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from bnframe.files.streams import PathLike
     from bnframe.querying.records import Records
     from bnframe.querying.scenarios import Scenarios
+    from bnframe.querying.temporal.answers import OverTime
+    from bnframe.querying.temporal.filtering import Filter
     from bnframe.rows.reading import ReadingKeywords
 
 Targets: TypeAlias = str | Iterable[str]
@@ -62,12 +64,16 @@ class Engine:
     In an influence diagram, `evidence` or `do` on a decision means that it has been taken. Every
     other decision follows the policy that `decide` gives for the same findings, with a note.
 
+    In a dynamic network, a name may have any step, as in "Rain[7]". A target with none, such as
+    "Rain", stands for every step. `evidence` may also be a table, or its file, with a row for each.
+
     A pickled engine keeps its network and settings, and is prepared again when it is first used.
     """
 
     def __init__(self, network: Network, dispatcher: Dispatcher) -> None:
         self._network = network
         self._dispatcher = dispatcher
+        self._is_dynamic = DYNAMIC in network.kinds
 
     @property
     def network(self) -> Network:
@@ -77,17 +83,23 @@ class Engine:
     @property
     def backend(self) -> str:
         """The backend in use, or `auto` if it is chosen for each query."""
-        shared = self._dispatcher.shared()
+        shared = None if self._is_dynamic else self._dispatcher.shared()
         return shared.name if shared else self._dispatcher.backend
 
     def query(
-        self, *targets: Targets, joint: bool = False, **findings: Unpack[FindingKeywords]
+        self,
+        *targets: Targets,
+        joint: bool = False,
+        steps: int | None = None,
+        **findings: Unpack[FindingKeywords],
     ) -> Answer:
         """Find the posterior of each target.
 
         Args:
             targets: Variables, singly or in lists. With none, every variable is a target.
             joint: Also find the posterior of the targets together. They must be discrete.
+            steps: For a dynamic network, how many steps the run has. By default it ends at the
+                latest step that is named.
             findings: What is known, as `Engine` describes.
 
         Returns:
@@ -98,6 +110,8 @@ class Engine:
             >>> round(engine.query("Burglary", evidence={"Alarm": "yes"})["Burglary"]["yes"], 3)
             0.374
         """
+        if self._is_dynamic or steps is not None:
+            return self._over_time.query(targets, joint, steps, findings)
         network = self._network
         positions = read_targets(network, targets) if targets else positions_of(network)
         known = read_findings(network, **findings)
@@ -141,11 +155,13 @@ class Engine:
         from bnframe.querying.scenarios import answer_scenarios
         from bnframe.rows.reading import ReadOptions
 
-        network = self._network
-        positions = read_targets(network, targets) if targets else positions_of(network)
         reading = ReadOptions.of(
             encoding=encoding, delimiter=delimiter, header_row=header_row, sheet=sheet
         )
+        if self._is_dynamic:
+            return self._over_time.scenarios(table, targets, reading, findings)
+        network = self._network
+        positions = read_targets(network, targets) if targets else positions_of(network)
         common = read_findings(network, **findings)
 
         def answer(known: Findings) -> Answer:
@@ -155,7 +171,11 @@ class Engine:
         return answer_scenarios(network, table, reading, common, answer)
 
     def mpe(
-        self, *targets: Targets, top: int = 1, **findings: Unpack[FindingKeywords]
+        self,
+        *targets: Targets,
+        top: int = 1,
+        steps: int | None = None,
+        **findings: Unpack[FindingKeywords],
     ) -> list[Explanation]:
         """Find the most probable explanations: the likeliest joint states of the targets.
 
@@ -163,6 +183,7 @@ class Engine:
             targets: Variables, singly or in lists; all others are summed out. With none, every
                 unobserved discrete variable is a target.
             top: How many explanations to find.
+            steps: For a dynamic network, how many steps the path has, as for `query`.
             findings: What is known, as `Engine` describes.
 
         Returns:
@@ -178,6 +199,8 @@ class Engine:
         """
         if not 1 <= top <= MAX_TOP:
             raise OptionError(f"`top` must be from 1 to {MAX_TOP:,}, not {top}")
+        if self._is_dynamic or steps is not None:
+            return self._over_time.mpe(targets, top, steps, findings)
         positions = read_targets(self._network, targets)
         return explanations_for(self._posterior(findings), positions, top)
 
@@ -199,6 +222,9 @@ class Engine:
         """
         from bnframe.diagnosis.impact import explain
 
+        if self._is_dynamic:
+            engine, findings = self._unrolled([target], findings)
+            return engine.explain(target, **findings)
         position = position_of(self._network, target)
         return explain(self._network, self._dispatcher, position, self._findings(findings))
 
@@ -230,6 +256,10 @@ class Engine:
         """
         from bnframe.diagnosis.information import rank_tests
 
+        if self._is_dynamic:
+            tests = None if tests is None else [tests] if isinstance(tests, str) else list(tests)
+            engine, findings = self._unrolled([target, *(tests or ()), *(costs or ())], findings)
+            return engine.next_test(target, tests=tests, costs=costs, **findings)
         allowed = None if tests is None else read_targets(self._network, [tests])
         posterior = self._posterior(findings)
         prices = {} if costs is None else {str(name): cost for name, cost in costs.items()}
@@ -261,6 +291,10 @@ class Engine:
         from bnframe.diagnosis.sensitivity import analyse
         from bnframe.diagnosis.targets import check_has_states
 
+        if self._is_dynamic:
+            engine, findings = self._unrolled([target], findings)
+            note("each step's copy of a table was taken as a table of its own")
+            return engine.sensitivity(target, state, top=top, **findings)
         known = self._findings(findings)
         if known.fixed:
             raise QueryError(
@@ -306,7 +340,43 @@ class Engine:
         """
         from bnframe.decisions.strategy import decide
 
+        if self._is_dynamic:
+            engine, findings = self._unrolled([], findings)
+            note(
+                f"the policy is for a run of {counted(slice_count(engine.network), 'step')}; for "
+                "another length, use the network from `unroll(N)`"
+            )
+            return engine.decide(
+                information=information, solver=solver, options=options, **findings
+            )
         return decide(self._dispatcher, self._read(findings), solver, options, information)
+
+    def filter(self, *targets: Targets) -> Filter:
+        """Start a filter, which takes the findings of a dynamic network one step at a time.
+
+        Args:
+            targets: The variables whose beliefs it gives at each step, such as "Rain". With none,
+                it gives all.
+
+        Returns:
+            A `Filter`, with the methods `update` and `forecast`, and with the `steps` and the
+            `log_evidence` so far.
+
+        Raises:
+            NetworkError: The network is not dynamic.
+            DeclinedError: It has decisions or utilities.
+
+        Example:
+            >>> stream = bf.prepare(bf.load("examples/umbrella.xdsl")).filter("Rain")
+            >>> stream.update({"Umbrella": "yes"})
+            <Answer from interface: Rain: yes=0.8182 no=0.1818>
+        """
+        from bnframe.querying.temporal.filtering import Filter
+
+        over_time = self._over_time
+        over_time.note_own_method()
+        every_process = range(len(over_time.names.processes))
+        return Filter(over_time, over_time.names.whole_processes(targets) or every_process)
 
     def predict(
         self,
@@ -323,8 +393,14 @@ class Engine:
         categorical: Iterable[str] = (),
         numeric: Iterable[str] = (),
         client: Any = None,
+        time: str | None = None,
+        sequence: str | None = None,
+        filtered: bool = False,
     ) -> Any:
         """Find the posterior of each target in every row of a table.
+
+        For a dynamic network, each row is a step. Its posterior is given its whole sequence, and its
+        `log_evidence` is given the steps before it, so that they add up to the sequence's.
 
         Args:
             rows: A file, a folder of files, a data frame or a list of dicts. Its columns are
@@ -341,6 +417,9 @@ class Engine:
             categorical: Columns whose numbers are codes, to be matched as they are written.
             numeric: Columns whose cells are to be read as numbers.
             client: A Dask client or its scheduler's address, to share the work among machines.
+            time: For a dynamic network, the column of times. With none, the rows are in order.
+            sequence: The column that says which sequence a row is in, if there are several.
+            filtered: Give each step's posterior from only the steps so far.
 
         Returns:
             An Arrow table of the rows, with each target's likeliest state and posterior and with
@@ -358,7 +437,6 @@ class Engine:
         from bnframe.querying.prediction import predict
         from bnframe.rows.reading import ReadOptions
 
-        positions = list(read_targets(self._network, targets).values())
         reading = ReadOptions.of(
             missing=missing,
             unknown=unknown,
@@ -370,6 +448,15 @@ class Engine:
             categorical=categorical,
             numeric=numeric,
         )
+        if self._is_dynamic or filtered or (time, sequence) != (None, None):
+            from bnframe.querying.temporal.prediction import predict_sequences
+
+            if client is not None:
+                raise OptionError("sequences are scored on one machine, so leave out `client`")
+            keys = time, sequence
+            return predict_sequences(self._over_time, rows, targets, keys, filtered, reading, out)
+
+        positions = list(read_targets(self._network, targets).values())
         if out is None and client is None:
             scored = self._records.score(rows, positions, reading)
             if scored is not None:
@@ -411,6 +498,11 @@ class Engine:
         from bnframe.querying.imputation import impute
         from bnframe.rows.reading import ReadOptions
 
+        if self._is_dynamic:
+            raise DeclinedError(
+                "impute takes each row alone, and so no dynamic network; predict gives each step's "
+                "likeliest state or mean"
+            )
         options = ReadOptions.of(**reading)
         self._dispatcher.note_policy(None)
         return impute(self._network, self._dispatcher, rows, options, out, client)
@@ -420,6 +512,17 @@ class Engine:
         from bnframe.querying.records import Records
 
         return Records(self._network, self._dispatcher)
+
+    @cached_property
+    def _over_time(self) -> OverTime:
+        from bnframe.querying.temporal.answers import OverTime
+
+        return OverTime(self._network, self._dispatcher)
+
+    def _unrolled(self, names: Iterable[str], findings: FindingKeywords) -> tuple[Engine, Any]:
+        """An engine for as many steps as some variables and findings need, and those findings."""
+        question = self._over_time.question_naming(names, findings)
+        return Engine(*self._over_time.unrolled(question.steps)), question.keywords()
 
     def __repr__(self) -> str:
         return f"<Engine for {self._network!r} with {self.backend}>"
@@ -484,6 +587,7 @@ def query(
     network: Network,
     *targets: Targets,
     joint: bool = False,
+    steps: int | None = None,
     backend: str = AUTO,
     options: Mapping[str, object] | None = None,
     seed: int = 0,
@@ -496,6 +600,8 @@ def query(
         network: The network to ask about.
         targets: Variables, singly or in lists. With none, every variable is a target.
         joint: Also find the posterior of the targets together. They must be discrete.
+        steps: For a dynamic network, how many steps the run has. By default it ends at the
+            latest step that is named.
         backend: A backend's name. "auto" chooses the fastest exact one that fits, and
             samples, with a warning, if none does.
         options: The backend's options, such as {"samples": 100_000}.
@@ -517,17 +623,13 @@ def query(
         0.374
     """
     engine = engine_for(network, backend, Settings.of(options, seed, max_memory), 1)
-    return engine.query(*targets, joint=joint, **findings)
+    return engine.query(*targets, joint=joint, steps=steps, **findings)
 
 
 def engine_for(network: Network, backend: str, settings: Settings, queries: int) -> Engine:
     """An engine that will prepare, when first asked, for about this many queries."""
     check_is_network(network)
-    if is_diagram(network.kinds):
-        from bnframe.decisions.dispatch import DiagramDispatcher
-
-        return Engine(network, DiagramDispatcher(network, backend, settings, queries))
-    return Engine(network, dispatcher_for(compact_model(network), backend, settings, queries))
+    return Engine(network, dispatcher_of(network, backend, settings, queries))
 
 
 def _unpickled(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +14,8 @@ from bnframe.core.diagrams import utilities_of
 from bnframe.core.equations import Equation
 from bnframe.core.errors import listing, warn
 from bnframe.core.network import Network
+from bnframe.core.queries import BatchBeliefs
+from bnframe.core.tables import Array
 from bnframe.core.variables import Variable
 from bnframe.files.streams import PathLike
 from bnframe.inference.dispatch import Dispatcher
@@ -86,28 +88,41 @@ class _Scorer:
         block.tally.update(map(Note, warnings))
         block.tally[_IMPOSSIBLE] += int(np.isneginf(beliefs.log_evidence).sum())
         block.tally[_DECLINED] += int(np.isnan(beliefs.log_evidence).sum())
-        is_empty = ~(beliefs.log_evidence > -np.inf)
-        mask = is_empty if is_empty.any() else None
-        variables = [self.variables[target] for target in self.targets]
-        arrays = []
-        for target, variable in zip(self.targets, variables):
-            if variable.continuous:
-                numbers = beliefs.moments[target]
-            else:
-                numbers = np.minimum(beliefs.marginals[target], 1)
-                best, states = most_probable_states(numbers), pa.array(variable.states)
-                arrays.append(pa.DictionaryArray.from_arrays(best, states, mask=mask, safe=False))
-            arrays += [pa.array(column, mask=mask) for column in numbers]
-        arrays.append(pa.array(beliefs.log_evidence, mask=mask))
-        results = dict(zip(result_names(variables), arrays))
+        return with_results(block, self.variables, self.targets, beliefs), block.tally
 
-        names, columns, replaced = [], [], []
-        for name, column in zip(block.batch.schema.names, block.batch.columns):
-            if name in results:
-                replaced.append(name)
-            else:
-                names.append(name)
-                columns.append(column)
-        if replaced:
-            block.tally[Note(f"the columns {listing(replaced)} were replaced by new results")] = 1
-        return pa.record_batch([*columns, *results.values()], [*names, *results]), block.tally
+
+def with_results(
+    block: Block,
+    variables: Sequence[Variable],
+    targets: Sequence[int],
+    beliefs: BatchBeliefs,
+    errors: Mapping[int, Array] | None = None,
+) -> Any:
+    """A block's rows with their beliefs. `errors` has any standard errors, as rows by figures."""
+    is_empty = ~(beliefs.log_evidence > -np.inf)
+    mask = is_empty if is_empty.any() else None
+    arrays = []
+    for target in targets:
+        if variables[target].continuous:
+            numbers = beliefs.moments[target]
+        else:
+            numbers = np.minimum(beliefs.marginals[target], 1)
+            best, states = most_probable_states(numbers), pa.array(variables[target].states)
+            arrays.append(pa.DictionaryArray.from_arrays(best, states, mask=mask, safe=False))
+        arrays += [pa.array(column, mask=mask) for column in numbers]
+    arrays.append(pa.array(beliefs.log_evidence, mask=mask))
+    results = dict(zip(result_names([variables[target] for target in targets]), arrays))
+    for target, of_target in (errors or {}).items():
+        error = of_target[:, 0] if variables[target].continuous else of_target.max(axis=1)
+        results[f"standard_error({variables[target].name})"] = pa.array(error, mask=mask)
+
+    names, columns, replaced = [], [], []
+    for name, column in zip(block.batch.schema.names, block.batch.columns):
+        if name in results:
+            replaced.append(name)
+        else:
+            names.append(name)
+            columns.append(column)
+    if replaced:
+        block.tally[Note(f"the columns {listing(replaced)} were replaced by new results")] = 1
+    return pa.record_batch([*columns, *results.values()], [*names, *results])

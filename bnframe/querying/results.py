@@ -24,12 +24,16 @@ def answer_for(
     positions: Mapping[str, int],
     known: Findings,
     joint: bool,
+    exactly: bool = False,
 ) -> Answer:
-    """The posterior of each target and, with `joint`, of all together. It issues any warnings."""
+    """The posterior of each target and, with `joint`, of all together. It issues any warnings.
+
+    With `exactly`, `auto` declines where it would sample.
+    """
     if joint:
         _check_are_discrete(network, positions, "a joint posterior")
     posterior = Posterior(network, dispatcher, known)
-    beliefs, prepared = posterior.marginals(positions.values())
+    beliefs, prepared = posterior.marginals(positions.values(), exactly)
 
     if known.do:
         warnings = [*intervention_warnings(network, known), *beliefs.warnings]

@@ -18,8 +18,9 @@ from bnframe.core.errors import DeclinedError, OptionError
 from bnframe.core.gates import NoisyMax, no_stronger_than
 from bnframe.core.limits import DEFAULT_MEMORY, MAX_SAMPLES, check_memory
 from bnframe.core.model import Model
-from bnframe.core.network import Network
+from bnframe.core.network import Network, check_is_network
 from bnframe.core.queries import Batch, Codes, code_type
+from bnframe.core.slices import DYNAMIC
 from bnframe.core.tables import thresholds
 from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings
@@ -29,12 +30,12 @@ from bnframe.inference.hybrid import HybridDispatcher
 from bnframe.inference.posterior import Posterior
 from bnframe.kinds.continuous import nonlinear_equations
 from bnframe.querying import forward
-from bnframe.querying.engine import engine_for
+from bnframe.querying.engine import Engine, engine_for
 from bnframe.querying.simulated_rows import simulated_rows
 from bnframe.rows.notes import Tally
 from bnframe.rows.output import check_output, write_rows
 from bnframe.rows.parts import PART_ROWS
-from bnframe.rows.runners import runner
+from bnframe.rows.runners import LocalRunner, runner
 from bnframe.rows.sources import block_rows
 from bnframe.rows.threads import imap
 
@@ -48,6 +49,7 @@ def sample(
     max_memory: int | str = DEFAULT_MEMORY,
     client: Any = None,
     backend: str = AUTO,
+    steps: int | None = None,
     **findings: Unpack[FindingKeywords],
 ) -> Any:
     """Draw independent rows from a network, or from its posterior given some findings.
@@ -57,12 +59,14 @@ def sample(
 
     Args:
         network: The network to draw from.
-        n: The number of rows.
+        n: The number of rows or, for a dynamic network, of sequences.
         out: A file or folder to stream the rows to.
         seed: The random seed. The same seed gives the same rows.
         max_memory: The memory budget, in bytes or as text such as "2GiB".
         client: A Dask client or its scheduler's address, to share the work among machines.
         backend: The backend that conditions the network on the findings.
+        steps: For a dynamic network, the length of each sequence. The table has a row for each
+            step, and begins with the columns `sequence` and `step`.
         findings: `evidence`, `likelihood`, `fixed` and `do`, as `Engine` describes.
 
     Returns:
@@ -78,10 +82,15 @@ def sample(
         >>> rows["Alarm"].to_pylist()
         ['yes', 'yes', 'yes']
     """
+    check_is_network(network)
     settings = Settings.of(None, seed, max_memory)
     if not (0 <= n <= MAX_SAMPLES and n == int(n)):
         raise OptionError(f"the number of rows must be a whole number from 0 to {MAX_SAMPLES:,}")
     n = int(n)
+    if steps is not None or DYNAMIC in network.kinds:
+        return _sample_sequences(
+            engine_for(network, backend, settings, 1), n, steps, out, findings, client
+        )
     check_output(out, [n])
     posterior = engine_for(network, backend, settings, 1)._posterior(findings)
     if not network:
@@ -100,6 +109,44 @@ def sample(
     with runner(client) as where:
         table, _ = write_rows(sampler, parts, out, where)
     return table
+
+
+def _sample_sequences(
+    engine: Engine,
+    count: int,
+    steps: int | None,
+    out: PathLike | None,
+    findings: FindingKeywords,
+    client: Any,
+) -> Any:
+    from bnframe.querying.temporal.questions import Question
+    from bnframe.querying.temporal.sampling import sampled_sequences
+
+    over_time = engine._over_time
+    question = Question.of(over_time.names, (), findings, steps)
+    if steps is None and not question.findings:
+        raise OptionError("the network is dynamic, so give the length of a sequence with `steps`")
+    if client is not None:
+        raise OptionError("sequences are drawn on one machine, so leave out `client`")
+    rows, (seed, budget) = count * question.steps, over_time.settings.core
+    if rows > MAX_SAMPLES:
+        raise OptionError(f"the sequences have {rows:,} rows, and the limit is {MAX_SAMPLES:,}")
+    check_output(out, [rows])
+    if out is None:
+        needed = 8 * rows * (len(over_time.names.processes) + 2)
+        check_memory(f"a table of {rows:,} rows", needed, budget, "write to a file")
+
+    def sample_unrolled() -> Any:
+        network, _ = over_time.unrolled(question.steps)
+        keywords = question.keywords()
+        return sample(
+            network, count, seed=seed, max_memory=budget, backend=over_time.backend, **keywords
+        )
+
+    def produce(_: None) -> Iterator[tuple[Any, Tally]]:
+        return sampled_sequences(over_time, question, count, sample_unrolled)
+
+    return write_rows(produce, [None], out, LocalRunner())[0]
 
 
 def _exact_sampler(

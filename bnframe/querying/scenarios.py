@@ -112,10 +112,7 @@ def answer_scenarios(
     answer: Callable[[Findings], Answer],
 ) -> Scenarios:
     """Read all the scenarios, and only then answer each."""
-    is_by_name = isinstance(table, Mapping) and all(
-        isinstance(each, Mapping) for each in table.values()
-    )
-    if not is_by_name:
+    if not _is_by_name(table):
         from bnframe.rows.scenarios import read_scenarios  # which needs pyarrow
 
         table = read_scenarios(table, network, reading)
@@ -136,6 +133,21 @@ def answer_scenarios(
     _warn_once_each(warnings)
     texts = {name: describe_findings(network, known) for name, known in findings.items()}
     return Scenarios(answers, texts, errors)
+
+
+def names_in_scenarios(table: Any, reading: ReadOptions) -> list[str]:
+    """The keys or the columns of some scenarios, with each intervention as its variable."""
+    if _is_by_name(table):
+        keys = [str(key) for row in table.values() for key in row]
+    else:
+        from bnframe.rows.parts import parts_of  # which needs pyarrow
+
+        keys = parts_of(table, reading)[0].header()[0]
+    return [key.strip().removeprefix("do(").removesuffix(")") for key in keys]
+
+
+def _is_by_name(table: Any) -> bool:
+    return isinstance(table, Mapping) and all(isinstance(each, Mapping) for each in table.values())
 
 
 def _findings(

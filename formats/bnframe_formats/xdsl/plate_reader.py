@@ -40,7 +40,8 @@ class Plate:
         for section in xml.children(root, "dynamic"):
             for table in xml.children(section):
                 self._add_table(table)
-        self._slices = 1 + max((max(orders) for orders in self._tables.values()), default=0)
+        least = 1 if "anchor" in self._roles.values() else 0
+        self._slices = 1 + max((max(orders) for orders in self._tables.values()), default=least)
 
     @property
     def is_empty(self) -> bool:

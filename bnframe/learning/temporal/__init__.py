@@ -1,0 +1,1 @@
+"""Learns a dynamic network from sequences. `workflow.py` has the steps."""

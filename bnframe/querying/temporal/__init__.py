@@ -1,0 +1,1 @@
+"""Questions about a dynamic network, by name. The folder `dynamic/` has the algorithms."""

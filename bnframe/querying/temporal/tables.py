@@ -1,0 +1,153 @@
+"""Reads a table with a row for each step, as the findings of a dynamic network."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnframe.core.errors import DataError, note, warn
+from bnframe.core.queries import MISSING, Batch
+from bnframe.core.slices import TIME_STEP, at_step, split_step
+from bnframe.core.tables import Array
+from bnframe.dynamic.sequences import Sequences
+from bnframe.querying.temporal.names import StepNames
+from bnframe.rows.coding import match_columns
+from bnframe.rows.evidence import EvidenceReader
+from bnframe.rows.notes import Tally, messages_of
+from bnframe.rows.parts import Block, parts_of
+from bnframe.rows.reading import ReadOptions
+from bnframe.rows.sequences import Arrangement, Keys, arrange, find_keys
+from bnframe.rows.times import TimeStep
+
+FirstSteps = Mapping[str, int | None]
+"""Each column's process with its first step, which is None for a static variable."""
+
+
+@dataclass(frozen=True)
+class SequenceTable:
+    """A table's rows as they came, where each belongs, and their findings in that order."""
+
+    blocks: Sequence[Block]
+    arrangement: Arrangement
+    sequences: Sequences
+
+
+def read_sequences(
+    rows: Any, names: StepNames, keys: Keys, reading: ReadOptions, targets: Sequence[int] = ()
+) -> SequenceTable:
+    """Read a whole table, and tell the user what is odd about it. `targets` are not evidence."""
+    parts = parts_of(rows, reading, names.one_step)
+    _check_has_no_steps_in_header(parts[0].header()[0], names)
+    keys, notes = find_keys(parts[0], keys, names.processes)
+    variables = list(names.one_step.values())
+    # Most dynamic networks have hidden processes. A column that is left over may be one, misspelt.
+    header = parts[0].header()[0]
+    columns_used = len(match_columns(names.processes, header, parts[0].origin))
+    columns_used += sum(key is not None for key in keys)
+    optional = range(len(variables)) if columns_used == len(header) else ()
+    blocks, values, tally = [], [], Tally()
+    for part in parts:
+        reader = EvidenceReader(variables, part, reading, targets, optional)
+        for block in part.blocks():
+            blocks.append(block)
+            values.append(values_in(reader.read(block)))
+            tally.update(block.tally)
+
+    # Numbers count the steps, unless the network was learnt from times that were further apart.
+    step = TimeStep.parse(names.network.properties.get(TIME_STEP, ""))
+    arrangement = arrange(blocks, keys, step, count_by_one=True)
+    cells, firsts = np.concatenate(values), dict(zip(names.processes, names.first_steps))
+    arrangement, late_notes = start_in_time(arrangement, cells, firsts)
+    for message in messages_of(tally):
+        warn(message)
+    for message in [*notes, *arrangement.notes, *late_notes]:
+        note(message)
+    return SequenceTable(blocks, arrangement, sequences_of(cells, arrangement, firsts))
+
+
+def evidence_in_table(
+    rows: Any, names: StepNames, time: str | None = None, **reading: Any
+) -> dict[str, Any]:
+    """The evidence in a table of one sequence, by names such as Rain[0]."""
+    table = read_sequences(rows, names, Keys(time, None), ReadOptions.of(**reading))
+    arrangement = table.arrangement
+    if len(arrangement.lengths) != 1:
+        raise DataError(
+            f"the findings of a question are one sequence, and the table has "
+            f"{len(arrangement.lengths):,}; predict takes many"
+        )
+    first_step = str(arrangement.step_of_row.min())
+    if arrangement.first_time not in ("", first_step):
+        note(f"the time {arrangement.first_time} is step {first_step}")
+
+    evidence: dict[str, Any] = {}
+    for variable, first, column in zip(
+        names.one_step.values(), names.first_steps, table.sequences.values.T
+    ):
+        for step in np.flatnonzero(~np.isnan(column[: 1 if first is None else None])).tolist():
+            name = at_step(variable.name, None if first is None else step)
+            value = float(column[step])
+            evidence[name] = variable.states[int(value)] if variable.states else value
+
+    # A last row with nothing in it still counts as a step.
+    last = len(table.sequences) - 1
+    in_time = [name for name, first in zip(names.processes, names.first_steps) if first == 0]
+    if not any(at_step(name, last) in evidence for name in names.processes):
+        evidence[at_step(in_time[0], last)] = None
+    return evidence
+
+
+def values_in(batch: Batch) -> Array:
+    """Rows as an array of rows by variables, with NaN for each blank."""
+    values = np.where(batch.codes == MISSING, np.nan, batch.codes).T
+    for variable, numbers in batch.numbers.items():
+        values[:, variable] = numbers
+    return values
+
+
+def start_in_time(
+    arrangement: Arrangement, cells: Array, firsts: FirstSteps
+) -> tuple[Arrangement, list[str]]:
+    """Let the sequences start late, if their first rows show a process that has no step 0."""
+    delay, late = 0, ""
+    for (process, first), column in zip(firsts.items(), cells.T):
+        if first:
+            needed = first - arrangement.step_of_row[~np.isnan(column)].min(initial=first)
+            if needed > delay:
+                delay, late = int(needed), f"{process} begins at step {first}"
+    if not delay:
+        return arrangement, []
+    if arrangement.first_time == "0":
+        raise DataError(f"{late}, and the table has it before that; leave those cells blank")
+    return arrangement.delayed(delay), [f"each first row was taken for step {delay}, since {late}"]
+
+
+def sequences_of(cells: Array, arrangement: Arrangement, firsts: FirstSteps) -> Sequences:
+    """The findings of a table's rows, each in its place. A static variable has one in a sequence."""
+    sequences = Sequences.blank(arrangement.steps, len(firsts))
+    sequences.values[arrangement.places] = cells
+    static = [process for process, first in enumerate(firsts.values()) if first is None]
+    for process in static:
+        shared, odd_row = arrangement.shared_values(cells[:, process])
+        if odd_row is not None:
+            raise DataError(
+                f"{list(firsts)[process]} stands outside time, and yet row {odd_row + 1} differs "
+                "in it from another row of its sequence; if the table has several sequences, name "
+                "their column with `sequence`"
+            )
+        sequences.values[sequences.steps == 0, process] = shared
+    sequences.hold_static(static)
+    return sequences
+
+
+def _check_has_no_steps_in_header(header: Sequence[str], names: StepNames) -> None:
+    for column in header:
+        process, step = split_step(column.strip())
+        if step is not None and process in names.one_step:
+            raise DataError(
+                f"a table of sequences has a row for each step, and a column {process} and not "
+                f"{column}; for a row that has a whole run, use the network from `unroll(N)`"
+            )
