@@ -127,7 +127,9 @@ class Diagram:
 
         for number, (title, names) in enumerate((groups or {}).items()):
             members = [self._ids[name] for name in names]
-            graph.add_subgraph(members, name=f"cluster{number}", label=title, **_FRAME)
+            graph.add_subgraph(
+                members, name=f"cluster{number}", label=title, labelloc="b", **_FRAME
+            )
 
         stored = [network[name].position for name in nodes]
         each_has_its_own_position = None not in stored and len(set(stored)) == len(stored)

@@ -200,6 +200,9 @@ def _graph(
             confidence = network[child].properties.get(CONFIDENCE + parent, "")
             is_cut = keywords.get(child) in ("do", cards.TAKEN)
             arcs[parent, child] = _arc_attributes(confidence, is_cut)
+            # An arc between slices must not push the later one down, so that they stand abreast.
+            if slices and split_step(parent)[1] not in (None, split_step(child)[1]):
+                arcs[parent, child]["constraint"] = "false"
 
     groups = {title: [name for name in each if name in nodes] for title, each in slices.items()}
     diagram = Diagram(network, nodes, arcs, groups, **caption)
@@ -237,7 +240,7 @@ def _over_time(
     slices: dict[str, list[str]] = {}
     for name in network:
         _, step = split_step(name)
-        repeats = ", and each later step" if step == last and steps is None else ""
+        repeats = " and on" if step == last and steps is None else ""
         if step is not None:
             slices.setdefault(f"step {step}{repeats}", []).append(name)
     labelled = [_with_step_in_label(variable) for variable in network.values()]

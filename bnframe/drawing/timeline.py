@@ -93,15 +93,12 @@ class _Plot:
                 '<font point-size="9">the mean, and two standard deviations on each side</font>'
             )
         else:
-            cells = [
-                f'<td width="10" height="10" fixedsize="true" bgcolor="{colour}"></td>'
-                f'<td align="left">{escape(state)}  </td>'
+            keys = [
+                f'<font color="{colour}">&#9632;</font> {escape(state)}'
                 for state, colour in zip(self._states, _COLOURS)
             ]
-            rows = [
-                "".join(cells[at : at + _LEGEND_ROW]) for at in range(0, len(cells), _LEGEND_ROW)
-            ]
-            legend = f'<table border="0" cellpadding="1"><tr>{"</tr><tr>".join(rows)}</tr></table>'
+            starts = range(0, len(keys), _LEGEND_ROW)
+            legend = "<br/>".join("     ".join(keys[at : at + _LEGEND_ROW]) for at in starts)
         size = f'width="{_LEFT + _WIDTH + _RIGHT}" height="{_BOTTOM + _HEIGHT + _TOP}"'
         rows = [
             cards.heading(self._variable, None, columns=1),

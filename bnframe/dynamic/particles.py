@@ -227,7 +227,13 @@ class ParticleRun:
             components = _narrow_components(values.ravel(), weights.ravel() / _FILTERS)
             for array, numbers in zip(self._estimates.mixtures[target], components):
                 array[row] = numbers
-        self._errors[target][row] = by_filter.std(axis=0, ddof=1) / math.sqrt(_FILTERS)
+        errors = by_filter.std(axis=0, ddof=1) / math.sqrt(_FILTERS)
+        if not np.isnan(self.sequences.values[row, target]):
+            errors[:] = 0
+        elif target in self._estimates.marginals:
+            # The filters agree on a state that none of them has drawn, and it may yet be possible.
+            errors = np.maximum(errors, 1 / self.filter.count)
+        self._errors[target][row] = errors
 
     def _add_warnings(self) -> None:
         estimates = self._estimates

@@ -207,7 +207,7 @@ def _known_arcs(
             f"{job.learner.name} cannot search for the arcs of {listing(schema.hidden)}, which is "
             "hidden, in sequences; leave out `learner`, and give any arcs as the `structure`"
         )
-    if job.graph != GraphOptions():
+    if any(vars(job.graph).values()):
         raise OptionError("arcs are not searched for here, so give them all as the `structure`")
     if structure is not None:
         return [] if isinstance(structure, Network) else lagged_arcs(structure, schema.names), []

@@ -10,13 +10,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bnframe.core.answers import Answer, Explanation
-from bnframe.core.distributions import is_diagram
+from bnframe.core.distributions import DISCRETE_KINDS, is_diagram
 from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError, muted, note, reason_of, warn
 from bnframe.core.mixtures import Mixture, Normal
 from bnframe.core.network import Network, compact_model
@@ -43,6 +44,7 @@ if TYPE_CHECKING:  # these bring numba with them, which a short run does not nee
 
 _SHORT_RUN = 200  # variables, which take less time to unroll than numba takes to load
 _WORTH_TRYING = 20_000  # variables, past which unrolling is not tried before the particle filter
+_MIXTURE_MEMORY = 2**27  # bytes; a mixture that fills the whole budget would take minutes
 
 
 class OverTime:
@@ -202,6 +204,9 @@ class OverTime:
         self, question: Question, targets: Iterable[str], joint: bool = False, exactly: bool = False
     ) -> Answer:
         network, dispatcher = self.unrolled(question.steps)
+        if exactly and not network.kinds <= DISCRETE_KINDS:
+            budget = min(self.settings.max_memory, _MIXTURE_MEMORY)
+            dispatcher = dispatcher_of(network, AUTO, replace(self.settings, max_memory=budget), 1)
         findings = read_findings(network, **question.keywords())
         dispatcher.note_policy(findings)
         positions = read_targets(network, [targets])
