@@ -31,7 +31,7 @@ from bnframe.dynamic.frontier_kernels import LOG_MAX, LOG_SUM, SMALLEST, SUM
 from bnframe.dynamic.frontier_plan import FrontierPlan
 from bnframe.dynamic.sequences import Sequences
 
-_BLOCK_CELLS = 2**22  # in the history of one block, unless its steps are very large
+_BLOCK_CELLS = 2**17  # in the history of one block, which then stays in the processor's cache
 _NO_COUNTS = np.zeros(0)
 
 
@@ -94,14 +94,14 @@ class FrontierRun:
         plan, sequences = self._plan, self._sequences
         operations, members = plan.operations.copy(), plan.members.copy()
         inputs, outputs = np.ones((2, len(operations)))
-        no_indices = np.empty((0, 2), np.int32)
+        no_indices = np.empty((0, 2), np.uint32)
         arrays = plan.starts, operations, members, no_indices
         kernels.measure(arrays, self._with_numbers(_NO_COUNTS), sequences.past, inputs, outputs)
         sizes = kernels.place(arrays, inputs, outputs, MAX_FRONTIER)
         largest, self._message_cells, width, index_count = sizes
         if largest > MAX_FRONTIER:
             raise TooLargeError(
-                f"the belief between steps has 2^{math.log2(largest):.0f} cells, and the limit is "
+                f"the belief that crosses a step has 2^{math.log2(largest):.0f} cells, and the limit is "
                 f"{MAX_FRONTIER:,}"
             )
 
@@ -112,7 +112,7 @@ class FrontierRun:
         cells = (block + 3) * width + index_count + (rows // block + 2) * self._message_cells
         cells += len(sequences) * (plan.marginal_width + 3 * plan.width)
         check_memory("passing the belief between steps", 8 * cells, max_memory)
-        self._arrays = (*arrays[:-1], np.empty((index_count, 2), np.int32))
+        self._arrays = (*arrays[:-1], np.empty((index_count, 2), np.uint32))
         self._history = np.empty((block + 1, width))
         self._firsts = range(sequences.past, len(sequences), block)
 
@@ -142,9 +142,7 @@ class FrontierRun:
         self._checkpoints = [_NO_COUNTS if self._entering is None else self._entering]
         for first in self._firsts:
             history = self._block(first, self._checkpoints[-1])
-            if not kernels.forward(
-                self._arrays, self._data, history, first, arithmetic, log_likelihoods
-            ):
+            if not self._fill(history, first, log_likelihoods):
                 return False
             self._checkpoints.append(history[-1, : self._message_cells].copy())
         return True
@@ -155,8 +153,14 @@ class FrontierRun:
         for first, message in zip(self._firsts[::-1], self._checkpoints[-2::-1]):
             history = self._block(first, message)
             if first != self._firsts[-1]:
-                kernels.forward(self._arrays, self._data, history, first, self._arithmetic, unused)
+                self._fill(history, first, unused)
             yield first, history
+
+    def _fill(self, history: Array, first: int, log_likelihoods: Array) -> bool:
+        sums = np.empty(history.shape[1])
+        return kernels.forward(
+            self._arrays, self._data, history, first, self._arithmetic, sums, log_likelihoods
+        )
 
     def _block(self, first: int, entering: Array) -> Array:
         if first > self._firsts[0]:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.hooks.jit import kernel
+from bnframe.hooks.jit import bare_kernel, kernel
 
 SUM, LOG_SUM, LOG_MAX = range(3)
 """The arithmetics: probabilities, their logarithms, and logarithms with the maximum for the sum."""
@@ -27,10 +27,11 @@ NONE = -1
 ONE = 0
 """The place in `numbers` of the factor 1, which stands in for a table that an intervention cuts."""
 
+_LONG_RUN = 8  # neighbouring cells that are treated alike, from which a loop of their own pays
 _index = np.uint64  # With an unsigned index, numba need not test for a negative one.
 
 
-@kernel
+@bare_kernel
 def measure(plan: Any, data: Any, first: int, inputs: Any, outputs: Any) -> None:
     """Find the most cells that enter and leave each operation, as floats that cannot overflow."""
     starts, operations, members, _ = plan
@@ -74,7 +75,7 @@ def place(plan: Any, inputs: Any, outputs: Any, limit: int) -> Any:
     return largest, message, width, index_count
 
 
-@kernel
+@bare_kernel
 def _aim(operation: Any, members: Any, values: Any, is_set: Any, row: int) -> bool:
     """Point an operation at the part of its factor that one row's findings leave.
 
@@ -99,7 +100,7 @@ def _aim(operation: Any, members: Any, values: Any, is_set: Any, row: int) -> bo
     return bool(has_changed)
 
 
-@kernel
+@bare_kernel
 def _list_indices(operation: Any, members: Any, indices: Any) -> None:
     """For each cell that enters, list its cell in the factor and its cell in the output.
 
@@ -109,6 +110,7 @@ def _list_indices(operation: Any, members: Any, indices: Any) -> None:
     indices[start, 0], indices[start, 1] = 0, 0
     operation.inputs, operation.outputs, operation.states = 1, 1, 1
     operation.factor_stride, operation.output_stride = 0, 0
+    operation.passed, operation.summed = 1, 1
     for at in range(operation.first_member, operation.end_member):
         member = members[at]
         if not member.is_blank:
@@ -124,19 +126,25 @@ def _list_indices(operation: Any, members: Any, indices: Any) -> None:
                     copy = cell + state * operation.inputs
                     indices[copy, 0] = indices[cell, 0] + state * factor_stride
                     indices[copy, 1] = indices[cell, 1] + state * output_stride
+            if operation.passed == operation.inputs == output_stride and not factor_stride:
+                operation.passed *= member.states
+            if operation.summed == operation.inputs and not member.is_kept:
+                operation.summed *= member.states
             operation.inputs *= member.states
         if member.is_kept:
             operation.outputs *= member.states
 
 
-@kernel
+@bare_kernel
 def forward(
-    plan: Any, data: Any, history: Any, first: int, arithmetic: int, log_likelihoods: Any
+    plan: Any, data: Any, history: Any, first: int, arithmetic: int, sums: Any, log_likelihoods: Any
 ) -> bool:
-    """Fill in the history, whose last row gets only its message. It is False on underflow."""
+    """Fill in the history, whose last row gets only its message. It is False on underflow.
+
+    `sums` is room for as many numbers as a row of the history has.
+    """
     starts, operations, members, indices = plan
     values, is_set, steps, numbers = data
-    sums = np.empty(history.shape[1])
     for line in range(len(history) - 1):
         row = first + line
         messages = history[line]
@@ -159,29 +167,39 @@ def forward(
     return True
 
 
-@kernel
+@bare_kernel
 def _multiply_and_sum(operation: Any, indices: Any, numbers: Any, messages: Any) -> bool:
     """Carry out an operation, and say whether its output is safe from underflow."""
-    source, output, listed = operation.input, operation.output, operation.first_index
-    for cell in range(output, output + operation.outputs):
-        messages[_index(cell)] = 0.0
+    inputs, passed, summed = operation.inputs, operation.passed, operation.summed
+    entering = messages[operation.input : operation.input + inputs]
+    leaving = messages[operation.output : operation.output + operation.outputs]
+    listed = indices[operation.first_index :]
+    for cell in range(len(leaving)):
+        leaving[cell] = 0.0
     for state in range(operation.states):
-        factor = operation.base + state * operation.factor_stride
-        target = output + state * operation.output_stride
-        for cell in range(operation.inputs):
-            in_factor, in_output = (
-                indices[_index(listed + cell), 0],
-                indices[_index(listed + cell), 1],
-            )
-            product = messages[_index(source + cell)] * numbers[_index(factor + in_factor)]
-            messages[_index(target + in_output)] += product
+        factor = numbers[operation.base + state * operation.factor_stride :]
+        output = leaving[state * operation.output_stride :]
+        if passed >= _LONG_RUN:
+            for first in range(0, inputs, passed):
+                number, start = factor[listed[first, 0]], listed[first, 1]
+                for cell in range(passed):
+                    output[_index(start + cell)] += number * entering[_index(first + cell)]
+        elif summed >= _LONG_RUN:
+            for first in range(0, inputs, summed):
+                total = 0.0
+                for cell in range(first, first + summed):
+                    total += factor[listed[_index(cell), 0]] * entering[_index(cell)]
+                output[listed[first, 1]] += total
+        else:
+            for cell in range(inputs):
+                output[listed[cell, 1]] += factor[listed[cell, 0]] * entering[cell]
     is_safe = True
-    for cell in range(output, output + operation.outputs):
-        is_safe &= (messages[_index(cell)] >= SMALLEST) | (messages[_index(cell)] == 0)
+    for cell in range(len(leaving)):
+        is_safe &= (leaving[cell] >= SMALLEST) | (leaving[cell] == 0)
     return is_safe
 
 
-@kernel
+@bare_kernel
 def _add_and_maximise(operation: Any, indices: Any, numbers: Any, messages: Any) -> None:
     """Give each cell of the output the largest of its terms, in logarithms."""
     for cell in range(operation.outputs):
@@ -193,7 +211,7 @@ def _add_and_maximise(operation: Any, indices: Any, numbers: Any, messages: Any)
             messages[target] = max(messages[target], term)
 
 
-@kernel
+@bare_kernel
 def _add_the_rest(operation: Any, indices: Any, numbers: Any, messages: Any, sums: Any) -> None:
     """Turn those largest terms into the sums of all terms, which are measured against them."""
     outputs = range(operation.output, operation.output + operation.outputs)
@@ -210,7 +228,7 @@ def _add_the_rest(operation: Any, indices: Any, numbers: Any, messages: Any, sum
             messages[cell] += math.log(sums[cell])
 
 
-@kernel
+@bare_kernel
 def _places(operation: Any, indices: Any, state: int, cell: int) -> Any:
     """Where one term of an operation has its factor, and where it goes in the history's row."""
     listed = _index(operation.first_index + cell)
@@ -219,7 +237,7 @@ def _places(operation: Any, indices: Any, state: int, cell: int) -> Any:
     return _index(factor), _index(target)
 
 
-@kernel
+@bare_kernel
 def _normalise(operation: Any, messages: Any, arithmetic: int, result: Any) -> float:
     """Copy an operation's output to the start of `result`, scaled to a total of 1.
 
@@ -248,7 +266,7 @@ def _normalise(operation: Any, messages: Any, arithmetic: int, result: Any) -> f
     return log_total
 
 
-@kernel
+@bare_kernel
 def backward(
     plan: Any, data: Any, history: Any, first: int, arithmetic: int, filtered: bool, results: Any
 ) -> None:
@@ -287,7 +305,7 @@ def backward(
                     marginals[row, operation.marginal + operation.first_state + state] = mass
 
 
-@kernel
+@bare_kernel
 def _begin_step(last: Any, messages: Any, arithmetic: int, is_last: bool, posterior: Any) -> None:
     """Give the output of a step's last operation its posterior, with the rounding taken out."""
     if is_last:
@@ -303,7 +321,7 @@ def _begin_step(last: Any, messages: Any, arithmetic: int, is_last: bool, poster
         posterior[_index(last.output + cell)] = posterior[cell] * scale
 
 
-@kernel
+@bare_kernel
 def _share(
     operation: Any,
     indices: Any,
@@ -315,26 +333,39 @@ def _share(
     counts: Any,
 ) -> float:
     """Add the posterior of each term with one new state to its input, and return their sum."""
-    total = 0.0
-    source, listed = operation.input, operation.first_index
+    inputs, passed, total = operation.inputs, operation.passed, 0.0
     base = operation.base + state * operation.factor_stride
     output = operation.output + state * operation.output_stride
-    for cell in range(operation.inputs):
-        factor = _index(base + indices[_index(listed + cell), 0])
-        target = _index(output + indices[_index(listed + cell), 1])
-        message, mass = messages[_index(source + cell)], posterior[target]
+    factor, counted, listed = numbers[base:], counts[base:], indices[operation.first_index :]
+    entering, shares = messages[operation.input :], posterior[operation.input :]
+    leaving, ratios = messages[output:], posterior[output:]
+    if arithmetic == SUM and passed >= _LONG_RUN:
+        for first in range(0, inputs, passed):
+            number, start, of_run = factor[listed[first, 0]], listed[first, 1], 0.0
+            for cell in range(passed):
+                mass = number * entering[_index(first + cell)] * ratios[_index(start + cell)]
+                shares[_index(first + cell)] += mass
+                of_run += mass
+            total += of_run
+            if len(counts):
+                counted[listed[first, 0]] += of_run
+        return total
+
+    for cell in range(inputs):
+        in_factor, in_output = listed[cell, 0], listed[cell, 1]
+        mass = ratios[in_output]
         if arithmetic == SUM:
-            mass *= message * numbers[factor]
+            mass *= entering[cell] * factor[in_factor]
         elif mass:
-            mass *= math.exp(message + numbers[factor] - messages[target])
-        posterior[_index(source + cell)] += mass
+            mass *= math.exp(entering[cell] + factor[in_factor] - leaving[in_output])
+        shares[cell] += mass
         total += mass
         if len(counts):
-            counts[factor] += mass
+            counted[in_factor] += mass
     return total
 
 
-@kernel
+@bare_kernel
 def trace_back(plan: Any, data: Any, history: Any, first: int, best: int, path: Any) -> int:
     """Write the likeliest states into `path`, from a history in LOG_MAX (Viterbi, 1967).
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bnframe.core.distributions import full_table
 from bnframe.core.limits import check_table_size
 from bnframe.core.tables import Array
 from bnframe.dynamic.frontier_kernels import NONE, ONE
+from bnframe.dynamic.frontier_order import Factor, best_order
 from bnframe.dynamic.template import Lagged, Node, Template
 
 _OPERATION = np.dtype(
@@ -38,6 +40,8 @@ _OPERATION = np.dtype(
             "states",
             "factor_stride",
             "output_stride",
+            "passed",  # how many neighbouring cells share a factor, and stay neighbours
+            "summed",  # how many neighbouring cells go into one
         )
     ]
 )
@@ -47,14 +51,6 @@ _MEMBER = np.dtype(
         for name in ("process", "lag", "states", "stride", "is_new", "is_kept", "is_blank")
     ]
 )
-
-
-class _Factor(NamedTuple):
-    """A table, whose variable `new` joins the frontier, or else weights that differ by row."""
-
-    scope: tuple[Lagged, ...]
-    new: Lagged | None
-    offset: int
 
 
 class FrontierPlan:
@@ -120,46 +116,33 @@ class FrontierPlan:
                 counts[node.process] = max(counts.get(node.process, 0), combinations)
         return counts
 
-    def _factors(self, number: int) -> list[_Factor]:
+    def _factors(self, number: int) -> list[Factor]:
         factors = []
         for node in self._template.slices[number]:
             itself = Lagged(node.process, 0)
             is_discrete = self._template.sizes[node.process] > 0
             if is_discrete:
                 offset = self.table_cells[number, node.process].start
-                factors.append(_Factor((*node.parents, itself), itself, offset))
+                factors.append(Factor((*node.parents, itself), itself, offset))
             if node.process in self.weight_columns:
                 offset = len(self.tables) + self.weight_columns[node.process].start
                 scope = (itself,) if is_discrete else self._discrete_parents(node)
-                factors.append(_Factor(scope, None, offset))
-        return factors or [_Factor((), None, ONE)]
+                factors.append(Factor(scope, None, offset))
+        return factors or [Factor((), None, ONE)]
 
     def _add_slice(self, number: int) -> None:
-        """Take the factors in turn, each time the one that is ready and leaves the fewest cells."""
-        frontier = set(self._discrete(self._template.entering(number)))
+        entering = self._discrete(self._template.entering(number))
         leaving = self._discrete(self._template.leaving(number))
-        factors = self._factors(number)
-        uses = dict.fromkeys(frontier, 0) | dict.fromkeys(leaving, 1)
+        factors = best_order(tuple(self._factors(number)), entering, leaving, self._template.sizes)
+        uses = Counter([*leaving, *(member for factor in factors for member in factor.scope)])
+        frontier = set(entering)
         for factor in factors:
-            for member in factor.scope:
-                uses[member] = uses.get(member, 0) + 1
-
-        def growth(factor: _Factor) -> tuple[float, bool]:
-            finished = [member for member in factor.scope if uses[member] == 1]
-            added = [factor.new] if factor.new else []
-            return self._cells(added) / self._cells(finished), factor.new is not None
-
-        while factors:
-            ready = [each for each in factors if set(each.scope) - {each.new} <= frontier]
-            factor = min(ready, key=growth)
-            factors.remove(factor)
-            for member in factor.scope:
-                uses[member] -= 1
+            uses.subtract(factor.scope)
             members = frontier | set(factor.scope)
             frontier = {member for member in members if uses[member]}
             self._add_operation(factor, members, frontier)
 
-    def _add_operation(self, factor: _Factor, members: set[Lagged], kept: set[Lagged]) -> None:
+    def _add_operation(self, factor: Factor, members: set[Lagged], kept: set[Lagged]) -> None:
         strides = {}
         for axis, member in enumerate(factor.scope):
             strides[member] = self._cells(factor.scope[axis + 1 :])

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from bnframe.hooks.jit import kernel
+from bnframe.hooks.jit import bare_kernel, kernel
 
 NONE = -1
 
@@ -125,7 +125,7 @@ def _step(plan: Any, data: Any, row: int, belief: Any, work: Any) -> float:
     return log_density
 
 
-@kernel
+@bare_kernel
 def _measure(work: Any, own: int, value: float, is_exact: bool) -> float:
     """Condition every row on the value of one, and return the log density of that value."""
     _concentrate(work, own, 0)
@@ -142,7 +142,7 @@ def _measure(work: Any, own: int, value: float, is_exact: bool) -> float:
     return float(-noise * noise / 2 - math.log(abs(spread)) - _LOG_ROOT_2_PI)
 
 
-@kernel
+@bare_kernel
 def _concentrate(work: Any, own: int, first: int) -> None:
     """Turn the noises from `first` on, so that of those one row depends on only that one.
 
@@ -174,7 +174,7 @@ def _concentrate(work: Any, own: int, first: int) -> None:
         work[own, column] = length if column == first else 0.0
 
 
-@kernel
+@bare_kernel
 def _substitute(work: Any, later: Any, mixed: Any) -> None:
     """Write the first n noises as their posterior mean plus their loadings on new ones."""
     size = len(later)
@@ -188,7 +188,7 @@ def _substitute(work: Any, later: Any, mixed: Any) -> None:
             work[row, column] = mixed[column]
 
 
-@kernel
+@bare_kernel
 def _covariance(work: Any, one: int, other: int) -> float:
     total = 0.0
     for column in range(work.shape[1] - 1):
@@ -196,7 +196,7 @@ def _covariance(work: Any, one: int, other: int) -> float:
     return total
 
 
-@kernel
+@bare_kernel
 def _add_products(
     work: Any, node: Any, own: int, parents: Any, combination: int, sums: Any
 ) -> None:

@@ -43,9 +43,22 @@ def kernel(function: Function) -> Function:
         >>> sum_of_squares(np.array([3.0, 4.0]))
         25.0
     """
+    return _compiled(function)
+
+
+def bare_kernel(function: Function) -> Function:
+    """A kernel that makes no arrays, and is inlined into any other that calls it.
+
+    It need not count the references to its arrays, which in a kernel that does little in each call
+    takes longer than the work.
+    """
+    return _compiled(function, _nrt=False, forceinline=True)
+
+
+def _compiled(function: Function, **settings: Any) -> Function:
     import numba
 
-    settings: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    settings |= {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     try:
         compiled: Any = numba.njit(cache=True, **settings)(function)
     except RuntimeError:  # neither the install folder nor the user's cache can be written

@@ -216,7 +216,7 @@ def test_a_belief_that_is_too_large_is_carried_by_particles():
         network = network.add(f"C{i}[1]", ["on", "off"], rows, parents=parents)
     stream = bf.prepare(network.as_dynamic()).filter("C0")
     answer, notes = told(stream.forecast, 4)
-    assert "the belief between steps has 2^4" in notes
+    assert "crosses a step has 2^4" in notes
     assert answer["C0"]["on"] == pytest.approx(0.5 + 0.4 * 0.8**3, abs=0.015)
 
 

@@ -28,7 +28,7 @@ from bnframe.inference.dispatch import Dispatcher
 from bnframe.inference.findings import FindingKeywords, Findings, read_findings, read_targets
 from bnframe.inference.posterior import Posterior
 from bnframe.kinds.continuous import with_gaussians_recognised
-from bnframe.kinds.unrolling import taken_as_dynamic, unroll, unrolled_size
+from bnframe.kinds.unrolling import check_can_unroll, taken_as_dynamic, unroll, unrolled_size
 from bnframe.querying.dispatchers import dispatcher_of
 from bnframe.querying.results import answer_for, explanations_for
 from bnframe.querying.temporal.names import StepNames, each_name
@@ -124,9 +124,12 @@ class OverTime:
         """See `Engine.query`."""
         at_least = 1 if targets else self.names.slice_count
         question = Question.of(self.names, targets, findings, steps, at_least)
-        places = question.targets(self.settings.max_memory)
         if joint or self._must_unroll(question):
-            return self._answer_unrolled(question, places, joint)
+            check_can_unroll(self.network, question.steps)
+            return self._answer_unrolled(
+                question, question.targets(self.settings.max_memory), joint
+            )
+        places = question.targets(self.settings.max_memory)
         size = unrolled_size(self.network, question.steps)
         if size <= _SHORT_RUN:
             with suppress(DeclinedError):

@@ -95,7 +95,7 @@ def _without_answer(estimates: Estimates, table: SequenceTable, filtered: bool) 
 
 def _beliefs_at(estimates: Estimates, places: Any, is_empty: Any) -> tuple[BatchBeliefs, Any]:
     """The beliefs at some of the steps, and any standard errors."""
-    marginals = {each: table.T.take(places, axis=1) for each, table in estimates.marginals.items()}
+    marginals = {each: table[places].T.copy() for each, table in estimates.marginals.items()}
     moments = {each: mixtures.at(places).moments() for each, mixtures in estimates.mixtures.items()}
     log_evidence = np.where(is_empty[places], -np.inf, estimates.log_likelihoods[places])
     errors = None
