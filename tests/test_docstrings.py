@@ -11,6 +11,7 @@ import pytest
 
 import bnframe as bf
 from bnframe.drawing.picture import Picture
+from bnframe.querying.temporal.filtering import Filter
 from support import EXAMPLES, own_members
 
 DOORS = ["bnframe", "bnframe.plugin", "bnframe.testing", "bnframe.sklearn"]
@@ -33,7 +34,8 @@ def public_things():
                 for member_name, member in own_members(thing).items():
                     if not member_name.startswith("_") and inspect.isroutine(member):
                         found[f"{name}.{member_name}"] = getattr(thing, member_name)
-    return found | {"Picture.render": Picture.render}
+    of_results = [Picture.render, Filter.update, Filter.forecast]
+    return found | {method.__qualname__: method for method in of_results}
 
 
 THINGS = public_things()

@@ -109,6 +109,7 @@ def python_surface():
     from bnframe.learning.evaluation import Evaluation
     from bnframe.learning.results import Learnt
     from bnframe.querying.scenarios import Scenarios
+    from bnframe.querying.temporal.filtering import Filter
 
     pytest.importorskip("sklearn")
     for module in (bf, bf.plugin, bf.testing, importlib.import_module("bnframe.sklearn")):
@@ -135,6 +136,7 @@ def python_surface():
         RiskProfile,
         Scenarios,
         Tabulation,
+        Filter,
     ]:
         yield from members(f"result {result.__name__}", result)
     yield from (f"finding {kind}" for kind in Findings.__annotations__)

@@ -23,14 +23,13 @@ from bnframe.core.limits import MAX_EQUATION_DEPTH, MAX_EQUATION_LENGTH
 
 # Within quotes, the quotation mark itself is doubled.
 _QUOTED_NAME = r"`(?:[^`]|``)*+`"
-_WORD = rf"{BARE_NAME}(?:\[[0-9]+\])?"  # which may end in a step, as in Level[0]
 _TOKEN = rf"""(?x)
     (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
-    | (?P<word>{_WORD})
+    | (?P<word>{BARE_NAME})
     | (?P<variable>{_QUOTED_NAME})
     | (?P<state>"(?:[^"]|"")*+"|'(?:[^']|'')*+')
     | (?P<mark>\*\*|[<>=!]=|<>|&&|\|\||\S)"""
-_HEAD = rf"\s*(?:(?P<bare>{_WORD})|(?P<quoted>{_QUOTED_NAME}))\s*=(?!=)"
+_HEAD = rf"\s*(?:(?P<bare>{BARE_NAME})|(?P<quoted>{_QUOTED_NAME}))\s*=(?!=)"
 
 _SYNONYMS = {"**": "^", "==": "=", "!=": "<>", "&&": "And", "and": "And", "||": "Or", "or": "Or"}
 _BINDINGS = {

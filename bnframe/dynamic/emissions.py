@@ -2,7 +2,7 @@
 
 That is exact wherever an observed number's continuous parents are observed too, as in a model with
 Gaussian or autoregressive emissions. A blank number then has no observed descendant, and is barren.
-Otherwise the belief is a mixture with a component for each path of states, and grows with each step.
+Otherwise the belief is a mixture with a component for each path of states, and grows at each step.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from bnframe.dynamic.template import Node, Template
 
 
 class Emission:
-    """One continuous node, in the rows of its slice. Its arrays are of those rows by regressions."""
+    """One continuous node, in the rows of its slice. Its arrays are rows by regressions."""
 
     def __init__(
         self, template: Template, number: int, node: Node, sequences: Sequences, is_target: bool

@@ -101,8 +101,8 @@ class FrontierRun:
         largest, self._message_cells, width, index_count = sizes
         if largest > MAX_FRONTIER:
             raise TooLargeError(
-                f"the belief that crosses a step has 2^{math.log2(largest):.0f} cells, and the limit is "
-                f"{MAX_FRONTIER:,}"
+                f"the belief that crosses a step has 2^{math.log2(largest):.0f} cells, "
+                f"and the limit is {MAX_FRONTIER:,}"
             )
 
         rows = len(sequences) - sequences.past

@@ -159,7 +159,7 @@ class InterfaceRun:
         return log_weights
 
     def _posterior(self, emission: Emission, counts: Array) -> Array:
-        """The posterior of an emission's regressions, which is the expected count of its weights."""
+        """The posterior of an emission's regressions, which is its weights' expected count."""
         of_weights = counts[len(self._plan.tables) :].reshape(len(self._sequences), -1)
         columns = of_weights[:, self._plan.weight_columns[emission.node.process]]
         posterior: Array = columns[emission.rows, : emission.regressions]

@@ -107,7 +107,7 @@ class ParticleFilter:
 
 @dataclass
 class ParticleRun:
-    """A filter at work on some sequences, or from given `particles` on the next step of a stream."""
+    """A filter at work on some sequences, or from given `particles` on a stream's next step."""
 
     filter: ParticleFilter
     sequences: Sequences
@@ -250,8 +250,9 @@ class ParticleRun:
             )
         if effective < _TOO_FEW * _FILTERS:
             estimates.warnings.append(
-                f"at step {step} the findings left only {counted(effective, 'effective particle')}, "
-                'so the errors may be too small; raise `options={"samples": ...}`'
+                f"at step {step} the findings left only "
+                f"{counted(effective, 'effective particle')}, so the errors may be too small; "
+                'raise `options={"samples": ...}`'
             )
 
 

@@ -18,7 +18,7 @@ Samples = Mapping[Lagged, Any]
 
 
 class Step(NamedTuple):
-    """The samples of one step and of the interface before it, and the log weight of its findings."""
+    """The samples of one step and of the interface before it, and its findings' log weight."""
 
     samples: Samples
     log_weights: Array

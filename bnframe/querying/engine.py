@@ -399,8 +399,8 @@ class Engine:
     ) -> Any:
         """Find the posterior of each target in every row of a table.
 
-        For a dynamic network, each row is a step. Its posterior is given its whole sequence, and its
-        `log_evidence` is given the steps before it, so that they add up to the sequence's.
+        For a dynamic network, each row is a step. Its posterior is given its whole sequence, and
+        its `log_evidence` is given the steps before it, so that they add up to the sequence's.
 
         Args:
             rows: A file, a folder of files, a data frame or a list of dicts. Its columns are

@@ -132,7 +132,7 @@ def arrange(
 ) -> Arrangement:
     """Arrange some rows by their keys.
 
-    With no `step`, that is the least gap between times or, with `count_by_one`, 1 for whole numbers.
+    With no `step`, that is the least gap between times, or 1 for whole numbers if `count_by_one`.
     """
     rows = sum(block.batch.num_rows for block in blocks)
     _check_length(rows, "")

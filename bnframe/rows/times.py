@@ -19,7 +19,7 @@ from bnframe.core.tables import Array
 
 NUMBER, MONTH, DAY, SECOND = "", "month", "day", "second"
 
-# Each unit in which a step is reported, as so many of those that are measured. The largest is first.
+# Each unit in which a step is reported, as so many of those that are measured, largest first.
 _UNITS = {
     "year": (12, MONTH),
     "month": (1, MONTH),
@@ -109,8 +109,8 @@ def read_times(numbers: Array, get_texts: Callable[[], list[str]], column: str) 
 def gaps_between(earlier: Times, later: Times, step: TimeStep | None) -> tuple[Array, TimeStep]:
     """How many steps each later time is after its earlier one, and the step.
 
-    That is the one given, if it suits the times, or else the least gap. A gap may be no whole number
-    of steps.
+    That is the one given, if it suits the times, or else the least gap. A gap may be no whole
+    number of steps.
     """
     gaps = _gaps_by_unit(earlier, later)
     if step is None or (step.unit == NUMBER) != (NUMBER in gaps):

@@ -19,6 +19,7 @@ from bnframe.core.gates import NoisyMax
 from bnframe.core.gaussians import Gaussian, gaussian, gaussian_from_rows
 from bnframe.core.model import Model
 from bnframe.core.network import Network
+from bnframe.core.slices import DYNAMIC
 from bnframe.core.variables import Variable
 from bnframe.files.transfer import render
 from bnframe.hooks.documents import Export, Source
@@ -93,6 +94,8 @@ def exporter_checks(entry: Entry) -> Checks:
         yield "equations", partial(_keeps_equations, entry)
     if kinds >= DIAGRAM_KINDS:
         yield "influence diagrams", partial(_keeps_diagrams, entry)
+    if DYNAMIC in kinds:
+        yield "dynamic networks", partial(_keeps_slices, entry)
 
 
 def importer_checks(entry: Entry) -> Checks:
@@ -302,6 +305,19 @@ def _keeps_diagrams(entry: Entry) -> None:
         with suppress(DeclinedError):  # a format may refuse what is barred, or limited memory
             _expect_written_or_reported(entry, network, other, "table")
             _expect_round_trip(entry, other)
+
+
+def _keeps_slices(entry: Entry) -> None:
+    """Each slice's table must reach the file, and so must the fact that the last slice repeats."""
+    states = ["yes", "no"]
+    static = Network().add("Rain[0]", states, [0.25, 0.75])
+    static = static.add("Rain[1]", states, [[0.75, 0.25], [0.125, 0.875]], parents=["Rain[0]"])
+    network = static.as_dynamic()
+    _expect_round_trip(entry, network)
+    _expect_written_or_reported(entry, network, static, "dynamic")
+    for name in network:
+        mirrored = network.replace(tables={name: np.asarray(network.table(name))[..., ::-1]})
+        _expect_written_or_reported(entry, network, mirrored, "table")
 
 
 def _try_to_read(entry: Entry, source: Source) -> Network | None:

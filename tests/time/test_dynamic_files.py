@@ -28,8 +28,8 @@ def assert_survives(network, format):
     try:
         losses = quietly(bf.save, network, "copy", format=format)
     except bf.DeclinedError as refusal:
-        assert format != "json"
-        assert "json" in str(refusal)
+        if format == "json" or "json" not in str(refusal):
+            raise  # JSON holds everything, and a refusal must point to it
         return False
     copy = quietly(bf.load, "copy")
     assert "dynamic" in copy.kinds
@@ -159,7 +159,7 @@ def test_what_cannot_be_held_is_refused_by_name_and_line(text, old, new, message
 
 
 def test_neticas_delays_are_refused_by_name():
-    node = "node A { kind = NATURE; discrete = TRUE; states = (y, n); parents = (A); delays = ((1)); };"
+    node = "node A { discrete = TRUE; states = (y, n); parents = (A); delays = ((1)); };"
     with pytest.raises(bf.FormatError, match="A has a link with a time delay"):
         loaded(f"// ~->[DNET-1]->~\nbnet b {{ {node} }};")
 

@@ -70,7 +70,7 @@ def test_arcs_within_and_between_steps_are_found_with_gaps_too(blanks):
 
 
 def test_no_transition_is_counted_across_two_sequences():
-    rows = {"who": list("abab") + ["a"], "t": [0, 5, 1, 6, 2], "X": list("ppqqq")}
+    rows = {"who": list("ababa"), "t": [0, 5, 1, 6, 2], "X": list("ppqqq")}
     learnt = bf.learn(rows, time="t", sequence="who", structure="X[0] -> X[1]", options=EXACTLY)
     assert learnt.network.table("X[0]").tolist() == [1, 0]
     assert learnt.network.table("X[1]").tolist() == [[0, 1], [0, 1]]

@@ -16,7 +16,7 @@ MAX_LAG = 100
 
 
 class LaggedArc(NamedTuple):
-    """An arc between two processes, whose parent lies so many steps back. A static one has lag 0."""
+    """An arc between two processes, whose parent lies `lag` steps back: 0 if it is static."""
 
     parent: str
     lag: int
@@ -29,7 +29,7 @@ def without_steps(arcs: Iterable[Arc]) -> list[Arc]:
 
 
 def lagged_arcs(arcs: Iterable[Arc], processes: Sequence[str]) -> list[LaggedArc]:
-    """Arcs such as `Rain[0] -> Rain[1]`. One with no steps is within a step, unless it is a loop."""
+    """Arcs such as `Rain[0] -> Rain[1]`. `A -> B` is within a step, and `A -> A` crosses one."""
     spellings = StateNames(processes)
 
     def process_and_step(name: str) -> tuple[str, int | None]:
@@ -50,7 +50,8 @@ def lagged_arcs(arcs: Iterable[Arc], processes: Sequence[str]) -> list[LaggedArc
             lag = step - parent_step
         if not 0 <= lag <= MAX_LAG:
             raise OptionError(
-                f"the arc {arc[0]} -> {arc[1]} must lead forward in time, by {MAX_LAG} steps at most"
+                f"the arc {arc[0]} -> {arc[1]} must lead forward in time, "
+                f"by {MAX_LAG} steps at most"
             )
         found.append(LaggedArc(parent, lag, child))
     return list(dict.fromkeys(found))

@@ -128,7 +128,7 @@ class SequenceDataset:
 
     @cached_property
     def _centred(self) -> tuple[Sequences, dict[int, float]]:
-        """The sequences with each number measured from its process's mean, and those by variable."""
+        """The sequences with each number less its process's mean, and each variable's mean."""
         sequences, processes = self._windows.sequences, list(self._firsts)
         values = np.ascontiguousarray(sequences.values[:, self._columns])
         means, centres = np.zeros(len(processes)), {}

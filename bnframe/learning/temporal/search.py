@@ -29,7 +29,6 @@ from bnframe.learning.monitor import LearningMonitor
 from bnframe.learning.temporal.arcs import LaggedArc, in_slices, lagged_arcs
 from bnframe.learning.temporal.windows import Windows
 
-
 Mask = Any
 """An array of booleans."""
 

@@ -129,7 +129,7 @@ def _check_suits_sequences(job: Job, lags: int | None) -> None:
 
 
 def _with_plain_structure(job: Job) -> tuple[Job, list[str]]:
-    """The job with any network as a dynamic one of only tables and Gaussians, and a note of that."""
+    """The job with any network as a dynamic one of tables and Gaussians, and a note of that."""
     if job.variables.network is None:
         return job, []
     given = taken_as_dynamic(job.variables.network)

@@ -1,8 +1,8 @@
 """Chooses how a question about a dynamic network is answered, and puts the names back.
 
 A short run is unrolled, and so is any run for a backend that the user has named. A long one goes to
-the interface algorithm. If that declines, the unrolled network may still have an exact answer, since
-it can make use of all that is observed. The last resort is the particle filter.
+the interface algorithm. If that declines, the unrolled network may still have an exact answer,
+since it can make use of all that is observed. The last resort is the particle filter.
 """
 
 from __future__ import annotations
@@ -216,7 +216,7 @@ class OverTime:
         return answer_for(network, dispatcher, positions, findings, joint, exactly)
 
     def _likeliest_path(self, question: Question) -> Explanation:
-        """Viterbi's path. It is declined if a variable with children would have to be summed out."""
+        """Viterbi's path. It is declined if a variable with children must be summed out."""
         names, budget = self.names, self.settings.max_memory
         sequences, log_scale = question.as_sequences(budget)
         sizes = self.template.sizes

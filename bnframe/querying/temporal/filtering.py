@@ -213,7 +213,7 @@ class Filter:
         if particle_filter is None:
             particle_filter = self._over_time.particle_filter(self._template, self._targets, reason)
             self._particle_filter = particle_filter
-        # Each step has its own random numbers, so that a copy of the filter goes on just as it does.
+        # Each step has its own random numbers, so that a copy of the filter goes on as it does.
         generator = np.random.default_rng([self._over_time.settings.seed, state.steps])
         particles = state.particles
         if state.exact is not None:

@@ -82,7 +82,8 @@ class StepNames(Mapping[str, Variable]):
             process, step = self.find(name)
             if step is not None:
                 raise QueryError(
-                    f"every step gets a belief here, so name {self.processes[process]} and not {name}"
+                    f"every step gets a belief here, "
+                    f"so name {self.processes[process]} and not {name}"
                 )
             processes.append(process)
         return list(dict.fromkeys(processes))

@@ -126,7 +126,7 @@ def start_in_time(
 
 
 def sequences_of(cells: Array, arrangement: Arrangement, firsts: FirstSteps) -> Sequences:
-    """The findings of a table's rows, each in its place. A static variable has one in a sequence."""
+    """The findings of a table's rows, each in its place. A static variable has one a sequence."""
     sequences = Sequences.blank(arrangement.steps, len(firsts))
     sequences.values[arrangement.places] = cells
     static = [process for process, first in enumerate(firsts.values()) if first is None]

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from bnframe import Loss
 from bnframe.plugin import Export
+from bnframe_formats.shared.slices import is_dynamic
 
 EVERY_KIND = frozenset(
     {"dense", "noisy-max", "gaussian", "equation", "decision", "utility", "dynamic"}
@@ -16,6 +17,8 @@ _VARIABLE_ANNOTATIONS = ("label", "description", "position", "edges", "propertie
 def report_losses(export: Export, kept: Collection[str]) -> None:
     """Report the states, the tables and the annotations, but not variables' fields in `kept`."""
     export.losses += [Loss("dropped", "states"), Loss("dropped", "table")]
+    if is_dynamic(export.network):
+        export.losses.append(Loss("dropped", "dynamic", old="that its last slice repeats"))
     for field in _NETWORK_ANNOTATIONS:
         if getattr(export.network, field):
             export.losses.append(Loss("dropped", field))
