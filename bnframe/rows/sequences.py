@@ -253,7 +253,8 @@ class _KeyColumn:
 
     def text(self, row: int) -> str:
         block, place, within = self._find(row)
-        [text] = replace(block, batch=block.batch.slice(within, 1)).column(place).texts([0])
+        column = replace(block, batch=block.batch.slice(within, 1)).column(place)
+        [text] = column.texts(column.places)
         return text.strip()
 
     @cached_property

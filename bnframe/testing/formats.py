@@ -314,7 +314,7 @@ def _keeps_slices(entry: Entry) -> None:
     static = static.add("Rain[1]", states, [[0.75, 0.25], [0.125, 0.875]], parents=["Rain[0]"])
     network = static.as_dynamic()
     _expect_round_trip(entry, network)
-    _expect_written_or_reported(entry, network, static, "dynamic")
+    _expect_written_or_reported(entry, static, network, "dynamic")
     for name in network:
         mirrored = network.replace(tables={name: np.asarray(network.table(name))[..., ::-1]})
         _expect_written_or_reported(entry, network, mirrored, "table")

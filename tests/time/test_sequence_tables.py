@@ -78,6 +78,8 @@ def test_times_in_any_spelling_and_order_give_the_same_steps(times, step):
         found, notes = rain(table, time="when")
         assert [found[order.index(row)] for row in range(4)] == smoothed([0, 1, 3, 4])
         assert "1 skipped time" in notes
+        if isinstance(times[1], str):
+            assert f"the first after {times[1]}:" in notes
         assert step is None or f"a step of When is {step}\n" in notes
 
 
@@ -101,8 +103,11 @@ def test_times_in_any_spelling_and_order_give_the_same_steps(times, step):
     ],
 )
 def test_bad_times_are_refused(times, message):
-    with pytest.raises(bf.BnframeError, match=message):
-        rain({"t": times, "Umbrella": SEEN}, time="t")
+    columns = {"t": times, "Umbrella": SEEN}
+    pd.DataFrame(columns).to_csv("rows.csv", index=False)
+    for table in (columns, "rows.csv"):
+        with pytest.raises(bf.BnframeError, match=message):
+            rain(table, time="t")
 
 
 def test_usual_columns_and_a_dated_index_are_taken_with_a_note():
