@@ -13,12 +13,12 @@ from bnframe.core import distributions, notebook
 from bnframe.core.decisions import check_no_parent_is_utility
 from bnframe.core.distributions import Distribution
 from bnframe.core.edits import Editable
-from bnframe.core.errors import NetworkError, OptionError, counted, unknown
+from bnframe.core.errors import NetworkError, OptionError, counted
 from bnframe.core.gates import normalised
 from bnframe.core.graphs import by_name, check_graph, parent_positions
 from bnframe.core.model import Model, model_of
 from bnframe.core.relabelling import Labelled, carry_over
-from bnframe.core.slices import DYNAMIC, check_slices
+from bnframe.core.slices import DYNAMIC, check_slices, unknown_variable
 from bnframe.core.tables import DENSE, Array, labelled_table
 from bnframe.core.validation import TableLike, checked_distribution
 from bnframe.core.variables import Variable, frozen_properties
@@ -322,7 +322,7 @@ class Network(Editable, Mapping[str, Variable]):
         try:
             return self._variables[name]
         except KeyError:
-            raise unknown("variable", name, self) from None
+            raise unknown_variable(name, self) from None
 
     def __contains__(self, name: object) -> bool:
         return name in self._variables

@@ -8,9 +8,9 @@ its name is *static*: it stands outside time, and has one value for all steps.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
-from bnframe.core.errors import NetworkError
+from bnframe.core.errors import NetworkError, UnknownNameError, unknown
 from bnframe.core.variables import Variable
 
 DYNAMIC = "dynamic"
@@ -65,6 +65,19 @@ def first_steps(names: Iterable[str]) -> dict[str, int | None]:
         earlier = firsts.get(process)
         firsts[process] = step if earlier is None or step is None else min(earlier, step)
     return firsts
+
+
+def unknown_variable(name: object, names: Collection[str]) -> UnknownNameError:
+    """The error for a name that is not among some variables, of which it may be a process."""
+    process, step = split_step(str(name))
+    copies = [each for each in names if each != process and split_step(each)[0] == process]
+    if not copies:
+        return unknown("variable", name, names)
+    if step is None:
+        hint = f"here each step is a variable of its own, so say which, as in {copies[0]}"
+    else:
+        hint = f"here {process} ends at {copies[-1]}; for a longer run, give `steps`"
+    return UnknownNameError(f"unknown variable {name!r}; {hint}")
 
 
 def check_slices(variables: Mapping[str, Variable]) -> None:

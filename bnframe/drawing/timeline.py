@@ -59,6 +59,8 @@ def timeline(
     for keyword, mark in (("evidence", "orange marks: findings"), ("do", "purple marks: do")):
         if any((found == "do") == (keyword == "do") for found in keywords.values()):
             remarks.append(mark)
+    if steps > _MOST_COLUMNS:
+        remarks.append("neighbouring steps are averaged, and a band spans all of theirs")
     remarks += [] if answer.exact else ["approximate beliefs"]
     diagram = Diagram(
         column, nodes, {}, in_a_column=True, label="; ".join(remarks), fontname=FONT, fontsize=10
@@ -159,7 +161,11 @@ class _Plot:
 
     def _band(self) -> list[str]:
         means, sds = self._figures.T
-        edges, lines = self._columns(np.column_stack([means - 2 * sds, means, means + 2 * sds]))
+        edges, mean_line = self._columns(means[:, None])
+        starts = edges[:-1] - self._first
+        lowest = np.minimum.reduceat(means - 2 * sds, starts)
+        highest = np.maximum.reduceat(means + 2 * sds, starts)
+        lines = np.column_stack([lowest, mean_line, highest])
         low, high = lines.min(), lines.max()
         spread = high - low or max(abs(high), 1)
         middle = (low + high) / 2

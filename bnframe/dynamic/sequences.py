@@ -53,10 +53,13 @@ class Sequences:
             self.likelihoods[process][row] = weights
 
     def hold_static(self, static: Iterable[int]) -> None:
-        """Give each row the static values of its sequence's first, which count only there."""
+        """Keep each static value from the first row that has it on. It counts only in that row."""
+        rows = np.arange(len(self))
         for process in static:
-            self.values[:, process] = self.values[np.arange(len(self)) - self.steps, process]
-            self.is_set[:, process] |= (self.steps > 0) & ~np.isnan(self.values[:, process])
+            is_source = ~np.isnan(self.values[:, process]) | (self.steps == 0)
+            self.values[:, process] = self.values[np.maximum.accumulate(rows * is_source), process]
+            was_known = (self.steps > 0) & ~np.isnan(self.values[rows - 1, process])
+            self.is_set[:, process] |= was_known
 
     def leave_out(self, cells: Any, template: Template) -> None:
         """Take some blank states out of the question. It declines unless they are barren.
@@ -134,3 +137,12 @@ class Estimates:
     standard_errors: dict[int, Array] | None = None
     diagnostics: Mapping[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_no_rows(cls, sizes: Mapping[int, int]) -> Estimates:
+        """Those for an empty table, given each target's number of states."""
+        marginals = {target: np.zeros((0, size)) for target, size in sizes.items() if size}
+        numbers = sizes.keys() - marginals.keys()
+        return cls(
+            "", np.zeros(0), marginals, dict.fromkeys(numbers, Mixtures(*np.zeros((3, 0, 1))))
+        )

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bnframe.core.errors import NetworkError
+from bnframe.core.errors import NetworkError, note
 from bnframe.core.network import Network
 from bnframe.core.slices import at_step, slice_count, split_step
 
@@ -32,6 +32,11 @@ def edit_slices(network: Network, edit: Callable[..., Network], *arguments: Any)
         copies = _copies_of(network, name)
         if edit.__name__ == "remove":
             _check_links_no_steps(network, copies)
+        if edit.__name__ == "merge_states" and rest[-1] is None and len(copies) > 1:
+            note(
+                f"the merged rows were weighted by the priors of the first {slice_count(network)} "
+                "steps, so later steps may now have other beliefs; to choose, give `weights`"
+            )
         for copy in copies:
             edited = edit(edited, copy, *rest)
     return edited.replace(dynamic=slice_count(edited) > 0)

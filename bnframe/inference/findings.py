@@ -10,13 +10,13 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 
-from bnframe.core import errors
 from bnframe.core.equivalence import UNDECIDED
 from bnframe.core.errors import QueryError, UnknownNameError, listing, warn
 from bnframe.core.labelled import columns_of, in_state_order, is_frame
 from bnframe.core.limits import MAX_MAGNITUDE
 from bnframe.core.network import Network, compact_model, positions_of, variables_of
 from bnframe.core.rounding import rounded
+from bnframe.core.slices import unknown_variable
 from bnframe.core.tables import ROUNDING, Array
 from bnframe.core.values import MissingCells, StateNames, is_null, text_of
 from bnframe.core.variables import Variable, number_for
@@ -120,7 +120,7 @@ def position_of(network: Network, name: object) -> int:
     """The position of a variable. A number stands for its text, as in a frame's columns."""
     position = positions_of(network).get(str(name))
     if position is None:
-        raise errors.unknown("variable", name, network)
+        raise unknown_variable(name, network)
     return position
 
 
@@ -259,7 +259,7 @@ def _by_variable(
                 skipped.append(name)
                 continue
             if position is None:
-                raise errors.unknown("variable", name, network)
+                raise unknown_variable(name, network)
             name = names[position]
         if name in found:
             raise QueryError(f"{name} is given twice in `{keyword}`")

@@ -148,7 +148,8 @@ def _check_can_be_lowered(
                 problem = f"{entry.name} cannot hold the continuous variable {name}"
             elif Gaussian.kind in kinds:
                 problem = f"{entry.name} cannot hold the equation of {name}, which is no Gaussian"
-            remedy += ", or cut the numbers into intervals with `save(bins=N)`"
+            first = "unroll it and " if DYNAMIC in marks else ""
+            remedy += f", or {first}cut the numbers into intervals with `save(bins=N)`"
         raise DeclinedError(problem + remedy)
 
 

@@ -158,15 +158,18 @@ class Engine:
         reading = ReadOptions.of(
             encoding=encoding, delimiter=delimiter, header_row=header_row, sheet=sheet
         )
+        network, dispatcher = self._network, self._dispatcher
         if self._is_dynamic:
-            return self._over_time.scenarios(table, targets, reading, findings)
-        network = self._network
+            question = self._over_time.question_of_scenarios(table, targets, reading, findings)
+            network, dispatcher = self._over_time.unrolled(question.steps)
+            targets = tuple(question.targets(dispatcher.settings.max_memory))
+            findings = question.keywords()
         positions = read_targets(network, targets) if targets else positions_of(network)
         common = read_findings(network, **findings)
 
         def answer(known: Findings) -> Answer:
-            self._dispatcher.note_policy(known)
-            return answer_for(network, self._dispatcher, positions, known, joint=False)
+            dispatcher.note_policy(known)
+            return answer_for(network, dispatcher, positions, known, joint=False)
 
         return answer_scenarios(network, table, reading, common, answer)
 

@@ -97,12 +97,22 @@ def with_results(
     targets: Sequence[int],
     beliefs: BatchBeliefs,
     errors: Mapping[int, Array] | None = None,
+    is_absent: Mapping[int, Any] | None = None,
 ) -> Any:
-    """A block's rows with their beliefs. `errors` has any standard errors, as rows by figures."""
+    """A block's rows with their beliefs.
+
+    `errors` has any standard errors, as rows by figures. `is_absent` marks the rows in which a
+    target does not exist, as a process does not before its first step.
+    """
     is_empty = ~(beliefs.log_evidence > -np.inf)
-    mask = is_empty if is_empty.any() else None
+
+    def mask_of(target: int | None) -> Any:
+        blanks = is_empty if target is None or not is_absent else is_empty | is_absent[target]
+        return blanks if blanks.any() else None
+
     arrays = []
     for target in targets:
+        mask = mask_of(target)
         if variables[target].continuous:
             numbers = beliefs.moments[target]
         else:
@@ -110,11 +120,11 @@ def with_results(
             best, states = most_probable_states(numbers), pa.array(variables[target].states)
             arrays.append(pa.DictionaryArray.from_arrays(best, states, mask=mask, safe=False))
         arrays += [pa.array(column, mask=mask) for column in numbers]
-    arrays.append(pa.array(beliefs.log_evidence, mask=mask))
+    arrays.append(pa.array(beliefs.log_evidence, mask=mask_of(None)))
     results = dict(zip(result_names([variables[target] for target in targets]), arrays))
     for target, of_target in (errors or {}).items():
         error = of_target[:, 0] if variables[target].continuous else of_target.max(axis=1)
-        results[f"standard_error({variables[target].name})"] = pa.array(error, mask=mask)
+        results[f"standard_error({variables[target].name})"] = pa.array(error, mask=mask_of(target))
 
     names, columns, replaced = [], [], []
     for name, column in zip(block.batch.schema.names, block.batch.columns):

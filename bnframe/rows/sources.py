@@ -18,7 +18,7 @@ TEXT = pa.dictionary(pa.int32(), pa.string())
 TEXT_STANDS_FOR_VALUES = {b"text": b"values"}
 """Marks a batch of text whose numbers, dates and booleans are to be such in a workbook."""
 
-_BLANK_ROW = Note("with no cell filled in: left out (write ? for a row of missing cells)", "row")
+BLANK_ROW = Note("with no cell filled in: left out (write ? for a row of missing cells)", "row")
 _BLANK_CELL = Note("left blank in a table of one column: taken as missing cells", "row")
 
 
@@ -82,7 +82,7 @@ def without_blank_rows(batch: Any, tally: Tally) -> Any:
         blank &= value_is_empty.to_numpy(zero_copy_only=False)[column.indices.to_numpy()]
         if not blank.any():
             return batch
-    tally[_BLANK_ROW] += int(blank.sum())
+    tally[BLANK_ROW] += int(blank.sum())
     return batch.filter(~blank)
 
 
@@ -98,4 +98,4 @@ def _empty_lines_as_cells(rows: Iterable[Sequence[str]], tally: Tally) -> Iterat
             yield from [[""]] * empty_lines
             empty_lines = 0
         yield row
-    tally[_BLANK_ROW] += empty_lines
+    tally[BLANK_ROW] += empty_lines

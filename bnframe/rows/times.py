@@ -30,6 +30,7 @@ _UNITS = {
     "second": (1, SECOND),
 }
 _MICROSECONDS_A_DAY = 86_400 * 10**6
+_NO_DATE = np.datetime64("1900-01-01", "us").astype(int)  # which `strptime` gives to a bare clock
 
 # The spellings of a date beside ISO's, once whatever separates its parts has become a space.
 _DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
@@ -84,10 +85,31 @@ class Times:
         on_the_clock = None if self.on_the_clock is None else self.on_the_clock[where]
         return Times(self.instants[where], on_the_clock)
 
+    @classmethod
+    def of_durations(cls, seconds: Array) -> Times:
+        microseconds = (seconds * 10**6).round().astype(np.int64)
+        return cls(microseconds, microseconds)
+
+    @property
+    def have_no_dates(self) -> bool:
+        """Whether they are only times of day."""
+        if self.on_the_clock is None:
+            return False
+        return not ((self.on_the_clock - _NO_DATE) // _MICROSECONDS_A_DAY).any()
+
+    def gap_over_midnight(self) -> int:
+        """For times of day, that from the latest round to the earliest."""
+        return _MICROSECONDS_A_DAY - int(np.ptp(self.instants))
+
 
 def read_times(numbers: Array, get_texts: Callable[[], list[str]], column: str) -> Times:
     """The times for some distinct cells, given each as a number, or NaN, and as text."""
     if np.isfinite(numbers).all():
+        if abs(numbers).max() >= 2**53:
+            raise DataError(
+                f"the times in {column} have too many digits for their gaps to be exact; give them "
+                "as dates, or count them from the first"
+            )
         may_be_dates = len(numbers) and 190_000 < numbers.min() < numbers.max() < 21_000_000
         if not (may_be_dates and all(map(_PACKED_DATE.fullmatch, get_texts()))):
             return Times(numbers)
@@ -109,14 +131,13 @@ def read_times(numbers: Array, get_texts: Callable[[], list[str]], column: str) 
 def gaps_between(earlier: Times, later: Times, step: TimeStep | None) -> tuple[Array, TimeStep]:
     """How many steps each later time is after its earlier one, and the step.
 
-    That is the one given, if it suits the times, or else the least gap. A gap may be no whole
-    number of steps.
+    That is the one given, or else the least gap. A gap may be no whole number of steps.
     """
     gaps = _gaps_by_unit(earlier, later)
-    if step is None or (step.unit == NUMBER) != (NUMBER in gaps):
+    if step is None:
         unit = next(unit for unit in gaps if unit in (NUMBER, SECOND) or _are_whole(gaps[unit]))
         step = TimeStep(float(f"{gaps[unit].min():.9g}"), unit)
-        if unit == NUMBER and _are_whole(gaps[unit]) and gaps[unit].max() < 2**53:
+        if unit == NUMBER and _are_whole(gaps[unit]):
             step = TimeStep(float(np.gcd.reduce(gaps[unit].astype(np.int64))), unit)
     return gaps[step.unit] / step.size, step
 
@@ -171,6 +192,9 @@ def _dates(texts: Sequence[str], column: str) -> list[datetime]:
             "spelt as the others are; write times as in 2024-01-31 or 2024-01-31 14:30"
         )
 
+    spelling, dates = next(iter(readings.items()))
+    if "%y" in spelling:
+        _check_short_years(dates, texts, column)
     day_first, month_first = (
         next((readings[each] for each in spellings if each in readings), None)
         for spellings in (_DAY_FIRST, _MONTH_FIRST)
@@ -182,7 +206,22 @@ def _dates(texts: Sequence[str], column: str) -> list[datetime]:
             f"the dates in {column}, such as {doubtful!r}, could have the day or the month first; "
             "write them as in 2024-01-31"
         )
-    return next(iter(readings.values()))
+    return dates
+
+
+def _check_short_years(dates: Sequence[datetime], texts: Sequence[str], column: str) -> None:
+    """Refuse years of two digits if their century, or their place in the date, is in doubt."""
+    span = max(dates) - min(dates)
+    is_doubtful = span > timedelta(days=50 * 365)
+    year_first = [_parsed(*_date_and_clock(text), "%y %m %d") for text in texts]
+    if "." not in texts[0][:3] and all(year_first):
+        other_dates = list(filter(None, year_first))
+        is_doubtful |= max(other_dates) - min(other_dates) < span
+    if is_doubtful:
+        raise DataError(
+            f"the years in {column} are in doubt, as in {texts[0]!r:.60}; write them with four "
+            "digits, as in 2024-01-31"
+        )
 
 
 def _date_and_clock(text: str) -> tuple[str, str]:

@@ -231,3 +231,20 @@ def test_the_command_learns_and_refuses_a_format_with_no_time_first(cli):
     assert ["Rain[0]", "Rain[1]"] in run.json["arcs"]
     assert not bf.diff(bf.load("model.xdsl"), bf.load(UMBRELLA), tolerance=0.15)
     assert "cannot hold a dynamic network" in cli("learn", "absent.csv", "model.bif", *keys).err
+
+
+@pytest.mark.parametrize(("step", "is_static"), [(0, True), (3, False)])
+def test_a_column_that_is_filled_once_is_static_only_at_the_start(step, is_static):
+    rows = bf.sample(bf.load(UMBRELLA), 30, steps=6).to_pandas()
+    rows["Lab"] = rows["Rain"].where(rows["step"] == step)
+    network = quietly(bf.learn, rows, structure=[("Rain[0]", "Rain[1]")], **KEYS).network
+    assert ("Lab" in network) == is_static
+
+
+def test_a_required_arc_into_a_static_column_is_refused():
+    rows = bf.sample(bf.load(UMBRELLA), 30, steps=6).to_pandas()
+    rows["Town"] = np.where(rows["sequence"] % 2, "north", "south")
+    with pytest.raises(bf.OptionError, match="cannot have the parent Rain"):
+        quietly(bf.learn, rows, require=[("Rain", "Town")], **KEYS)
+    with pytest.raises(bf.OptionError, match="whole number"):
+        bf.learn(rows, lags=2.0, **KEYS)

@@ -110,3 +110,20 @@ def test_edits_that_keep_the_joint_keep_it_at_every_step():
         network.reverse_arc("Rain[0]", "Rain[1]")
     with pytest.raises(bf.NetworkError, match="back in time"):
         network.add_arc("Rain[1]", "Umbrella[0]")
+
+
+def test_merging_a_processs_states_says_which_weights_it_took():
+    network = bf.Network().add("A[0]", list("abc"), [0.8, 0.1, 0.1])
+    rows = [[0.8, 0.1, 0.1], [0.1, 0.1, 0.8], [0.3, 0.6, 0.1]]
+    network = network.add("A[1]", list("abc"), rows, parents=["A[0]"]).as_dynamic()
+    assert "later steps may now" in told(network.merge_states, "A", ["a", "b"], "x")[1]
+    merged, notes = told(network.merge_states, "A", ["a", "b"], "x", [1, 1])
+    assert (merged.table("A[1]")[0].tolist(), notes) == (pytest.approx([0.55, 0.45]), "")
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"), [("Rain", r"say which, as in Rain\[0\]"), ("Rain[5]", r"ends at Rain\[2\]")]
+)
+def test_an_unrolled_network_says_which_steps_it_has(name, hint):
+    with pytest.raises(bf.UnknownNameError, match=hint):
+        bf.query(bf.load(UMBRELLA).unroll(3), name)

@@ -192,6 +192,40 @@ def test_a_long_smoothing_by_particles_says_how_far_ahead_it_looked():
     )
 
 
+def sticky(change, accuracy):
+    moves, sensor = ([[1 - each, each], [each, 1 - each]] for each in (change, 1 - accuracy))
+    return hidden_markov_model([0.5, 0.5], moves, sensor)
+
+
+@pytest.mark.parametrize("filtered", [False, True])
+@pytest.mark.parametrize("is_rare_change", [False, True])
+def test_few_rows_are_many_errors_from_the_truth(is_rare_change, filtered):
+    if is_rare_change:
+        network, rows = sticky(1e-4, 0.8), {"Output": ["o0"] * 30 + ["o1"] * 30}
+    else:
+        network = sticky(0.05, 0.8)
+        rows = bf.sample(network, 1, steps=300).select(["Output"])
+    exact, found = (
+        quietly(bf.prepare(network, backend).predict, rows, "State", filtered=filtered)
+        for backend in ("auto", "sampling")
+    )
+    gaps = abs(found["P(State=s0)"].to_numpy() - exact["P(State=s0)"].to_numpy())
+    assert (gaps > 4 * found["standard_error(State)"].to_numpy()).mean() < 0.02
+    assert gaps.mean() < 0.03
+
+
+def test_a_jump_that_leaves_few_particles_is_warned_of():
+    engine = bf.prepare(switching())
+    for last, is_warned in ((11.0, False), (28.0, True)):
+        _, notes = told(engine.predict, {"Gauge": [11.0] * 6 + [last]}, "Level", filtered=True)
+        assert ("at step 6 the weight fell on very few" in notes) == is_warned
+
+
+def test_a_likeliest_path_that_is_out_of_reach_says_why():
+    with pytest.raises(bf.TooLargeError, match=r"likeliest path.*mixture.*predict"):
+        bf.prepare(switching()).mpe("Valve", evidence=[{"Gauge": 11.0}] * 100)
+
+
 def test_equations_are_answered_by_particles():
     network = bf.Network().add("Mood[0]", ["calm", "busy"], [0.5, 0.5])
     calls = bf.equation('Poisson(If(Mood[0] == "calm", 1, 4))')

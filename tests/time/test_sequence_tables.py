@@ -100,6 +100,15 @@ def test_times_in_any_spelling_and_order_give_the_same_steps(times, step):
         ),
         (["2024-01-01T00:00Z", "2024-01-02", "2024-01-03", "2024-01-04"], "some have none"),
         ([0, 1, 2, 10**12], "the limit is 10,000,000"),
+        (["22:00", "23:00", "00:00", "01:00"], "could run past midnight"),
+        (["12:00", "18:00", "00:00", "06:00"], "could run past midnight"),
+        (["24-03-13", "24-03-14", "24-03-15", "24-03-16"], "the years in t are in doubt"),
+        (["Nov-68", "Dec-68", "Jan-69", "Feb-69"], "the years in t are in doubt"),
+        ([17 * 10**17 + 10**6 * i for i in range(4)], "too many digits"),
+        (
+            ["2024-01-01", "2024-01-08", "2024-01-15", "2024-01-21"],
+            r"6 days, which is the least gap, from 2024-01-15 to 2024-01-21 \(row 4\)",
+        ),
     ],
 )
 def test_bad_times_are_refused(times, message):
@@ -118,7 +127,7 @@ def test_usual_columns_and_a_dated_index_are_taken_with_a_note():
     assert rain(pd.DataFrame({"Umbrella": SEEN}, index=days))[0] == smoothed([0, 1, 3, 4])
     found, notes = rain({"patient": list("aabb"), "Umbrella": SEEN})
     assert found == smoothed([0, 1, 2, 3])
-    assert "if patient says otherwise" in notes
+    assert "whatever is in patient" in notes
 
 
 @pytest.mark.parametrize(
@@ -150,9 +159,8 @@ def test_many_sequences_in_any_order_are_each_scored_alone(filtered):
             seen = {
                 f"{n}[{r['step']}]": r[n] for r in known.to_dict("records") for n in ("D1", "D2")
             }
-            answer = bf.query(
-                unrolled(network, 6), evidence=seen | {"S1": rows["S1"].dropna().iloc[0]}
-            )
+            seen["S1"] = next(iter(known["S1"].dropna()), None)
+            answer = bf.query(unrolled(network, 6), evidence=seen)
             assert row["P(D0=a)"] == pytest.approx(answer[f"D0[{row['step']}]"]["a"], abs=1e-9)
             assert row["P(S0=a)"] == pytest.approx(answer["S0"]["a"], abs=1e-9)
             assert known["log_evidence"].sum() == pytest.approx(answer.log_evidence, abs=1e-9)
@@ -280,3 +288,93 @@ def test_a_band_of_the_timeline_is_as_high_as_its_probability():
     [points] = re.findall(rb'fill="#b9dff5"[^>]*points="([^"]*)"', svg)
     heights = np.array([float(point.split(b",")[1]) for point in points.split()])
     assert (heights[0] - heights[1:7:2]) / 84 == pytest.approx([0.182, 0.373, 0.449], abs=2e-3)
+
+
+def test_durations_and_an_index_of_periods_are_times():
+    hours = pd.DataFrame({"time": pd.to_timedelta([0, 1, 3, 4], "h"), "Umbrella": SEEN})
+    months = pd.PeriodIndex(["2024-01", "2024-02", "2024-04", "2024-05"], freq="M")
+    for table, step in ((hours, "1 hour"), (pd.DataFrame({"Umbrella": SEEN}, months), "1 month")):
+        found, notes = rain(table)
+        assert found == smoothed([0, 1, 3, 4])
+        assert step in notes
+
+
+def test_an_index_that_is_passed_over_is_told_of():
+    found, notes = rain(pd.DataFrame({"Umbrella": SEEN}, index=[0, 1, 3, 4]))
+    assert found == smoothed([0, 1, 2, 3])
+    assert "whatever is in the index" in notes
+
+
+def test_a_date_beside_a_time_is_not_chosen_between():
+    table = {"Date": ["2024-01-01", "2024-01-02"], "Time": ["23:00", "00:00"], "Umbrella": SEEN[:2]}
+    with pytest.raises(bf.DataError, match="could be those in Date or Time"):
+        rain(table)
+
+
+def test_a_stray_time_that_sets_the_step_is_warned_of():
+    days = [*pd.date_range("2024-01-01", periods=20, freq="7D"), pd.Timestamp("2024-01-09")]
+    _, notes = rain(pd.DataFrame({"date": days, "Umbrella": "yes"}))
+    assert re.search(r"most steps have no row.* from 2024-01-08.* to 2024-01-09.*\(row 21\)", notes)
+    _, notes = rain(pd.DataFrame({"date": days[:5] + days[8:20], "Umbrella": "yes"}))
+    assert "most steps" not in notes
+
+
+def test_a_step_in_other_units_is_told_of():
+    network = bf.load(UMBRELLA).replace(properties={"time_step": "10 minutes"})
+    _, notes = told(bf.prepare(network).predict, {"time": [0, 1], "Umbrella": SEEN[:2]}, "Rain")
+    assert "step of 10 minutes was not used" in notes
+
+
+@pytest.mark.parametrize("step", ["2", "0.1", "1 week"])
+def test_a_learnt_network_reads_its_own_samples(step):
+    plain = bf.load(UMBRELLA)
+    network = plain.replace(properties={"time_step": step})
+    found, expected = (
+        quietly(bf.prepare(each).predict, bf.sample(each, 2, steps=4), "Rain")["P(Rain=yes)"]
+        for each in (network, plain)
+    )
+    assert found == expected
+
+
+def late_processes():
+    network = bf.Network().add("A[0]", ["a", "b"], [0.3, 0.7])
+    network = network.add("A[1]", ["a", "b"], [[0.9, 0.1], [0.2, 0.8]], parents=["A[0]"])
+    network = network.add("B[1]", ["a", "b"], [[0.6, 0.4], [0.1, 0.9]], parents=["A[1]"])
+    return network.add("X[1]", (), bf.gaussian(5, sd=1)).as_dynamic()
+
+
+@pytest.mark.parametrize("backend", ["auto", "sampling"])
+def test_a_process_has_no_belief_before_it_begins(backend):
+    engine = bf.prepare(late_processes(), backend)
+    first, second = quietly(engine.predict, {"A": ["a", "b"]}, "B", "X").to_pylist()
+    assert {name for name, cell in first.items() if cell is not None} == {"A", "log_evidence"}
+    assert (second["P(B=a)"], second["predicted(X)"]) == pytest.approx((0.1, 5), abs=0.03)
+    assert quietly(engine.predict, pd.DataFrame({"A": ["a"]})[:0], "B", "X").num_rows == 0
+
+
+def test_a_run_must_reach_the_process_that_is_asked_about():
+    engine = bf.prepare(late_processes())
+    assert list(engine.query("B", evidence={"A[0]": "a"})) == ["B[1]"]
+    with pytest.raises(bf.OptionError, match="needs step 1"):
+        engine.mpe("B", steps=1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_filtered_rows_use_no_static_value_from_a_later_row(seed):
+    network = random_dynamic(seed, discrete=2, static=2)
+    rows = bf.sample(network, 1, steps=4, seed=seed).select(["S0", "S1", "D0"]).to_pylist()
+    rows[0]["S0"] = rows[1]["S0"] = rows[0]["S1"] = rows[3]["S1"] = None
+    engine = bf.prepare(network)
+    stream, scored = engine.filter(), quietly(engine.predict, rows, "D1", filtered=True)
+    expected = [stream.update(row).marginals.get("D1", {}).get("a") for row in rows]
+    assert scored["P(D1=a)"].to_pylist() == pytest.approx(expected, abs=1e-12)
+    assert sum(scored["log_evidence"].to_pylist()) == pytest.approx(stream.log_evidence)
+
+
+def test_a_long_timeline_keeps_a_spike_in_sight():
+    pytest.importorskip("pygraphviz")
+    network = hidden_markov_model([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], ([0, 2], [1, 1]))
+    readings = [{"Output": 40.0 if step == 700 else 0.0} for step in range(1500)]
+    svg = bf.draw(network, evidence=readings, around="Output").render("svg").decode()
+    assert ">40</text>" in svg
+    assert "neighbouring steps are averaged" in svg

@@ -129,10 +129,7 @@ def _frozen(variables: Sequence[Variable], owners: Sequence[int], job: Job) -> d
     frozen = {}
     for position, variable in enumerate(variables):
         if owners[position] != position:
-            sizes = [len(named[each].states) for each in (*variable.parents, variable.name)]
-            shape = [size for size in sizes[:-1] if size]
-            rows = shape if variable.states else [math.prod(shape)]
-            frozen[position] = np.ones([*rows, sizes[-1] or sizes.count(0) + 1])
+            frozen[position] = np.ones(_shape_of_numbers(variable, named))
     for name in job.tables.freeze:
         assert job.variables.network is not None
         meant = [at for at, each in enumerate(named) if name in (each, split_step(each)[0])]
@@ -142,6 +139,15 @@ def _frozen(variables: Sequence[Variable], owners: Sequence[int], job: Job) -> d
             numbers = stored_numbers(job.variables.network.distribution(variables[position].name))
             frozen[owners[position]] = numbers
     return frozen
+
+
+def _shape_of_numbers(variable: Variable, named: Mapping[str, Variable]) -> list[int]:
+    """That of a table or, for a number, of its regressions: an intercept, slopes and an sd."""
+    sizes = [len(named[parent].states) for parent in variable.parents]
+    discrete_sizes = [size for size in sizes if size]
+    if variable.states:
+        return [*discrete_sizes, len(variable.states)]
+    return [math.prod(discrete_sizes), sizes.count(0) + 2]
 
 
 def _first_step_priors(

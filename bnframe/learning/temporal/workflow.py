@@ -40,10 +40,11 @@ from bnframe.learning.temporal.fitting import FittedSlices, fit_slices
 from bnframe.learning.temporal.search import Found, search
 from bnframe.learning.temporal.windows import Windows
 from bnframe.querying.temporal.tables import sequences_of, start_in_time, values_in
+from bnframe.rows.keys import Keys, find_keys
 from bnframe.rows.notes import messages_of
 from bnframe.rows.parts import Part, parts_of
 from bnframe.rows.runners import LocalRunner
-from bnframe.rows.sequences import Arrangement, Keys, arrange, find_keys
+from bnframe.rows.sequences import Arrangement, arrange
 
 
 def learn_over_time(
@@ -120,7 +121,7 @@ def _check_suits_sequences(job: Job, lags: int | None) -> None:
     for keyword in is_given:
         if is_given[keyword]:
             raise OptionError(f"{keyword} cannot be used in learning from sequences; leave it out")
-    if lags is not None and lags not in range(1, MAX_LAG + 1):
+    if lags is not None and not (isinstance(lags, int | np.integer) and 1 <= lags <= MAX_LAG):
         raise OptionError(f"`lags` must be a whole number from 1 to {MAX_LAG}, not {lags!r:.40}")
     if lags is not None and (not job.learns_structure or job.variables.hidden):
         raise OptionError("`lags` is for a search, and here the arcs are not searched for")
@@ -188,13 +189,30 @@ def _first_steps(
     if len(arrangement.lengths) > 1 and arrangement.lengths.max() > 1:
         for name, column in zip(schema.names, cells.T):
             is_open = name not in {*named_static, *named_in_time, *schema.hidden}
-            if is_open and arrangement.shared_values(column)[1] is None:
+            if is_open and _looks_static(column, arrangement):
                 constant.append(name)
     static = {*constant, *named_static} - named_in_time
+    for arc in lagged_arcs(job.graph.required, schema.names):
+        if arc.child in static and arc.parent not in static:
+            raise OptionError(
+                f"{arc.child} never changes within a sequence, so it stands outside time and "
+                f"cannot have the parent {arc.parent}"
+            )
     if len(static) == len(schema.names):
         raise DataError("no column changes within a sequence, so there is no time to learn")
     notes = [f"outside time, since it never changes within a sequence: {listing(constant)}"]
     return {name: None if name in static else 0 for name in schema.names}, notes if constant else []
+
+
+def _looks_static(column: Array, arrangement: Arrangement) -> bool:
+    """Whether no sequence has two values, and either some repeat theirs or all begin with it.
+
+    A column that is filled in once in each sequence, at any step, may be a rare measurement.
+    """
+    is_filled = ~np.isnan(column)
+    is_repeated = np.bincount(arrangement.sequence_of_row[is_filled]).max(initial=0) > 1
+    is_only_first = not arrangement.step_of_row[is_filled].any()
+    return arrangement.shared_values(column)[1] is None and bool(is_repeated or is_only_first)
 
 
 def _known_arcs(

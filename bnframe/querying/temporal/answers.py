@@ -18,14 +18,22 @@ import numpy as np
 
 from bnframe.core.answers import Answer, Explanation
 from bnframe.core.distributions import DISCRETE_KINDS, is_diagram
-from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError, muted, note, reason_of, warn
+from bnframe.core.errors import (
+    DeclinedError,
+    ImpossibleEvidenceError,
+    TooLargeError,
+    muted,
+    note,
+    reason_of,
+    warn,
+)
 from bnframe.core.mixtures import Mixture, Normal
 from bnframe.core.network import Network, compact_model
 from bnframe.core.queries import Beliefs
 from bnframe.hooks.options import Settings
 from bnframe.inference.backends import AUTO, configure_backends, sampler_for_numbers
 from bnframe.inference.dispatch import Dispatcher
-from bnframe.inference.findings import FindingKeywords, Findings, read_findings, read_targets
+from bnframe.inference.findings import FindingKeywords, read_findings, read_targets
 from bnframe.inference.posterior import Posterior
 from bnframe.kinds.continuous import with_gaussians_recognised
 from bnframe.kinds.unrolling import check_can_unroll, taken_as_dynamic, unroll, unrolled_size
@@ -39,7 +47,6 @@ if TYPE_CHECKING:  # these bring numba with them, which a short run does not nee
     from bnframe.dynamic.particles import ParticleFilter
     from bnframe.dynamic.sequences import Estimates, Sequences
     from bnframe.dynamic.template import Template
-    from bnframe.querying.scenarios import Scenarios
     from bnframe.rows.reading import ReadOptions
 
 _SHORT_RUN = 200  # variables, which take less time to unroll than numba takes to load
@@ -69,13 +76,16 @@ class OverTime:
         return Template.of(with_gaussians_recognised(compact_model(self.network)))
 
     @cached_property
-    def is_sampled(self) -> bool:
-        """Whether the user has named a backend that is not exact."""
-        return "exact" not in configure_backends(self.backend, self.settings)[0][1].capabilities
+    def reason_to_sample(self) -> str:
+        """Some text if the user has named a backend that is not exact, and otherwise none."""
+        _, backend = configure_backends(self.backend, self.settings)[0]
+        return (
+            "" if "exact" in backend.capabilities else f'`backend="{self.backend}"` was asked for'
+        )
 
     def note_own_method(self) -> None:
         """Tell a user who has named an exact backend that it has no part in what follows."""
-        if self.backend != AUTO and not self.is_sampled:
+        if self.backend != AUTO and not self.reason_to_sample:
             note(
                 f"the steps are taken one by one, by the interface algorithm and not {self.backend}"
             )
@@ -157,31 +167,33 @@ class OverTime:
         """See `Engine.mpe`."""
         question = Question.of(self.names, targets, findings, steps)
         is_long = unrolled_size(self.network, question.steps) > _SHORT_RUN
+        reason = ""
         if top == 1 and is_long and not self._must_unroll(question):
-            with suppress(DeclinedError):
+            try:
                 return [self._likeliest_path(question)]
-        posterior = self.posterior(question)
-        asked = question.targets(self.settings.max_memory) if question.asked else ()
-        return explanations_for(posterior, read_targets(posterior.network, [asked]), top)
+            except DeclinedError as refusal:
+                reason = reason_of(refusal)
+        try:
+            posterior = self.posterior(question)
+            asked = question.targets(self.settings.max_memory) if question.asked else ()
+            return explanations_for(posterior, read_targets(posterior.network, [asked]), top)
+        except TooLargeError:
+            if not reason:
+                raise
+            raise TooLargeError(
+                f"the likeliest path of so many steps is out of reach: {reason}; predict "
+                "gives the likeliest state of each step alone"
+            ) from None
 
-    def scenarios(
+    def question_of_scenarios(
         self, table: Any, targets: Sequence[Any], reading: ReadOptions, findings: FindingKeywords
-    ) -> Scenarios:
-        """See `Engine.scenarios`. The run lasts to the latest step that any scenario names."""
-        from bnframe.querying.scenarios import answer_scenarios, names_in_scenarios
+    ) -> Question:
+        """The question that some scenarios share, which lasts to the latest step that any names."""
+        from bnframe.querying.scenarios import names_in_scenarios
 
         names = [name for name in names_in_scenarios(table, reading) if name in self.names]
         steps = self.question_naming([*names, *each_name(targets)], findings, whole=True).steps
-        question = Question.of(self.names, targets, findings, steps)
-        network, dispatcher = self.unrolled(steps)
-        positions = read_targets(network, [question.targets(self.settings.max_memory)])
-
-        def answer(known: Findings) -> Answer:
-            dispatcher.note_policy(known)
-            return answer_for(network, dispatcher, positions, known, joint=False)
-
-        common = read_findings(network, **question.keywords())
-        return answer_scenarios(network, table, reading, common, answer)
+        return Question.of(self.names, targets, findings, steps)
 
     def question_naming(
         self, names: Iterable[str], findings: FindingKeywords, whole: bool = False

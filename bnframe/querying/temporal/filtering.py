@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -53,10 +53,9 @@ class Filter:
         self._over_time = over_time
         self._targets = list(targets)
         self._template = template = over_time.template
-        self._state = _State(0, 0.0, np.full((template.last, len(template.names)), np.nan))
+        recent = np.full((template.last, len(template.names)), np.nan)
+        self._state = _State(0, 0.0, recent, reason=over_time.reason_to_sample)
         self._particle_filter: ParticleFilter | None = None
-        if over_time.is_sampled:
-            self._state = replace(self._state, reason=f"the backend {over_time.backend} samples")
 
     @property
     def steps(self) -> int:
@@ -130,7 +129,7 @@ class Filter:
         particles = None
         if state.particles is not None:
             samples = {tuple(member): each for member, each in state.particles.samples.items()}
-            particles = samples, state.particles.weights
+            particles = samples, *state.particles[1:]
         memory = state.steps, state.log_evidence, state.recent, exact, particles, state.reason
         return _unpickled, (over_time.network, over_time.backend, settings, self._targets, memory)
 
@@ -222,6 +221,8 @@ class Filter:
             )
         run = ParticleRun(particle_filter, window, generator, particles)
         estimates = run.estimates(filtered=True)
+        if self._state.particles is not None:  # It is said once, and not at every step.
+            estimates.warnings.remove(particle_filter.caveat)
         return run.particles, estimates
 
     def _answer(self, state: _State, estimates: Estimates) -> Answer:
@@ -230,8 +231,7 @@ class Filter:
         for process in self._targets:
             if (names.first_steps[process] or 0) < state.steps:
                 places[names.processes[process]] = Place(process, row)
-        # That it is approximate is said once, and not at every step.
-        for warning in estimates.warnings[self._state.particles is not None :]:
+        for warning in estimates.warnings:
             warn(warning)
         return answer_from(estimates, names, places, state.log_evidence)
 
@@ -245,7 +245,7 @@ def _unpickled(
     steps, log_evidence, recent, exact, particles, reason = memory
     if particles:
         samples = {Lagged(*member): values for member, values in particles[0].items()}
-        particles = Particles(samples, particles[1])
+        particles = Particles(samples, *particles[1:])
     resumed._state = _State(
         steps, log_evidence, recent, exact and Belief(*exact), particles, reason
     )

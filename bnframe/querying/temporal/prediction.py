@@ -15,11 +15,11 @@ from bnframe.querying.prediction import with_results
 from bnframe.querying.temporal.answers import OverTime
 from bnframe.querying.temporal.tables import SequenceTable, read_sequences
 from bnframe.rows.frames import without_range_index
+from bnframe.rows.keys import Keys
 from bnframe.rows.notes import Tally, messages_of
 from bnframe.rows.output import check_output, write_rows
 from bnframe.rows.reading import ReadOptions
 from bnframe.rows.runners import LocalRunner
-from bnframe.rows.sequences import Keys
 
 
 def predict_sequences(
@@ -35,7 +35,7 @@ def predict_sequences(
     targets = over_time.names.whole_processes(asked)
     check_output(out, ())
     rows, metadata = without_range_index(rows) if out is None else (rows, None)
-    table = read_sequences(rows, over_time.names, Keys(*keys), reading, targets)
+    table = read_sequences(rows, over_time.names, Keys(*keys), reading, targets, filtered)
     check_output(out, (block.batch.num_rows for block in table.blocks))
     estimates = _estimates(over_time, table.sequences, targets, filtered)
     for warning in estimates.warnings:
@@ -50,7 +50,9 @@ def predict_sequences(
             start += len(places)
             beliefs, errors = _beliefs_at(estimates, places, is_empty)
             block.tally.clear()  # Its notes were given when it was read.
-            yield with_results(block, variables, targets, beliefs, errors), block.tally
+            steps = table.sequences.steps[places]
+            is_early = {each: steps < (over_time.names.first_steps[each] or 0) for each in targets}
+            yield with_results(block, variables, targets, beliefs, errors, is_early), block.tally
 
     scored, tally = write_rows(scored_blocks, [None], out, LocalRunner())
     for message in messages_of(tally):
@@ -61,10 +63,12 @@ def predict_sequences(
 def _estimates(
     over_time: OverTime, sequences: Sequences, targets: Sequence[int], filtered: bool
 ) -> Estimates:
-    template = over_time.template.pruned([*targets, *sequences.with_findings()], carried=targets)
-    if over_time.is_sampled:
-        reason = f"the backend {over_time.backend} samples"
-    else:
+    needed = [*targets, *sequences.with_findings()]
+    template = over_time.template.pruned(needed, carried=needed if filtered else targets)
+    if not len(sequences):
+        return Estimates.of_no_rows({target: template.sizes[target] for target in targets})
+    reason = over_time.reason_to_sample
+    if not reason:
         over_time.note_own_method()
         try:
             return over_time.run(template, targets, sequences).estimates(filtered)

@@ -84,11 +84,14 @@ class Question:
         findings = _read_places(names, given, reading.get("unknown") == "missing")
 
         last = _last_step([*asked, *(finding.place for finding in findings)])
+        if last < 0:
+            at_least = names.slice_count
+        last = max([last, *(names.first_steps[process] or 0 for process, _ in asked)])
         if steps is None:
-            steps = max(last + 1, at_least) if last >= 0 else names.slice_count
+            steps = max(last + 1, at_least)
         if last >= checked_steps(steps):
             raise OptionError(
-                f"the question names step {last:,}, and `steps={steps}` ends at step {steps - 1:,}"
+                f"the question needs step {last:,}, and `steps={steps}` ends at step {steps - 1:,}"
             )
         return cls(names, int(steps), asked, findings, reading)
 

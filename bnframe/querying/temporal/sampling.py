@@ -10,15 +10,16 @@ import pyarrow as pa
 
 from bnframe.core.distributions import is_diagram
 from bnframe.core.limits import check_memory
-from bnframe.core.slices import at_step
+from bnframe.core.slices import TIME_STEP, at_step
 from bnframe.core.tables import Array
 from bnframe.dynamic.simulation import Simulator
 from bnframe.dynamic.template import Lagged
 from bnframe.querying.temporal.answers import OverTime
 from bnframe.querying.temporal.names import StepNames
 from bnframe.querying.temporal.questions import Question
+from bnframe.rows.keys import SEQUENCE, STEP, TIME
 from bnframe.rows.notes import Tally
-from bnframe.rows.sequences import SEQUENCE, STEP
+from bnframe.rows.times import NUMBER, TimeStep
 
 _BLOCK_CELLS = 2**22
 
@@ -74,11 +75,9 @@ def _from_unrolled(table: Any, names: StepNames, steps: int) -> Array:
 
 def _as_rows(values: Array, names: StepNames, first_sequence: int) -> Any:
     _, count, steps = values.shape
-    keys = (
-        np.arange(first_sequence, first_sequence + count).repeat(steps),
-        np.tile(np.arange(steps), count),
-    )
-    columns = [pa.array(key) for key in keys]
+    time_key, times = _times(names, steps)
+    sequences = np.arange(first_sequence, first_sequence + count)
+    columns = [pa.array(sequences.repeat(steps)), pa.array(np.tile(times, count))]
     for variable, cells in zip(names.one_step.values(), values.reshape(len(values), -1)):
         is_blank = np.isnan(cells)
         if variable.continuous:
@@ -87,8 +86,16 @@ def _as_rows(values: Array, names: StepNames, first_sequence: int) -> Any:
             codes = np.where(is_blank, 0, cells).astype(np.int16)
             states = pa.array(variable.states, pa.string())
             columns.append(pa.DictionaryArray.from_arrays(codes, states, mask=is_blank))
-    headings = [_unused(key, names.processes) for key in (SEQUENCE, STEP)]
+    headings = [_unused(key, names.processes) for key in (SEQUENCE, time_key)]
     return pa.record_batch(columns, [*headings, *names.processes])
+
+
+def _times(names: StepNames, steps: int) -> tuple[str, Any]:
+    """The column of times. A network that was learnt from numbers reads tables by their step."""
+    time_step = TimeStep.parse(names.network.properties.get(TIME_STEP, ""))
+    if time_step and time_step.unit == NUMBER and time_step.size != 1:
+        return TIME, (np.arange(steps) * time_step.size).round(12)
+    return STEP, np.arange(steps)
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:

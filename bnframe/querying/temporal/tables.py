@@ -16,10 +16,12 @@ from bnframe.dynamic.sequences import Sequences
 from bnframe.querying.temporal.names import StepNames
 from bnframe.rows.coding import match_columns
 from bnframe.rows.evidence import EvidenceReader
+from bnframe.rows.keys import Keys, find_keys
 from bnframe.rows.notes import Tally, messages_of
 from bnframe.rows.parts import Block, parts_of
 from bnframe.rows.reading import ReadOptions
-from bnframe.rows.sequences import Arrangement, Keys, arrange, find_keys
+from bnframe.rows.sequences import Arrangement, arrange
+from bnframe.rows.sources import BLANK_ROW
 from bnframe.rows.times import TimeStep
 
 FirstSteps = Mapping[str, int | None]
@@ -36,9 +38,17 @@ class SequenceTable:
 
 
 def read_sequences(
-    rows: Any, names: StepNames, keys: Keys, reading: ReadOptions, targets: Sequence[int] = ()
+    rows: Any,
+    names: StepNames,
+    keys: Keys,
+    reading: ReadOptions,
+    targets: Sequence[int] = (),
+    filtered: bool = False,
 ) -> SequenceTable:
-    """Read a whole table, and tell the user what is odd about it. `targets` are not evidence."""
+    """Read a whole table, and tell the user what is odd about it. `targets` are not evidence.
+
+    If it is to be `filtered`, a static variable is known only from the first row that has it.
+    """
     parts = parts_of(rows, reading, names.one_step)
     _check_has_no_steps_in_header(parts[0].header()[0], names)
     keys, notes = find_keys(parts[0], keys, names.processes)
@@ -63,9 +73,11 @@ def read_sequences(
     arrangement, late_notes = start_in_time(arrangement, cells, firsts)
     for message in messages_of(tally):
         warn(message)
+    if tally[BLANK_ROW] and keys == Keys(None, None):
+        warn("a row that is left out is no step, so any rows after it were taken for earlier steps")
     for message in [*notes, *arrangement.notes, *late_notes]:
         note(message)
-    return SequenceTable(blocks, arrangement, sequences_of(cells, arrangement, firsts))
+    return SequenceTable(blocks, arrangement, sequences_of(cells, arrangement, firsts, filtered))
 
 
 def evidence_in_table(
@@ -125,7 +137,9 @@ def start_in_time(
     return arrangement.delayed(delay), [f"each first row was taken for step {delay}, since {late}"]
 
 
-def sequences_of(cells: Array, arrangement: Arrangement, firsts: FirstSteps) -> Sequences:
+def sequences_of(
+    cells: Array, arrangement: Arrangement, firsts: FirstSteps, filtered: bool = False
+) -> Sequences:
     """The findings of a table's rows, each in its place. A static variable has one a sequence."""
     sequences = Sequences.blank(arrangement.steps, len(firsts))
     sequences.values[arrangement.places] = cells
@@ -133,12 +147,13 @@ def sequences_of(cells: Array, arrangement: Arrangement, firsts: FirstSteps) -> 
     for process in static:
         shared, odd_row = arrangement.shared_values(cells[:, process])
         if odd_row is not None:
+            advice = "; if there are several sequences, name their column with `sequence`"
             raise DataError(
                 f"{list(firsts)[process]} stands outside time, and yet row {odd_row + 1} differs "
-                "in it from another row of its sequence; if the table has several sequences, name "
-                "their column with `sequence`"
+                f"in it from another row of its sequence{advice if len(shared) == 1 else ''}"
             )
-        sequences.values[sequences.steps == 0, process] = shared
+        if not filtered:
+            sequences.values[sequences.steps == 0, process] = shared
     sequences.hold_static(static)
     return sequences
 
