@@ -21,6 +21,8 @@ def edit_slices(network: Network, edit: Callable[..., Network], *arguments: Any)
     edited = network.replace(dynamic=False)
     if edit.__name__ == "rename":
         edited = edit(edited, _names_in_every_slice(network, *arguments))
+        if _static_count(edited) < _static_count(network):  # One has become a process.
+            return edited.as_dynamic()
     elif edit.__name__ in _OF_ARCS:
         parent, child, *rest = arguments
         for arc in _arcs_meant(network, parent, child):
@@ -42,6 +44,10 @@ def edit_slices(network: Network, edit: Callable[..., Network], *arguments: Any)
     return edited.replace(dynamic=slice_count(edited) > 0)
 
 
+def _static_count(network: Network) -> int:
+    return sum(split_step(name)[1] is None for name in network)
+
+
 def _copies_of(network: Network, name: str) -> list[str]:
     """A process in every slice, or a static variable alone."""
     process = split_step(name)[0] if name in network else name
@@ -55,7 +61,8 @@ def _names_in_every_slice(network: Network, names: Any) -> Any:
     new_names = {}
     for old, new in names.items():
         for copy in _copies_of(network, old):
-            new_names[copy] = at_step(split_step(new)[0], split_step(copy)[1])
+            _, step = split_step(copy)
+            new_names[copy] = new if step is None else at_step(split_step(new)[0], step)
     return new_names
 
 

@@ -215,3 +215,9 @@ def test_a_click_takes_a_decision_and_the_utilities_follow(browser):
         explorer.click("Profit")
         page.wait_for_selector("#table >> text=Utilities")
         page.wait_for_selector("#why >> text=What to test next")
+
+
+def test_a_dynamic_network_shows_its_slices(browser):
+    with exploring(browser, EXAMPLES / "umbrella.xdsl") as explorer:
+        explorer.click("Umbrella[1]", "yes")
+        explorer.assert_shows(evidence={"Umbrella[1]": "yes"})

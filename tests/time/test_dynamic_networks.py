@@ -5,6 +5,7 @@ import pickle
 import pytest
 
 import bnframe as bf
+from bnframe_plugins.explorer.editor.edits import EDITS
 from dynamic_networks import UMBRELLA, assert_same, random_dynamic, unrolled
 from support import told
 
@@ -127,3 +128,14 @@ def test_merging_a_processs_states_says_which_weights_it_took():
 def test_an_unrolled_network_says_which_steps_it_has(name, hint):
     with pytest.raises(bf.UnknownNameError, match=hint):
         bf.query(bf.load(UMBRELLA).unroll(3), name)
+
+
+@pytest.mark.parametrize("name", ["Rain[0]", "Rain[1]"])
+def test_the_editor_deletes_a_process_from_every_slice(name):
+    edited = EDITS["delete"](bf.load(UMBRELLA), {"name": name})
+    assert list(edited) == ["Umbrella[0]", "Umbrella[1]"]
+
+
+def test_a_static_variable_that_is_renamed_with_a_step_becomes_a_process():
+    network = bf.load(UMBRELLA).add("Node", YES_NO, [0.25, 0.75]).rename({"Node": "Wind[0]"})
+    assert bf.query(network, "Wind[4]")["Wind[4]"]["yes"] == 0.25

@@ -15,6 +15,7 @@ from typing import Any
 
 import bnframe
 from bnframe import BnframeWarning, Network, NetworkError, OptionError, Variable
+from bnframe.plugin import split_step
 from bnframe_plugins.explorer.editor.grids import with_rows
 from bnframe_plugins.explorer.editor.kinds import with_kind, with_new_variable
 from bnframe_plugins.explorer.requests import Message, field
@@ -65,10 +66,13 @@ def set_kind(network: Network, request: Message) -> Network:
 
 @_edit
 def delete(network: Network, request: Message) -> Network:
-    """Remove a variable with its arcs, which unlike summing it out adds no others."""
-    name = _variable(network, request).name
+    """Remove a variable with its arcs, which unlike summing it out adds no others.
+
+    In a dynamic network it is removed from every slice.
+    """
+    name, is_dynamic = _variable(network, request).name, "dynamic" in network.kinds
     for parent, child in network.arcs:
-        if parent == name:
+        if parent == name or (is_dynamic and split_step(parent)[0] == split_step(name)[0]):
             network = remove_arc(network, {"parent": parent, "child": child})
     return network.remove(name)
 
