@@ -242,7 +242,8 @@ class ParticleRun:
         for place in reversed(range(len(history))):
             generation = history[place]
             if place < count:
-                self._watch(generation.row, generation.families, weights)
+                if generation is not history[-1]:  # The latest was watched with these weights.
+                    self._watch(generation.row, generation.families, weights)
                 for target in generation.samples:
                     self._summarise(generation, target, weights)
             if place and generation.ancestors is not None:

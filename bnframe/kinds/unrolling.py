@@ -31,13 +31,8 @@ def as_dynamic(network: Network) -> Network:
     """See `Network.as_dynamic`."""
     if DYNAMIC in network.kinds:
         return network
-    builder = _Builder(network)
-    new_names = {name: name for name in network}
     if not slice_count(network):
-        new_names |= _from_older_names(network)
-    for name in network:
-        builder.copy(name, new_names)
-    network = builder.build(builder.variables)
+        network = _with_steps_in_names(network)
 
     builder = _Builder(network)
     builder.keep(network)
@@ -135,8 +130,8 @@ def placeholder(variable: Variable) -> Any:
     return [1 / size] * size if size else point_mass(0)
 
 
-def _from_older_names(network: Network) -> dict[str, str]:
-    """The new names for each pair such as `A0` and `At`, which is pyAgrum's older convention."""
+def _with_steps_in_names(network: Network) -> Network:
+    """Rename each pair such as `A0` and `At`, which is pyAgrum's older convention."""
     processes = [name[:-1] for name in network if name[1:].endswith("t")]
     processes = [process for process in processes if f"{process}0" in network]
     if not processes:
@@ -156,7 +151,11 @@ def _from_older_names(network: Network) -> dict[str, str]:
         f"the network was taken as dynamic, with {first}0 as {first}[0] and {first}t as every "
         f"later step; in time: {listing(processes)}; outside time: {listing(static) or 'none'}"
     )
-    return new_names
+    new_names |= {name: name for name in static}
+    builder = _Builder(network)
+    for name in network:
+        builder.copy(name, new_names)
+    return builder.build(builder.variables)
 
 
 class _Builder:

@@ -582,7 +582,9 @@ def prepare(
         'clustering'
     """
     engine = engine_for(network, backend, Settings.of(options, seed, max_memory), MANY)
-    engine._dispatcher.shared()
+    # A dynamic network is prepared for the length of each question, so `auto` has nothing to share.
+    if backend != AUTO or not engine._is_dynamic:
+        engine._dispatcher.shared()
     return engine
 
 

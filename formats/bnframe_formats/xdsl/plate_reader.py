@@ -32,10 +32,12 @@ class Plate:
     """The nodes of a file that has a temporal plate."""
 
     def __init__(self, root: xml.Element, nodes: Sequence[xml.Element]) -> None:
-        self._nodes = {xml.attribute(node, "id"): node for node in nodes}
-        self._roles = {name: _role_of(node) for name, node in self._nodes.items()}
-        self._outside = [node for node in nodes if _role_of(node) != "plate"]
-        self._inside = [node for node in nodes if _role_of(node) == "plate"]
+        self._roles: dict[str, str] = {}
+        self._outside: list[xml.Element] = []
+        self._inside: list[xml.Element] = []
+        for node in nodes:
+            role = self._roles[xml.attribute(node, "id")] = _role_of(node)
+            (self._inside if role == "plate" else self._outside).append(node)
         self._tables: dict[str, dict[int, xml.Element]] = {}
         for section in xml.children(root, "dynamic"):
             for table in xml.children(section):
