@@ -8,7 +8,8 @@ from typer import BadParameter, Option
 
 import bnframe
 from bnframe.cli import display
-from bnframe.cli.arguments import BackendFlags, FindingFlags, Json, NetworkFile, command
+from bnframe.cli.arguments import BackendFlags, Json, NetworkFile, command
+from bnframe.cli.findings import FindingFlags
 from bnframe.cli.messages import with_flags
 from bnframe.core.errors import counted, note
 from bnframe.core.rounding import utility_text

@@ -8,16 +8,15 @@ from typer import Argument, BadParameter, Option
 from bnframe.cli import display
 from bnframe.cli.arguments import (
     BackendFlags,
-    FindingFlags,
     Json,
     NetworkFile,
     assignment,
     assignments,
-    at_any_step,
     command,
     listed,
     repeated,
 )
+from bnframe.cli.findings import FindingFlags, at_any_step
 from bnframe.core.gates import NoisyMax
 from bnframe.core.rounding import rounded
 from bnframe.diagnosis import separation

@@ -9,13 +9,13 @@ import bnframe
 from bnframe.cli import display
 from bnframe.cli.arguments import (
     BackendFlags,
-    FindingFlags,
     NetworkFile,
     ScenarioFlags,
     command,
     listed,
     repeated,
 )
+from bnframe.cli.findings import FindingFlags
 
 
 @command
@@ -42,7 +42,7 @@ def draw(
     bnframe draw umbrella.xdsl week.svg --observations week.csv --steps 10
     """
     steps = file.take_steps()
-    network, settings = flags.open(file, over_time=steps is not None)
+    network, settings = flags.open(file)
     bnframe.draw(
         network,
         out,

@@ -35,7 +35,7 @@ from bnframe.core.errors import (
 from bnframe.core.gates import NoisyMax
 from bnframe.core.limits import format_bytes
 from bnframe.core.network import Network, compact_model
-from bnframe.core.slices import DYNAMIC, slice_count, split_step
+from bnframe.core.slices import DYNAMIC, copies_of, slice_count
 from bnframe.core.tables import DENSE, Table
 from bnframe.core.tabulation import heading, notes_on, tabulate
 from bnframe.files.folders import network_paths
@@ -246,8 +246,7 @@ def show(
     distributions = {}
     names = list(variables or network)
     if DYNAMIC in network.kinds and variables:  # A process stands for all its slices.
-        slices = [[each for each in network if split_step(each)[0] == name] for name in names]
-        names = [each for name, found in zip(names, slices) for each in found or [name]]
+        names = [each for name in names for each in copies_of(name, network) or [name]]
     for name in names:
         held = network.distribution(name)
         is_expanded = expand and isinstance(held, NoisyMax)

@@ -7,15 +7,14 @@ from typer import BadParameter, Exit, Option
 from bnframe.cli import display
 from bnframe.cli.arguments import (
     BackendFlags,
-    FindingFlags,
     Json,
     NetworkFile,
     ScenarioFlags,
     Tuning,
     Variables,
-    at_any_step,
     command,
 )
+from bnframe.cli.findings import FindingFlags, at_any_step
 from bnframe.cli.messages import with_flags
 from bnframe.core.slices import split_step
 
@@ -44,7 +43,7 @@ def query(
         raise BadParameter("--joint cannot go with --scenarios")
     reading = table.read(file)
     steps = None if table.scenarios is not None else file.take_steps()
-    engine = flags.engine(file, over_time=steps is not None)
+    engine = flags.engine(file)
     known = findings.read(engine.network)
     if table.scenarios is not None:
         scenarios = engine.scenarios(table.scenarios, *variables or (), **reading, **known)
@@ -143,7 +142,7 @@ def mpe(
     bnframe mpe burglary.bif Burglary Earthquake -e Alarm=yes
     """
     steps = file.take_steps()
-    engine = flags.engine(file, over_time=steps is not None)
+    engine = flags.engine(file)
     known = findings.read(engine.network)
     explanations = engine.mpe(*variables or (), top=top, steps=steps, **known)
     if json:

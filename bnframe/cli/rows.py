@@ -9,7 +9,6 @@ from bnframe.cli import display
 from bnframe.cli.arguments import (
     BackendFlags,
     Data,
-    FindingFlags,
     MaxMemory,
     NetworkFile,
     Scheduler,
@@ -22,7 +21,7 @@ from bnframe.cli.arguments import (
     listed,
     repeated,
 )
-from bnframe.kinds.unrolling import taken_as_dynamic
+from bnframe.cli.findings import FindingFlags
 
 Out = Annotated[
     str, Argument(metavar="OUT", help="A .csv, .tsv, .parquet or .xlsx file, or a folder.")
@@ -54,7 +53,7 @@ def sample(
     """
     check_is_another_file(out, file.path)
     steps = file.take_steps()
-    network = file.load() if steps is None else taken_as_dynamic(file.load())
+    network = file.load()
     with display.working():
         bnframe.sample(
             network,
@@ -96,7 +95,7 @@ def predict(
     bnframe predict umbrella.xdsl days.csv scored.csv -t Rain --time step --sequence sequence
     """
     check_is_another_file(out, file.path)
-    if file.steps is not None and (filtered or time or sequence):
+    if filtered or time or sequence:
         file.take_steps()  # The table says how many there are.
     engine, encoding = _engine_and_encoding(file, flags)
     with display.working():

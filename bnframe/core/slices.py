@@ -67,10 +67,15 @@ def first_steps(names: Iterable[str]) -> dict[str, int | None]:
     return firsts
 
 
+def copies_of(process: str, names: Iterable[str]) -> list[str]:
+    """Those of some names that are a process at any step, or a static variable itself."""
+    return [name for name in names if split_step(name)[0] == process]
+
+
 def unknown_variable(name: object, names: Collection[str]) -> UnknownNameError:
     """The error for a name that is not among some variables, of which it may be a process."""
     process, step = split_step(str(name))
-    copies = [each for each in names if each != process and split_step(each)[0] == process]
+    copies = [each for each in copies_of(process, names) if each != process]
     if not copies:
         return unknown("variable", name, names)
     if step is None:

@@ -30,8 +30,8 @@ _AXIS_HEIGHT = 14  # points, of the row under a plot
 _DOT_RADIUS = 1.8  # points
 _LINE_LENGTH = 32  # characters
 _MAX_STATES = 24  # on one card
-_GREY_BORDER = "#8a97a5"
-_FAINT_TEXT = "#56626e"
+GREY_BORDER = "#8a97a5"
+FAINT_TEXT = "#56626e"
 _TRANSLUCENT = "55"  # the opacity that follows a colour
 _EMPTY_BAR = "#eceff2"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -47,7 +47,7 @@ class _Style(NamedTuple):
 # The style for each keyword of a finding, and for None, which is a variable without one. These
 # are Okabe and Ito's colours, which colour-blind readers can tell apart; each also has its word.
 _STYLES = {
-    None: _Style("#e8eef4", "#0072b2", _GREY_BORDER, ""),
+    None: _Style("#e8eef4", "#0072b2", GREY_BORDER, ""),
     "evidence": _Style("#fbe3b0", "#e69f00", "#e69f00", "observed"),
     "likelihood": _Style("#fdf1d7", "#e69f00", "#e69f00", "likelihood"),
     "fixed": _Style("#fdf1d7", "#e69f00", "#e69f00", "fixed"),
@@ -108,7 +108,7 @@ def density_card(variable: Variable, plot: DensityPlot, keyword: str | None) -> 
     for text, side in zip(plot.ends, ("left", "right")):
         ends += (
             f'<td align="{side}" height="{_AXIS_HEIGHT}" cellpadding="0" bgcolor="white">'
-            f'<font point-size="8" color="{_FAINT_TEXT}"> {text} </font></td>'
+            f'<font point-size="8" color="{FAINT_TEXT}"> {text} </font></td>'
         )
     rows.append(f"<tr>{ends}</tr>")
     return framed(rows, keyword, background="transparent")
@@ -135,7 +135,7 @@ def painted_plot(plot: DensityPlot, keyword: str | None, card: Box) -> str:
         x, y = at(place, stem_height)
         operations.append(with_points("L", [(x, bottom), (x, y)]))
         operations.append(f"E {x:.1f} {y:.1f} {_DOT_RADIUS} {_DOT_RADIUS}")
-    operations += [with_text("c", _GREY_BORDER), with_points("L", axis)]
+    operations += [with_text("c", GREY_BORDER), with_points("L", axis)]
     return " ".join(operations)
 
 

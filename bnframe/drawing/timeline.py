@@ -20,7 +20,7 @@ from bnframe.core.slices import at_step
 from bnframe.core.tables import Array
 from bnframe.core.variables import Variable
 from bnframe.drawing import cards
-from bnframe.drawing.cards import FONT, escape, with_points, with_text
+from bnframe.drawing.cards import FAINT_TEXT, FONT, GREY_BORDER, escape, with_points, with_text
 from bnframe.drawing.graphviz import Diagram, Point
 from bnframe.kinds.unrolling import placeholder
 
@@ -28,7 +28,6 @@ _WIDTH, _HEIGHT = 560, 84  # points, of a plot
 _LEFT, _RIGHT, _BOTTOM, _TOP = 44, 12, 18, 12  # points, around it
 _MOST_COLUMNS = 560  # past which neighbouring steps are averaged
 _MOST_TICKS = 12
-_GREY, _TEXT = "#8a97a5", "#56626e"
 # Okabe and Ito's colours, but for the orange that marks findings. The last is for all other states.
 _COLOURS = ("#0072b2", "#b9dff5", "#009e73", "#f0e442", "#d55e00", "#cc79a7", "#1c2530", "#b8c0c8")
 _LEGEND_ROW = 4  # states
@@ -118,11 +117,11 @@ class _Plot:
             operations += self._band() if self._variable.continuous else self._stack()
         operations += self._marks()
         corners = [self._at(0, 1), self._at(0, 0), self._at(self._steps, 0)]
-        operations += [with_text("c", _GREY), with_points("L", corners)]
+        operations += [with_text("c", GREY_BORDER), with_points("L", corners)]
         spacing = _round_number_above(self._steps / _MOST_TICKS)
         for step in range(0, self._steps, spacing):
             x, y = self._at(step + 0.5, 0)
-            operations += [with_text("c", _GREY), with_points("L", [(x, y), (x, y - 3)])]
+            operations += [with_text("c", GREY_BORDER), with_points("L", [(x, y), (x, y - 3)])]
             operations.append(_text(f"{step:,}", (x, y - 12), align=0))
         return " ".join(operations)
 
@@ -207,9 +206,9 @@ class _Plot:
 
 def _text(text: str, at: Point, align: int) -> str:
     """Small text that is centred on a point if `align` is 0, and ends there if it is 1."""
-    font = f"F 8 {len(FONT)} -{FONT}"
+    font = with_text("F 8", FONT)
     place = f"T {at[0]:.1f} {at[1]:.1f} {align} {4.5 * len(text):.0f}"
-    return f"{with_text('c', _TEXT)} {font} {with_text(place, text)}"
+    return f"{with_text('c', FAINT_TEXT)} {font} {with_text(place, text)}"
 
 
 def _round_number_above(least: float) -> int:

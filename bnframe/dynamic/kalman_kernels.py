@@ -20,11 +20,10 @@ from typing import Any
 import numpy as np
 
 from bnframe.hooks.jit import bare_kernel, kernel
+from bnframe.inference.gaussian.kernels import LOG_ROOT_2_PI, NO_SPREAD
 
 NONE = -1
 
-_LOG_ROOT_2_PI = 0.5 * math.log(2 * math.pi)
-_NO_SPREAD = 1e-11  # the share of a deviation, below which what is left of it is rounding error
 _SAME_NUMBER = 1e-11  # the relative gap within which a number lies on a point mass
 
 
@@ -112,7 +111,7 @@ def _step(plan: Any, data: Any, row: int, belief: Any, work: Any) -> float:
             if not sd:
                 magnitude += abs(slope * work[parent, -1])
                 scale = max(scale, abs(slope) * math.sqrt(_covariance(work, parent, parent)))
-        if not sd and math.sqrt(_covariance(work, own, own)) <= _NO_SPREAD * scale:
+        if not sd and math.sqrt(_covariance(work, own, own)) <= NO_SPREAD * scale:
             work[own, :-1] = 0.0
             if abs(value - work[own, -1]) > _SAME_NUMBER * (magnitude + scale):
                 log_density = -math.inf
@@ -136,10 +135,10 @@ def _measure(work: Any, own: int, value: float, is_exact: bool) -> float:
         work[row, -1] += loading * noise
         work[row, 0] = 0.0
         # A measurement with no noise of its own may settle others, but for rounding errors.
-        if is_exact and math.sqrt(_covariance(work, row, row)) < _NO_SPREAD * abs(loading):
+        if is_exact and math.sqrt(_covariance(work, row, row)) < NO_SPREAD * abs(loading):
             work[row, :-1] = 0.0
     work[own, -1] = value
-    return float(-noise * noise / 2 - math.log(abs(spread)) - _LOG_ROOT_2_PI)
+    return float(-noise * noise / 2 - math.log(abs(spread)) - LOG_ROOT_2_PI)
 
 
 @bare_kernel

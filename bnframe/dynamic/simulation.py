@@ -35,9 +35,6 @@ class Simulator:
                 name = template.names[node.process]
                 self._conditionals[node.variable] = conditional(name, node.distribution)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Simulator, (self.template,)
-
     def advance(
         self, entering: Samples, count: int, sequences: Sequences, row: int, generator: Any
     ) -> Step:

@@ -11,7 +11,7 @@ from typing import Any
 
 from bnframe.core.errors import NetworkError, note
 from bnframe.core.network import Network
-from bnframe.core.slices import at_step, slice_count, split_step
+from bnframe.core.slices import at_step, copies_of, slice_count, split_step, unknown_variable
 
 _OF_ARCS = ("add_arc", "remove_arc", "reverse_arc")
 
@@ -51,8 +51,10 @@ def _static_count(network: Network) -> int:
 def _copies_of(network: Network, name: str) -> list[str]:
     """A process in every slice, or a static variable alone."""
     process = split_step(name)[0] if name in network else name
-    copies = [each for each in network if split_step(each)[0] == process]
-    return copies or [network[name].name]  # which raises the error for an unknown name
+    copies = copies_of(process, network)
+    if not copies:
+        raise unknown_variable(name, network)
+    return copies
 
 
 def _names_in_every_slice(network: Network, names: Any) -> Any:

@@ -377,25 +377,12 @@ class Task:
             >>> task.score_of(model, ExpectedCounts([np.array([3.0, 1.0])], -2.25))
             -4.0
         """
-        graph_score = 0.0
-        best_log_likelihood = 0.0
-        for table, distribution in zip(counts.tables, model.distributions):
-            if isinstance(distribution, Gaussian):
-                price = self.score.penalty(self.rows.size)  # type: ignore[attr-defined]
-                graph_score -= price * free_parameters(distribution)
-                continue
-            if isinstance(distribution, NoisyMax):
-                table = table[~baseline_rows(distribution)]
-            family = table.reshape(1, -1, table.shape[-1])
-            configurations = np.array([family.shape[1]], float)
-            graph_score += self.score.score(Counts(family, configurations, self.rows.size))[0]
-            seen = table > 0
-            row_sums = np.broadcast_to(table.sum(-1, keepdims=True), table.shape)
-            best_log_likelihood += table[seen] @ (np.log(table[seen]) - np.log(row_sums[seen]))
-
+        graph_score, best_log_likelihood = graph_score_and_best_fit(
+            self, model.distributions, counts.tables
+        )
         is_observed = self.rows.complete and NoisyMax.kind not in model.kinds
         if is_observed and not (self.frozen or self.prior or self.prior_moments):
-            return float(graph_score) + self._log_density(model)
+            return graph_score + self._log_density(model)
         if counts.impossible:
             return -math.inf
         return float(graph_score - best_log_likelihood + counts.log_likelihood)
@@ -410,6 +397,28 @@ class Task:
             return 0.0
         moments = self.rows.moments(list(gaussians))
         return math.fsum(map(Moments.log_likelihood, moments, gaussians.values()))
+
+
+def graph_score_and_best_fit(
+    task: Task, distributions: Sequence[Distribution], tables: Sequence[Array]
+) -> tuple[float, float]:
+    """The score of some families' counts, and the log-likelihood of the best fit to those."""
+    graph_score = 0.0
+    best_log_likelihood = 0.0
+    for table, distribution in zip(tables, distributions):
+        if isinstance(distribution, Gaussian):
+            price = task.score.penalty(task.rows.size)  # type: ignore[attr-defined]
+            graph_score -= price * free_parameters(distribution)
+            continue
+        if isinstance(distribution, NoisyMax):
+            table = table[~baseline_rows(distribution)]
+        family = table.reshape(1, -1, table.shape[-1])
+        configurations = np.array([family.shape[1]], float)
+        graph_score += task.score.score(Counts(family, configurations, task.rows.size))[0]
+        seen = table > 0
+        row_sums = np.broadcast_to(table.sum(-1, keepdims=True), table.shape)
+        best_log_likelihood += table[seen] @ (np.log(table[seen]) - np.log(row_sums[seen]))
+    return float(graph_score), float(best_log_likelihood)
 
 
 def _with_one_more_term(gaussian: Distribution) -> Gaussian:

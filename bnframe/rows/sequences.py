@@ -46,20 +46,19 @@ class Arrangement:
         return lengths
 
     @cached_property
-    def starts(self) -> Any:
-        """For each row, where its sequence starts among all the steps."""
-        return (self.lengths.cumsum() - self.lengths)[self.sequence_of_row]
+    def _starts(self) -> Any:
+        """Where each sequence starts among all the steps."""
+        return self.lengths.cumsum() - self.lengths
 
     @cached_property
     def places(self) -> Any:
         """Where each row is among all the steps."""
-        return self.starts + self.step_of_row
+        return self._starts[self.sequence_of_row] + self.step_of_row
 
     @cached_property
     def steps(self) -> Any:
         """The step in its own sequence of each of all the steps, with those that no row has."""
-        starts = self.lengths.cumsum() - self.lengths
-        return np.arange(self.lengths.sum()) - starts.repeat(self.lengths)
+        return np.arange(self.lengths.sum()) - self._starts.repeat(self.lengths)
 
     def delayed(self, steps: int) -> Arrangement:
         """The same, with so many steps before the first row of each sequence."""

@@ -110,7 +110,7 @@ def read_times(numbers: Array, get_texts: Callable[[], list[str]], column: str) 
                 f"the times in {column} have too many digits for their gaps to be exact; give them "
                 "as dates, or count them from the first"
             )
-        may_be_dates = len(numbers) and 190_000 < numbers.min() < numbers.max() < 21_000_000
+        may_be_dates = 190_000 < numbers.min() < numbers.max() < 21_000_000
         if not (may_be_dates and all(map(_PACKED_DATE.fullmatch, get_texts()))):
             return Times(numbers)
         dates = _dates([f"{text[:4]} {text[4:6]} {text[6:]}" for text in get_texts()], column)

@@ -32,10 +32,10 @@ import numpy as np
 
 from bnframe.hooks.jit import kernel
 
-_LOG_ROOT_2_PI = 0.5 * math.log(2 * math.pi)
+LOG_ROOT_2_PI = 0.5 * math.log(2 * math.pi)
 
 # Conditioning leaves rounding errors in proportion to the deviation that a variable had before.
-_NO_SPREAD = 1e-11  # a share of that deviation below which a measurement is a point mass
+NO_SPREAD = 1e-11  # a share of that deviation below which a measurement is a point mass
 _ROUNDING_ONLY = 1e-14  # a share of it below which a posterior deviation is given as 0
 _SAME_NUMBER = 1e-12  # the relative gap within which a number lies on a point mass
 
@@ -155,13 +155,13 @@ def condition(graph: Any, regressions: Any, members: Any, cases: Any, results: A
                     last_uses[count] = needed_until[variable]
                     scales[count] = spread if sd else max(spread, scale)
                     count += 1
-                elif sd == 0 and spread <= _NO_SPREAD * scale:
+                elif sd == 0 and spread <= NO_SPREAD * scale:
                     point_masses[case] += 1
-                    if abs(residual) > _SAME_NUMBER * magnitude + _NO_SPREAD * scale:
+                    if abs(residual) > _SAME_NUMBER * magnitude + NO_SPREAD * scale:
                         log_densities[case] = -math.inf
                 else:
                     score = residual / spread
-                    log_densities[case] -= score * score / 2 + math.log(spread) + _LOG_ROOT_2_PI
+                    log_densities[case] -= score * score / 2 + math.log(spread) + LOG_ROOT_2_PI
                     if variance:
                         _measure(means, loadings, count, last_uses, place, score, spread, sd)
                 place = following[place]

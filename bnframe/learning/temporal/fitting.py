@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,14 @@ import numpy as np
 from bnframe.core.distributions import same_numbers, stored_numbers
 from bnframe.core.errors import counted, listing, unknown, warn
 from bnframe.core.graphs import by_name, check_graph
-from bnframe.core.model import Model, model_of
+from bnframe.core.model import Model
 from bnframe.core.network import Network
 from bnframe.core.relabelling import with_family
 from bnframe.core.slices import check_slices, shifted, split_step
 from bnframe.core.tables import Array
 from bnframe.core.variables import Variable
 from bnframe.hooks.moments import Moments
-from bnframe.hooks.tasks import Constraints, Fit, Task
+from bnframe.hooks.tasks import Constraints, Fit, Task, graph_score_and_best_fit
 from bnframe.learning.defaults import default_table_learner
 from bnframe.learning.job import Job
 from bnframe.learning.learners import ConfiguredLearner
@@ -83,9 +83,6 @@ def fit_slices(
     )
     monitor.identify(task, list(variables), learner)
 
-    def network_of(fit: Fit) -> Network:
-        return _network(variables, owners, task.model_of(fit), job)
-
     try:
         fit = (
             learner.add_tables(Fit(parents), task)
@@ -95,9 +92,10 @@ def fit_slices(
     except KeyboardInterrupt:
         if monitor.best is None or monitor.best.tables is None:
             raise
-        raise Interrupted(network_of(monitor.best)) from None
-    network = network_of(fit)
-    score, log_likelihood = _score(task, task.model_of(fit), owners)
+        raise Interrupted(_network(variables, owners, task.model_of(monitor.best), job)) from None
+    model = task.model_of(fit)
+    network = _network(variables, owners, model, job)
+    score, log_likelihood = _score(task, model, owners)
     notes = _notes(task, owners, dataset, sequences)
     return FittedSlices(schema, learner, fit, network, score, log_likelihood, notes)
 
@@ -203,13 +201,10 @@ def _score(task: Task, model: Model, owners: Sequence[int]) -> tuple[float, floa
         warn("the frozen tables make some sequences impossible")
         return -math.inf, -math.inf
     kept = sorted(set(owners))
-    own_tables = model_of(
-        ["" for _ in kept], [() for _ in kept], [model.distributions[v] for v in kept]
+    graph_score, best_fit = graph_score_and_best_fit(
+        task, [model.distributions[each] for each in kept], [counts.tables[each] for each in kept]
     )
-    own_counts = replace(counts, tables=[counts.tables[variable] for variable in kept])
-    # With a frozen table, the score is found from these counts, and not from the rows again.
-    scoring_task = replace(task, frozen={0: np.ones(1)})
-    return scoring_task.score_of(own_tables, own_counts), counts.log_likelihood
+    return graph_score - best_fit + counts.log_likelihood, counts.log_likelihood
 
 
 def _notes(

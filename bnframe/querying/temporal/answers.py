@@ -39,8 +39,8 @@ from bnframe.kinds.continuous import with_gaussians_recognised
 from bnframe.kinds.unrolling import check_can_unroll, taken_as_dynamic, unroll, unrolled_size
 from bnframe.querying.dispatchers import dispatcher_of
 from bnframe.querying.results import answer_for, explanations_for
-from bnframe.querying.temporal.names import StepNames, each_name
-from bnframe.querying.temporal.questions import Place, Question
+from bnframe.querying.temporal.names import Place, StepNames, each_name
+from bnframe.querying.temporal.questions import Question
 
 if TYPE_CHECKING:  # these bring numba with them, which a short run does not need
     from bnframe.dynamic.interface import InterfaceRun

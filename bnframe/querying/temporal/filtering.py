@@ -22,7 +22,7 @@ from bnframe.inference.findings import FindingKeywords, Findings, finding_items,
 from bnframe.kinds.unrolling import checked_steps
 from bnframe.querying.dispatchers import dispatcher_of
 from bnframe.querying.temporal.answers import OverTime, answer_from, check_is_possible
-from bnframe.querying.temporal.questions import Place
+from bnframe.querying.temporal.names import Place
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,13 @@ from bnframe.core.slices import at_step, first_steps, slice_count, split_step
 from bnframe.core.values import StateNames
 from bnframe.core.variables import Variable
 from bnframe.kinds.unrolling import one_step
+
+
+class Place(NamedTuple):
+    """A process at a step, or a static variable with None."""
+
+    process: int
+    step: int | None
 
 
 class StepNames(Mapping[str, Variable]):
@@ -48,7 +55,7 @@ class StepNames(Mapping[str, Variable]):
     def __len__(self) -> int:
         return len(self.network)
 
-    def find(self, name: object) -> tuple[int, int | None]:
+    def find(self, name: object) -> Place:
         """The process that a name means, and the step in its brackets if it has any."""
         stem, step = split_step(str(name))
         process = positions_of(self.one_step).get(stem)
@@ -61,19 +68,19 @@ class StepNames(Mapping[str, Variable]):
             raise QueryError(f"{stem} stands outside time, so write it without the step of {name}")
         if step is not None and step < (first or 0):
             raise UnknownNameError(f"there is no {name}, since {stem} begins at step {first}")
-        return process, step
+        return Place(process, step)
 
-    def of_one_step(self, name: object) -> tuple[int, int | None]:
+    def of_one_step(self, name: object) -> Place:
         """The same for a name that must mean one variable, and not a whole process."""
         process, step = self.find(name)
         if step is None and self.first_steps[process] is not None:
             example = at_step(self.processes[process], self.first_steps[process])
             raise QueryError(f"{name} has a value at each step; say which, as in {example}")
-        return process, step
+        return Place(process, step)
 
-    def name_of(self, place: tuple[int, int | None]) -> str:
+    def name_of(self, place: Place) -> str:
         """The reverse of `find`."""
-        return at_step(self.processes[place[0]], place[1])
+        return at_step(self.processes[place.process], place.step)
 
     def whole_processes(self, targets: Iterable[Any]) -> list[int]:
         """The processes that some names mean, singly or in lists. None may have a step."""

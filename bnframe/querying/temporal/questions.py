@@ -28,19 +28,12 @@ from bnframe.inference.findings import (
     read_findings,
 )
 from bnframe.kinds.unrolling import checked_steps
-from bnframe.querying.temporal.names import StepNames, each_name
+from bnframe.querying.temporal.names import Place, StepNames, each_name
 
 if TYPE_CHECKING:
     from bnframe.dynamic.sequences import Sequences
 
 _BYTES_PER_TARGET = 400  # in an answer, with its name
-
-
-class Place(NamedTuple):
-    """A process at a step, or a static variable with None."""
-
-    process: int
-    step: int | None
 
 
 class Finding(NamedTuple):
@@ -73,7 +66,7 @@ class Question:
         at_least: int = 1,
     ) -> Question:
         """With no `steps`, a question lasts to the latest step that it names."""
-        asked = [Place(*names.find(name)) for name in each_name(targets)]
+        asked = [names.find(name) for name in each_name(targets)]
         given: dict[str, Any] = dict(keywords)
         reading = {key: given.pop(key) for key in list(given) if key not in FINDING_KEYWORDS}
         if _is_table_of_steps(given.get("evidence")):
@@ -171,7 +164,7 @@ def _read_places(names: StepNames, keywords: dict[str, Any], skip_unknown: bool)
     for keyword, given in keywords.items():
         for name, value in finding_items(given, keyword, names):
             try:
-                place = Place(*names.of_one_step(name))
+                place = names.of_one_step(name)
             except UnknownNameError:
                 if not (skip_unknown and keyword == "evidence"):
                     raise

@@ -50,11 +50,11 @@ def read_sequences(
     If it is to be `filtered`, a static variable is known only from the first row that has it.
     """
     parts = parts_of(rows, reading, names.one_step)
-    _check_has_no_steps_in_header(parts[0].header()[0], names)
+    header, _ = parts[0].header()
+    _check_has_no_steps_in_header(header, names)
     keys, notes = find_keys(parts[0], keys, names.processes)
     variables = list(names.one_step.values())
     # Most dynamic networks have hidden processes. A column that is left over may be one, misspelt.
-    header = parts[0].header()[0]
     columns_used = len(match_columns(names.processes, header, parts[0].origin))
     columns_used += sum(key is not None for key in keys)
     optional = range(len(variables)) if columns_used == len(header) else ()
