@@ -35,9 +35,12 @@ from bnframe.core.network import Network
 from bnframe.core.variables import Variable
 
 if TYPE_CHECKING:
+    from bnframe.causes.effects import effect
+    from bnframe.checking.checks import check
     from bnframe.comparison.networks import diff
     from bnframe.diagnosis.separation import independent
     from bnframe.drawing.picture import draw
+    from bnframe.drawing.plots import plot
     from bnframe.drawing.report import report
     from bnframe.editing.interval_equations import equation_table
     from bnframe.editing.ranked import ranked
@@ -68,10 +71,12 @@ __all__ = [
     "TooLargeError",
     "UnknownNameError",
     "Variable",
+    "check",
     "decision",
     "deterministic",
     "diff",
     "draw",
+    "effect",
     "equation",
     "equation_table",
     "evaluate",
@@ -81,6 +86,7 @@ __all__ = [
     "load",
     "noisy_max",
     "noisy_or",
+    "plot",
     "prepare",
     "query",
     "ranked",
@@ -93,13 +99,16 @@ __all__ = [
 # The layers above the core are imported on first use, so that a small job starts quickly.
 _HOMES = {
     "Engine": "querying.engine",
+    "check": "checking.checks",
     "diff": "comparison.networks",
     "draw": "drawing.picture",
+    "effect": "causes.effects",
     "equation_table": "editing.interval_equations",
     "evaluate": "learning.evaluation",
     "independent": "diagnosis.separation",
     "learn": "learning.workflow",
     "load": "files.transfer",
+    "plot": "drawing.plots",
     "prepare": "querying.engine",
     "query": "querying.engine",
     "ranked": "editing.ranked",

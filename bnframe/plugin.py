@@ -48,7 +48,17 @@ if TYPE_CHECKING:
     from bnframe.equations.simulation import Simulation
     from bnframe.hooks.moments import Moments
     from bnframe.hooks.protocols import Backend, DecisionSolver, Exporter, Importer, Learner, Solver
-    from bnframe.hooks.tasks import Constraints, Counts, Families, Fit, Monitor, Rows, Score, Task
+    from bnframe.hooks.tasks import (
+        Constraints,
+        Counts,
+        Families,
+        Fit,
+        IndependenceTest,
+        Monitor,
+        Rows,
+        Score,
+        Task,
+    )
 
 __all__ = [
     "API_VERSION",
@@ -75,6 +85,7 @@ __all__ = [
     "Fit",
     "Gaussian",
     "Importer",
+    "IndependenceTest",
     "InfluenceDiagram",
     "Learner",
     "Mixture",
@@ -129,6 +140,7 @@ _HOMES = {
     "Families": "hooks.tasks",
     "Fit": "hooks.tasks",
     "Importer": "hooks.protocols",
+    "IndependenceTest": "hooks.tasks",
     "InfluenceDiagram": "core.diagrams",
     "Learner": "hooks.protocols",
     "Moments": "hooks.moments",

@@ -4,6 +4,8 @@ import itertools
 import json
 import math
 import os
+import shutil
+import subprocess
 import sys
 import warnings
 from collections import Counter, defaultdict
@@ -39,6 +41,15 @@ def expectations(path):
 @cache
 def standard(name):
     return bf.load(corpus(f"networks/{name}.bif.gz"))
+
+
+def run_r(script):
+    rscript = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
+    if not rscript:
+        pytest.skip("R is not installed")
+    return subprocess.check_output(
+        [rscript, "-e", f"suppressMessages(library(bnlearn)); {script}"], text=True
+    )
 
 
 def quietly(function, *arguments, **keywords):

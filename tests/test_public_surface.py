@@ -43,6 +43,10 @@ RUNS = [
     ["decide", NET.replace("burglary.bif", "oil.xdsl"), "--information"],
     ["learn", "rows.csv", "out.bif", "--bootstrap", "1"],
     ["evaluate", "rows.csv", "--class", "Alarm", "--folds", "2"],
+    ["effect", NET, "Burglary", "Alarm"],
+    ["check", "apart.bif", "rows.csv"],
+    ["learn", "rows.csv", "counted.json", "--keep-counts"],
+    ["query", "counted.json", "Alarm", "--interval"],
     ["plugins"],
     ["plugins", "check", "bic"],
 ]
@@ -57,6 +61,12 @@ BY_USERS_NAMES = {
     "without",
     "given",
     "confusion",
+    "roc",
+    "calibration",
+    "intervals",
+    "outcomes",
+    "observed",
+    "differences",
     "policy",
     "risk_of_options",
     "value_of_information",
@@ -98,6 +108,8 @@ def members(path, thing):
 
 
 def python_surface():
+    from bnframe.causes.results import Effect
+    from bnframe.checking import results as checked
     from bnframe.comparison.networks import Diff, Difference
     from bnframe.core.tabulation import Tabulation
     from bnframe.decisions.policies import Situation
@@ -107,7 +119,7 @@ def python_surface():
     from bnframe.drawing.picture import Picture
     from bnframe.inference.findings import FindingKeywords as Findings
     from bnframe.learning.evaluation import Evaluation
-    from bnframe.learning.results import Learnt
+    from bnframe.learning.results import BootstrapArc, Learnt
     from bnframe.querying.scenarios import Scenarios
     from bnframe.querying.temporal.filtering import Filter
 
@@ -137,6 +149,14 @@ def python_surface():
         Scenarios,
         Tabulation,
         Filter,
+        BootstrapArc,
+        Effect,
+        checked.Check,
+        checked.ArcStrength,
+        checked.Violation,
+        checked.ThinRow,
+        checked.Outlier,
+        checked.Drift,
     ]:
         yield from members(f"result {result.__name__}", result)
     yield from (f"finding {kind}" for kind in Findings.__annotations__)
@@ -162,12 +182,15 @@ def keys(path, content):
     elif isinstance(content, dict):
         for key, value in content.items():
             yield f"{path}.{key}"
-            is_by_name = key in BY_USERS_NAMES or path + key == "decide --json options"
+            is_by_name = (
+                key in BY_USERS_NAMES and not path.startswith("plugins")
+            ) or path + key == "decide --json options"
             yield from () if is_by_name else keys(f"{path}.{key}", value)
 
 
 def json_surface():
     bf.sample(bf.load(NET), 300, out="rows.csv", fixed={"Alarm": [0.5, 0.5]})
+    bf.save(bf.load(NET).remove_arc("Alarm", "JohnCalls"), "apart.bif")
     Path("scenarios.csv").write_text("name,JohnCalls\ncall,yes\n")
     for arguments in RUNS:
         with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.suppress(SystemExit):

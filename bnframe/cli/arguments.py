@@ -7,6 +7,7 @@ interface takes. `command` lets a command have such a group as one parameter.
 import dataclasses
 import functools
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -16,10 +17,13 @@ from typer import Argument, BadParameter, Option
 from bnframe.cli.messages import keep_verbatim
 from bnframe.core.errors import warn
 from bnframe.core.network import Network
-from bnframe.files.streams import is_same_file
+from bnframe.files.streams import is_same_file, is_standard_output
 from bnframe.files.transfer import load
 from bnframe.hooks.options import Settings
 from bnframe.kinds.unrolling import taken_as_dynamic
+
+_NO_NUMBER = "true"
+_NUMBER = re.compile(r"(?i)\s*[-+]?((\d(_?\d)*\.?\d*|\.\d+)(e[-+]?\d+)?%?|inf|infinity|nan)\s*")
 
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Seed = Annotated[int, Option(help="The seed of whatever is random.")]
@@ -60,6 +64,12 @@ Time = Annotated[
 SequenceColumn = Annotated[
     str | None, Option(metavar="COLUMN", help="The column that tells several sequences apart.")
 ]
+Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column of row weights.")]
+Test = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The test of independence; `bnframe plugins` lists them."),
+]
+Plot = Annotated[str | None, Option(metavar="FILE", help="Plot the result, as .svg, .png or .pdf.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 Variables = Annotated[list[str] | None, Argument(metavar="VAR", help="By default, all.")]
 Data = Annotated[
@@ -70,6 +80,32 @@ Data = Annotated[
 def repeated(*flags: str, metavar: str, help: str) -> Any:
     """An option that may be given several times."""
     return Option(*flags, metavar=metavar, help=help, show_default=False)
+
+
+def optional_number(metavar: str, help: str) -> Any:
+    """An option whose number may be left out. It is then True."""
+    return Option(metavar=f"[{metavar}]", help=help, parser=_number_or_true, show_default=False)
+
+
+def with_bare_flags_filled(options: Iterable[Any], arguments: list[str]) -> list[str]:
+    """The arguments, with a value for each `optional_number` that has none, as typer needs."""
+    flags = set()
+    for option in options:
+        if getattr(option.type, "func", None) is _number_or_true:
+            flags.update(option.opts)
+    filled = list(arguments)
+    for place, (argument, following) in enumerate(zip(arguments, [*arguments[1:], ""])):
+        if argument in flags and not _NUMBER.fullmatch(following):
+            filled[place] = f"{argument}={_NO_NUMBER}"
+    return filled
+
+
+def _number_or_true(text: Any) -> float | bool:
+    if text == _NO_NUMBER:
+        return True
+    if not _NUMBER.fullmatch(str(text)):
+        raise BadParameter(f"{text!r} is not a number")
+    return float(text[:-1]) / 100 if str(text).endswith("%") else float(text)
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -149,6 +185,16 @@ def check_is_another_file(out: str, given: str) -> None:
     """Refuse to write a network over rows, or rows over a network. A workbook can hold either."""
     if is_same_file(out, given):
         raise BadParameter(f"{out} is an input too, and would be lost; name another file for OUT")
+
+
+def check_plot(out: str | None) -> None:
+    """Refuse a file for --plot that cannot be written, before the work starts."""
+    if out is not None:
+        from bnframe.drawing.picture import format_for
+
+        if is_standard_output(out):
+            raise BadParameter("--plot needs a file, since the figures go to standard output")
+        format_for(out)
 
 
 def keep_names_verbatim(network: Network) -> None:

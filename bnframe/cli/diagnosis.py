@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
+import bnframe
 from bnframe.cli import display
 from bnframe.cli.arguments import (
     BackendFlags,
     Json,
     NetworkFile,
+    Plot,
     assignment,
     assignments,
+    check_plot,
     command,
     listed,
     repeated,
@@ -163,6 +166,10 @@ def sensitivity(
     findings: FindingFlags,
     *,
     top: Annotated[int, Option(metavar="K", help="How many entries to list.")] = 10,
+    plot: Plot = None,
+    spread: Annotated[
+        float, Option(metavar="P", help="How far the plot moves each entry, either way.")
+    ] = 0.05,
     flags: BackendFlags,
     json: Json = False,
 ) -> None:
@@ -170,12 +177,18 @@ def sensitivity(
 
     \b
     bnframe sensitivity burglary.bif Burglary=yes -e JohnCalls=yes -e MaryCalls=yes
+    bnframe sensitivity credit.bif Repays=yes --plot tornado.svg
     """
+    check_plot(plot)
     engine = flags.engine(file)
     if target in engine.network:
         check_has_states(engine.network[target])
     name, state = assignment(target, "VAR=STATE", engine.network)
-    result = engine.sensitivity(name, state, top=top, **findings.read(engine.network))
+    result = engine.sensitivity(
+        name, state, top=top, spread=spread, **findings.read(engine.network)
+    )
+    if plot is not None:
+        bnframe.plot(result, plot)
     if json:
         display.as_json(result)
         return

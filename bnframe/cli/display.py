@@ -119,7 +119,9 @@ def columns(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -
 
 
 def posteriors(
-    marginals: Mapping[str, Mapping[str, float]], errors: Mapping[str, Mapping[str, float]] | None
+    marginals: Mapping[str, Mapping[str, float]],
+    errors: Mapping[str, Mapping[str, float]] | None,
+    intervals: Mapping[str, Mapping[str, tuple[float, float]]] | None = None,
 ) -> None:
     """Print bars on a terminal, and elsewhere plain columns, which spare a script loading rich."""
     rows = []
@@ -129,6 +131,8 @@ def posteriors(
             number = probability(value)
             if errors:
                 number += f" ± {errors[name][state]:.2g}"
+            if intervals:
+                number += f" ({' to '.join(map(probability, intervals[name][state]))})"
             rows.append((literal(label), literal(state), number, value))
             label = ""  # a variable is named only beside its first state
 

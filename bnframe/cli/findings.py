@@ -14,20 +14,22 @@ from bnframe.core.variables import Variable, number_for
 from bnframe.inference.conditions import OPERATOR, is_list, states_meeting, warn_if_also_list
 from bnframe.kinds.unrolling import as_dynamic
 
+Evidence = Annotated[
+    list[str] | None,
+    repeated(
+        "--evidence",
+        "-e",
+        metavar="VAR=STATE",
+        help="A state or number seen. Also VAR=A,B for one of several, VAR!=A, and VAR>40.",
+    ),
+]
+
 
 @dataclass
 class FindingFlags:
     """The findings of a query: observations, likelihoods, fixed posteriors and interventions."""
 
-    evidence: Annotated[
-        list[str] | None,
-        repeated(
-            "--evidence",
-            "-e",
-            metavar="VAR=STATE",
-            help="A state or number seen. Also VAR=A,B for one of several, VAR!=A, and VAR>40.",
-        ),
-    ] = None
+    evidence: Evidence = None
     likelihood: Annotated[
         list[str] | None,
         repeated(metavar="VAR=W,W", help="Weigh VAR's states (Pearl's virtual evidence)."),

@@ -1,7 +1,6 @@
 """`learn` and `evaluate`."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,21 +13,33 @@ from bnframe.cli.arguments import (
     Data,
     Encoding,
     Json,
+    Plot,
     Scheduler,
     SequenceColumn,
     TableFlags,
+    Test,
     Time,
     To,
     Tuning,
+    Weights,
     check_is_another_file,
+    check_plot,
     command,
     keep_names_verbatim,
     listed,
+    optional_number,
     options_from,
     repeated,
 )
 from bnframe.cli.messages import with_flags
-from bnframe.core.errors import DeclinedError, collected_warnings, counted, listing, warn
+from bnframe.core.errors import (
+    DeclinedError,
+    collected_warnings,
+    counted,
+    each_warning_once,
+    listing,
+    warn,
+)
 from bnframe.core.gaussians import Gaussian
 from bnframe.core.slices import DYNAMIC
 from bnframe.files.formats import exporter_for
@@ -36,9 +47,10 @@ from bnframe.files.streams import check_writable, extension, is_standard_output
 from bnframe.hooks.registry import Entry
 from bnframe.kinds.admission import declared_kinds, what_would_work
 from bnframe.learning.defaults import DEFAULT_BINS, DEFAULT_FOLDS, DEFAULT_SCORE
-from bnframe.learning.results import Interrupted, Learnt
+from bnframe.learning.results import BootstrapArc, Interrupted, Learnt
 
 _MAX_CLASSES_SHOWN = 30  # in a confusion matrix
+_LEAST_CONFIDENCE_SHOWN = 0.1  # of an arc that the network lacks
 
 
 @dataclass
@@ -46,7 +58,10 @@ class ModelFlags(Tuning):
     """The flags that `learn` and `evaluate` share."""
 
     structure: Annotated[
-        str | None, Option(metavar="FILE", help="A network, or a list of arcs such as A -> B.")
+        str | None,
+        Option(
+            metavar="FILE", help="A network, arcs such as A -> B, or a string such as [A][B|A]."
+        ),
     ] = None
     class_variable: Annotated[
         str | None, Option("--class", metavar="VAR", help="The column to predict.")
@@ -115,16 +130,28 @@ def learn(
     forbid: Annotated[
         list[str] | None, repeated(metavar="'A->B'", help="An arc that must not.")
     ] = None,
+    allow: Annotated[
+        list[str] | None,
+        repeated(metavar="'A->B'", help="An arc that may, or a file of them. No other is learnt."),
+    ] = None,
     tier: Annotated[
         list[str] | None,
         repeated(metavar="A,B", help="Variables that cannot cause those of earlier tiers."),
     ] = None,
-    weights: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of row weights.")
+    test: Test = None,
+    weights: Weights = None,
+    intervened: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The column that names what an experiment set in each row."),
     ] = None,
+    keep_counts: Annotated[
+        bool, Option("--keep-counts", help="Remember the cases behind the tables, for intervals.")
+    ] = False,
     update: Annotated[
         float | None,
-        Option(metavar="ROWS", help="Update the structure's tables, worth so many rows."),
+        optional_number(
+            "ROWS", "Update the structure's tables, worth so many rows or their counts."
+        ),
     ] = None,
     freeze: Annotated[
         list[str] | None, repeated(metavar="VAR", help="Keep this table of the structure.")
@@ -135,6 +162,10 @@ def learn(
     bootstrap: Annotated[
         int, Option(metavar="N", help="Resample so many times, for each arc's confidence.")
     ] = 0,
+    average: Annotated[
+        float | None,
+        optional_number("SHARE", "Keep the arcs that this share of the resamples has; or half."),
+    ] = None,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Then keep the best so far.")
     ] = None,
@@ -158,6 +189,7 @@ def learn(
     bnframe learn data.csv model.bif --class Repays
     bnframe learn data.csv model.json --continuous
     bnframe learn data.csv model.bif --structure arcs.txt --hidden Employed:2
+    bnframe learn trials.csv model.bif --intervened Set --keep-counts
     bnframe learn visits.csv model.json --time Date --sequence Patient
     """
     # Whatever is wrong with the output is found before the long run, not after.
@@ -191,6 +223,11 @@ def learn(
                 time=time,
                 sequence=sequence,
                 lags=lags,
+                allow=allow,
+                test=test,
+                average=False if average is None else average,
+                intervened=intervened,
+                keep_counts=keep_counts,
                 **model.read(),
                 **table.read(),
             )
@@ -280,11 +317,20 @@ def _show_result(result: Learnt, score: str, out: str) -> None:
     if result.undecided:
         arcs = listing((f"{parent} - {child}" for parent, child in result.undecided), 12)
         display.line(f"The data cannot decide the direction of {arcs}.")
-    if result.confidence:
-        surest_first = sorted(result.confidence.items(), key=lambda pair: -pair[1])
-        rows = [(f"{parent} -> {child}", f"{share:.2f}") for (parent, child), share in surest_first]
-        display.table(["arc", "confidence"], rows, right=[1])
+    if result.bootstrap_arcs:
+        _show_bootstrap(result.bootstrap_arcs)
     display.line(f"Wrote {out}.")
+
+
+def _show_bootstrap(arcs: Sequence[BootstrapArc]) -> None:
+    rows = []
+    for arc in arcs:
+        if arc.in_network or arc.confidence >= _LEAST_CONFIDENCE_SHOWN:
+            shares = f"{arc.confidence:.2f}", f"{arc.direction:.2f}" if arc.confidence else "-"
+            comment = "" if arc.in_network else "(not in the network)"
+            rows.append((f"{arc.parent} -> {arc.child}", *shares, comment))
+    if rows:
+        display.table(["arc", "confidence", "direction", ""], rows, right=(1, 2))
 
 
 @command
@@ -299,6 +345,7 @@ def evaluate(
         str | None, Option(metavar="NET", help="Score this network instead.")
     ] = None,
     folds: Annotated[int, Option(metavar="K", help="The number of folds.")] = DEFAULT_FOLDS,
+    plot: Plot = None,
     model: ModelFlags,
     table: TableFlags,
     json: Json = False,
@@ -309,11 +356,16 @@ def evaluate(
     bnframe evaluate data.csv --class Repays -l naive-bayes -l tan
     bnframe evaluate new.csv --class Repays --network model.bif
     bnframe evaluate data.csv --class Price --continuous
+    bnframe evaluate data.csv --class Repays --plot curves.svg
     """
+    check_plot(plot)
+    if plot is not None and model.class_variable is None:
+        raise BadParameter("--plot draws how well a class is predicted; name it with --class")
     given = bnframe.load(network) if network else None
     learners: Sequence[str | None] = listed(learner) or [None]
     results = []
-    with _each_warning_once(), display.working():
+    # Every learner reads the same table, and would warn of the same things.
+    with each_warning_once(), display.working():
         keywords = model.read() | table.read()
         for name in learners:
             results.append(
@@ -321,8 +373,13 @@ def evaluate(
             )
     if json:
         display.as_json(vars(results[0]) | {"results": results})
-        return
+    else:
+        _show_evaluations(results, network)
+    if plot is not None:  # last, so that a refusal does not lose the figures
+        bnframe.plot(results, plot)
 
+
+def _show_evaluations(results: Sequence[Any], network: str | None) -> None:
     _show_scores(results, network)
     for result in results:
         if result.confusion and len(result.confusion) <= _MAX_CLASSES_SHOWN:
@@ -330,17 +387,6 @@ def evaluate(
             _show_confusion(result.learner or network, result.confusion)
     if len(results[0].confusion or ()) > _MAX_CLASSES_SHOWN:
         display.line("The classes are too many to show which are confused, but --json has that.")
-
-
-@contextmanager
-def _each_warning_once() -> Iterator[None]:
-    """Hold back a block's warnings and drop the repeats, as every learner reads the same table."""
-    try:
-        with collected_warnings() as messages:
-            yield
-    finally:
-        for message in dict.fromkeys(messages):
-            warn(message)
 
 
 def _show_scores(results: Sequence[Any], network_path: str | None) -> None:

@@ -85,6 +85,9 @@ def _warn_of_repeated_flags(command: Any) -> None:
 
 
 def _parse_args(command: Any, parse: Any, context: Any, arguments: list[str]) -> Any:
+    from bnframe.cli.arguments import with_bare_flags_filled
+
+    arguments = with_bare_flags_filled(command.params, arguments)
     values, _, occurrences = command.make_parser(context).parse_args(list(arguments))
     for flag, count in Counter(occurrences).items():
         if count > 1 and not (flag.multiple or flag.is_flag or flag.count):

@@ -26,7 +26,9 @@ from bnframe.core.errors import muted
 
 FLAGS = {
     "allow": "--allow",
+    "alpha": "--alpha",
     "around": "--around",
+    "average": "--average",
     "backend": "--backend",
     "bins": "--bins",
     "bootstrap": "--bootstrap",
@@ -37,6 +39,8 @@ FLAGS = {
     "compact": "--compact",
     "continuous": "--continuous",
     "costs": "--cost",
+    "counterfactual": "--counterfactual",
+    "data": "--data",
     "decimal": "--decimal",
     "delimiter": "--delimiter",
     "do": "--do",
@@ -52,7 +56,10 @@ FLAGS = {
     "hidden": "--hidden",
     "ignore": "--ignore",
     "information": "--information",
+    "interval": "--interval",
+    "intervened": "--intervened",
     "joint": "--joint",
+    "keep_counts": "--keep-counts",
     "lags": "--lags",
     "learner": "--learner",
     "likelihood": "--likelihood",
@@ -74,11 +81,13 @@ FLAGS = {
     "sequence": "--sequence",
     "sheet": "--sheet",
     "solver": "--solver",
+    "spread": "--spread",
     "steps": "--steps",
     "strict": "--strict",
     "structure": "--structure",
     "style": "--style",
     "targets": "--target",
+    "test": "--test",
     "tests": "--test",
     "tiers": "--tier",
     "time": "--time",
@@ -86,6 +95,7 @@ FLAGS = {
     "tolerance": "--tolerance",
     "top": "--top",
     "unknown": "--unknown",
+    "unobserved": "--unobserved",
     "update": "--update",
     "weights": "--weights",
 }
@@ -96,6 +106,7 @@ FORMAT_FLAGS = {"load": "--from", "save": "--to"}
 # These are done by another command than the one that is running.
 _WITH_COMMAND = {
     "save(bins=N)": "convert --bins N",
+    "learn(keep_counts=True)": "learn --keep-counts",
     "unroll(N)": "convert --steps N",
     "decide().network": "decide --out FILE",
 }

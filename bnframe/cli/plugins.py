@@ -13,7 +13,7 @@ from bnframe.hooks.options import options_of
 from bnframe.hooks.registry import REQUIRED, Entry, Fault, registry
 from bnframe.hooks.specifications import API_VERSION
 
-Kind = Literal["backend", "solver", "learner", "score", "format", "command"]
+Kind = Literal["backend", "solver", "learner", "score", "test", "format", "command"]
 
 app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 

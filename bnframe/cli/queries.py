@@ -13,9 +13,11 @@ from bnframe.cli.arguments import (
     Tuning,
     Variables,
     command,
+    optional_number,
 )
 from bnframe.cli.findings import FindingFlags, at_any_step
 from bnframe.cli.messages import with_flags
+from bnframe.core.counts import DEFAULT_LEVEL
 from bnframe.core.slices import split_step
 
 
@@ -26,6 +28,14 @@ def query(
     variables: Variables = None,
     findings: FindingFlags,
     joint: Annotated[bool, Option("--joint", help="Give the variables' joint posterior.")] = False,
+    counterfactual: Annotated[
+        bool,
+        Option("--counterfactual", help="Given what happened, ask what --do would have led to."),
+    ] = False,
+    interval: Annotated[
+        float | None,
+        optional_number("LEVEL", "Add credible intervals, of 0.9 by default, from kept counts."),
+    ] = None,
     table: ScenarioFlags,
     flags: BackendFlags,
     json: Json = False,
@@ -36,11 +46,16 @@ def query(
     bnframe query burglary.bif Burglary -e JohnCalls=yes -e MaryCalls=yes
     bnframe query burglary.bif --do Alarm=yes -b sampling -o samples=1e6
     bnframe query admissions.bif -e 'GPA>=3' -e 'GRE!=low'
+    bnframe query learnt.json Repays -e Income=high --interval
+    bnframe query crop.net Sales -e Price=15 -e Sales=90 --do Price=12 --counterfactual
     bnframe query burglary.bif Burglary --scenarios nights.csv
     bnframe query umbrella.xdsl Rain -e 'Umbrella[0]=yes' -e 'Umbrella[1]=yes' --steps 4
     """
-    if joint and table.scenarios is not None:
-        raise BadParameter("--joint cannot go with --scenarios")
+    further: dict[str, Any] = {"joint": joint, "counterfactual": counterfactual}
+    further |= {} if interval is None else {"interval": interval}
+    for name, value in further.items():
+        if value and table.scenarios is not None:
+            raise BadParameter(f"--{name} cannot go with --scenarios")
     reading = table.read(file)
     steps = None if table.scenarios is not None else file.take_steps()
     engine = flags.engine(file)
@@ -49,7 +64,7 @@ def query(
         scenarios = engine.scenarios(table.scenarios, *variables or (), **reading, **known)
         _print_scenarios(scenarios, json)
         raise Exit(1 if scenarios.errors else 0)
-    answer = engine.query(*variables or (), joint=joint, steps=steps, **known)
+    answer = engine.query(*variables or (), steps=steps, **further, **known)
     if json:
         display.as_json(answer.to_dict() | {"warnings": _warnings_of(answer)})
         return
@@ -58,7 +73,7 @@ def query(
         rows = [(*states, display.probability(value)) for states, value in answer.joint.items()]
         display.table([*answer, "probability"], rows, right=[len(answer)])
     else:
-        display.posteriors(answer.marginals, answer.standard_errors)
+        display.posteriors(answer.marginals, answer.standard_errors, answer.intervals)
         _print_mixtures(answer)
     log_evidence = round(answer.log_evidence, 6) + 0  # adding 0 turns -0.0 into 0.0
     network = at_any_step(engine.network)
@@ -69,6 +84,9 @@ def query(
     ]
     for name, value in answer.diagnostics.items():
         facts.append(f"{name.replace('_', ' ')} {_format_diagnostic(value)}")
+    if answer.intervals:
+        level = DEFAULT_LEVEL if interval is True else interval
+        facts.append(f"in brackets, {100 * (level or 0):g}% credible intervals")
     display.line()
     display.line("; ".join(facts))
 
@@ -105,6 +123,9 @@ def _print_mixtures(answer: Any) -> None:
         for key, value in moments.items():
             error = errors[name][key] if errors else 0
             text = display.number(value, moments["sd"])
+            if answer.intervals:
+                ends = [display.number(end, moments["sd"]) for end in answer.intervals[name][key]]
+                text += f" ({' to '.join(ends)})"
             cells.append(f"{text} ± {error:.2g}" if error else text)
         for quantile in answer[name].quantile([0.05, 0.5, 0.95]).tolist():
             cells.append(display.number(quantile, moments["sd"]))

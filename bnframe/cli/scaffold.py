@@ -25,7 +25,7 @@ def scaffold(folder: str, kind: str) -> Path:
     templates = {
         root / "pyproject.toml": "pyproject",
         root / module / "__init__.py": kind,
-        root / "tests" / f"test_{module}.py": "test",
+        root / "tests" / f"test_{module}.py": "conformance",
     }
     values = {"name": name, "lower": name.lower(), "module": module, "kind": kind}
     try:

@@ -15,6 +15,7 @@ from bnframe.core.results import Result
 from bnframe.core.variables import Variable
 
 _MOMENTS = ("mean", "sd")
+_ENDS = ("low", "high")
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -30,6 +31,8 @@ class Answer(Result, Mapping[str, Any]):
         backend: The name of the backend that answered.
         exact: Whether that backend is exact.
         joint: If it was asked for, the probability of each combination of the targets' states.
+        intervals: If they were asked for, the two ends of a credible interval for each number of
+            `marginals` and of `moments`, under the same keys.
 
     Example:
         >>> answer = bf.query(bf.load("examples/burglary.bif"), "Burglary")
@@ -45,6 +48,7 @@ class Answer(Result, Mapping[str, Any]):
     backend: str
     exact: bool
     joint: dict[tuple[str, ...], float] | None = field(default=None)
+    intervals: dict[str, dict[str, tuple[float, float]]] | None = field(default=None)
     # All the probabilities, where each variable's start, and the variables by name.
     _listed: tuple[list[float], Sequence[int], Mapping[str, Variable]] | None = field(
         default=None, init=False
@@ -94,7 +98,7 @@ class Answer(Result, Mapping[str, Any]):
         Returns:
             The columns `variable`, `state`, `probability` and, from a sampler, `standard_error`.
             A continuous target has one row, with its `mean` and `sd` in two more columns, and
-            with the standard error of the mean.
+            with the standard error of the mean. With `intervals`, their ends are `low` and `high`.
 
         Example:
             >>> bf.query(bf.load("examples/burglary.bif"), "Alarm").to_arrow().column_names
@@ -111,8 +115,9 @@ class Answer(Result, Mapping[str, Any]):
                 entries = {s: {"state": s, "probability": p} for s, p in posterior.items()}
             for key, cells in entries.items():
                 error = {"standard_error": errors[name][key]} if errors else {}
-                rows.append({"variable": name, **cells, **error})
-        columns = ["variable", "state", "probability", *_MOMENTS, "standard_error"]
+                ends = dict(zip(_ENDS, self.intervals[name][key])) if self.intervals else {}
+                rows.append({"variable": name, **cells, **error, **ends})
+        columns = ["variable", "state", "probability", *_MOMENTS, "standard_error", *_ENDS]
         used = [column for column in columns if any(column in row for row in rows)]
         return pyarrow.table({column: [row.get(column) for row in rows] for column in used})
 
@@ -144,6 +149,8 @@ class Answer(Result, Mapping[str, Any]):
             content["moments"] = self.moments
         if self.standard_errors is not None:
             content["standard_errors"] = self.standard_errors
+        if self.intervals is not None:
+            content["intervals"] = self.intervals
         if self.joint is not None:
             content["joint"] = [
                 {"assignment": dict(zip(self, states)), "probability": probability}

@@ -136,6 +136,17 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 @contextmanager
+def each_warning_once() -> Iterator[None]:
+    """Hold back a block's warnings, and then issue them without the repeats."""
+    try:
+        with collected_warnings() as messages:
+            yield
+    finally:
+        for message in dict.fromkeys(messages):
+            warn_again(message)
+
+
+@contextmanager
 def muted(category: type[Warning] = BnframeWarning) -> Iterator[None]:
     """Ignore this thread's warnings of a category, whichever package issues them."""
     thread = _OneThread()

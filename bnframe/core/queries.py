@@ -27,7 +27,7 @@ def code_type(cardinalities: Sequence[int]) -> type[np.signedinteger[Any]]:
     return np.int8 if max(cardinalities, default=0) <= 127 else np.int16
 
 
-def _opens_older_pickles(cls: type[T]) -> type[T]:
+def opens_older_pickles(cls: type[T]) -> type[T]:
     """A pickle lists the fields that a class had then. This gives the others their defaults."""
 
     def set_state(self: Any, state: Sequence[Any]) -> None:
@@ -37,7 +37,7 @@ def _opens_older_pickles(cls: type[T]) -> type[T]:
     return cls
 
 
-@_opens_older_pickles
+@opens_older_pickles
 @dataclass(frozen=True, slots=True)
 class Query:
     """A question about `targets`, none of which is in `evidence` or `numbers`.
@@ -59,7 +59,7 @@ class Query:
         return [*self.targets, *self.evidence, *self.likelihood, *self.numbers]
 
 
-@_opens_older_pickles
+@opens_older_pickles
 @dataclass(frozen=True, slots=True)
 class Batch:
     """Many rows of evidence, with a weight for each where they are to be counted.
@@ -132,7 +132,7 @@ class StateVector(Mapping[int, Array]):
         return len(self._targets)
 
 
-@_opens_older_pickles
+@opens_older_pickles
 @dataclass(frozen=True, slots=True)
 class Beliefs:
     """The posterior of each target, and the natural logarithm of the findings' probability.
@@ -151,7 +151,7 @@ class Beliefs:
     mixtures: Mapping[int, Mixture] = field(default_factory=dict)
 
 
-@_opens_older_pickles
+@opens_older_pickles
 @dataclass(frozen=True, slots=True)
 class BatchBeliefs:
     """For each target an array of shape (states, rows), and each row's log-probability.

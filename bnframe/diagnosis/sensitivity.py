@@ -14,7 +14,7 @@ is ever found as the difference of two large ones.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -53,6 +53,8 @@ class Entry(Result):
         value: The number.
         derivative: The posterior's derivative, as the rest of the row varies in proportion.
         kind: "dense" for an entry of a full table, and "noisy-max" for a gate's parameter.
+        lowered: The posterior with the number lower by the analysis's `spread`, or at 0.
+        raised: The posterior with the number higher by as much, or at 1.
 
     Example:
         >>> engine = bf.prepare(bf.load("examples/burglary.bif"))
@@ -67,6 +69,8 @@ class Entry(Result):
     value: float
     derivative: float
     kind: str = DENSE
+    lowered: float | None = None
+    raised: float | None = None
 
     def __str__(self) -> str:
         event = f"{self.variable}={self.state}"
@@ -107,6 +111,9 @@ class Sensitivity(Result):
         entries: The numbers that `probability` depends on most, the steepest first. Of a row
             with two numbers, only the smaller is listed.
         flip: The least change that turns the likeliest state, or None if no single one can.
+        target: The variable that was asked about.
+        state: Its state.
+        spread: How far each entry was moved, for its `lowered` and its `raised`.
 
     Example:
         >>> engine = bf.prepare(bf.load("examples/burglary.bif"))
@@ -119,6 +126,9 @@ class Sensitivity(Result):
     likeliest: str
     entries: Sequence[Entry]
     flip: Flip | None
+    target: str = ""
+    state: str = ""
+    spread: float = 0.0
 
 
 class _Lines(NamedTuple):
@@ -129,11 +139,13 @@ class _Lines(NamedTuple):
     slopes: Array
 
 
-def analyse(posterior: Posterior, target: int, state: int, top: int) -> Sensitivity:
+def analyse(posterior: Posterior, target: int, state: int, top: int, spread: float) -> Sensitivity:
     """The `top` entries that P(target = state) depends on most, and the nearest flip."""
     check_unobserved(posterior, target)
     if top < 1:
         raise OptionError(f"`top` must be at least 1, not {top}")
+    if not 0 < spread <= 1:
+        raise OptionError(f"`spread` must be above 0 and at most 1, not {spread}")
     beliefs = posterior.exact_marginals([target], purpose="sensitivity")
     marginal = beliefs.marginals[target]
     probability, likeliest = float(marginal[state]), int(marginal.argmax())
@@ -148,8 +160,9 @@ def analyse(posterior: Posterior, target: int, state: int, top: int) -> Sensitiv
         is_set = variable in posterior.intervened or isinstance(held[variable], Decision)
         if not is_set and model.cardinalities[variable] > 1:
             variables.append(variable)
+    asked = model.names[target], states[state], spread
     if not variables:
-        return Sensitivity(probability, states[likeliest], [], None)
+        return Sensitivity(probability, states[likeliest], [], None, *asked)
 
     parameters = _Parameters(posterior.network, model, variables)
     lines = parameters.lines(by_state)
@@ -160,18 +173,41 @@ def analyse(posterior: Posterior, target: int, state: int, top: int) -> Sensitiv
     is_reported = parameters.is_listed & parameters.is_free & (np.abs(derivatives) > noise)
     steepness = np.where(is_reported, np.abs(derivatives), 0)
     steepest = np.argsort(-steepness, kind="stable")[:top].tolist()
-    entries = [parameters.entry(place, derivatives) for place in steepest if is_reported[place]]
 
     with np.errstate(divide="ignore"):
         log_at_zero = np.log(lines.at_zero) + log_scales
         log_at_one = np.log(lines.at_one) + log_scales
+
+    def entry_at(place: int) -> Entry:
+        entry = parameters.entry(place, derivatives)
+        line = log_at_zero[:, place], log_at_one[:, place]
+        lowered = _posterior_at(entry.value - spread, *line, state)
+        return replace(
+            entry, lowered=lowered, raised=_posterior_at(entry.value + spread, *line, state)
+        )
+
+    entries = [entry_at(place) for place in steepest if is_reported[place]]
     log_odds = _crossing_log_odds(log_at_zero, log_at_one, likeliest)
     nearest = _nearest_flip(parameters, log_odds)
     flip = None
     if nearest is not None:
         rival, place, threshold = nearest
-        flip = Flip(parameters.entry(place, derivatives), threshold, states[rival])
-    return Sensitivity(probability, states[likeliest], entries, flip)
+        flip = Flip(entry_at(place), threshold, states[rival])
+    return Sensitivity(probability, states[likeliest], entries, flip, *asked)
+
+
+def _posterior_at(value: float, log_at_zero: Array, log_at_one: Array, state: int) -> float:
+    """The posterior of a state with one entry at a value, which is kept from 0 to 1.
+
+    An entry of exactly 0 or 1 may make the findings impossible. The limit there is the posterior
+    at the other end, which is then the same all along.
+    """
+    value = min(max(value, 0), 1)
+    with np.errstate(divide="ignore"):
+        logs = np.logaddexp(log_at_zero + np.log1p(-value), log_at_one + np.log(value))
+    if logs.max() == -np.inf:
+        logs = np.logaddexp(log_at_zero, log_at_one)
+    return float(np.exp(logs[state] - np.logaddexp.reduce(logs)))
 
 
 def _warn_of_numbers_left_out(posterior: Posterior, target: int) -> None:

@@ -207,7 +207,7 @@ def framed(
 
 
 def with_text(operation: str, text: str) -> str:
-    return f"{operation} {len(text)} -{text}"
+    return f"{operation} {len(text.encode())} -{text}"
 
 
 def with_points(operation: str, points: Sequence[Point]) -> str:
@@ -238,12 +238,16 @@ def _bar(probability: float, colour: str) -> str:
     return f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
 
 
+def printable(text: str) -> str:
+    """A user's text, with a space for each character that a picture cannot hold."""
+    return _UNPRINTABLE.sub(" ", text)
+
+
 def escape(text: str) -> str:
     """Wrap a user's text, and escape it for XML and for Graphviz.
 
     Graphviz reads a backslash as the start of a substitution.
     """
-    printable = _UNPRINTABLE.sub(" ", text)
-    lines = textwrap.wrap(printable, _LINE_LENGTH, break_on_hyphens=False) or [" "]
+    lines = textwrap.wrap(printable(text), _LINE_LENGTH, break_on_hyphens=False) or [" "]
     escaped = [html.escape(line).replace("\\", "\\\\").replace("]", "&#93;") for line in lines]
     return "<br/>".join(escaped)

@@ -98,6 +98,10 @@ def answer_html(answer: Answer) -> str:
             number = escape(percentage(probability))
             if errors:
                 number += f" ± {errors[name][state]:.1%}"
+            if answer.intervals:
+                number += escape(
+                    f" ({' to '.join(map(percentage, answer.intervals[name][state]))})"
+                )
             bar = f'<div style="width:{probability:.1%};height:.8em;background:{_BLUE}"></div>'
             labels = _cells("th", [label]) + _cells("td", [state])
             rows.append(f'{labels}<td>{number}</td><td style="width:12em">{bar}</td>')

@@ -49,7 +49,7 @@ _Nodes: TypeAlias = dict[str, dict[str, Any]]
 
 
 class Picture:
-    """A drawing of a network, as `draw` returns it. A notebook shows it."""
+    """A drawing, as `draw` and `plot` return it. A notebook shows it."""
 
     def __init__(self, diagram: Diagram) -> None:
         self._diagram = diagram
@@ -138,10 +138,7 @@ def draw(
         >>> b"37.4%" in picture.render("svg")
         True
     """
-    format = "svg" if out is None or out == "-" else extension(out).removeprefix(".")
-    _check_format(format, f" ({os.fspath(out)})" if out else "")
-    if out is not None:
-        check_writable(out)
+    format = format_for(out)
     if style not in (None, "cards", "plain", "timeline"):
         raise OptionError(f"`style` must be 'cards', 'plain' or 'timeline', not {style!r}")
     if radius < 0:
@@ -153,8 +150,20 @@ def draw(
         diagram = _over_time(engine, style, steps, around, radius, findings)
     else:
         diagram = _graph(network, style, around, radius, backend, settings, findings)
+    return saved(Picture(diagram), out, format)
 
-    picture = Picture(diagram)
+
+def format_for(out: PathLike | None) -> str:
+    """The format of a picture's file, once that is seen to be one that can be written."""
+    format = "svg" if out is None or out == "-" else extension(out).removeprefix(".")
+    _check_format(format, f" ({os.fspath(out)})" if out else "")
+    if out is not None:
+        check_writable(out)
+    return format
+
+
+def saved(picture: Picture, out: PathLike | None, format: str) -> Picture:
+    """The picture, once it is written to any file."""
     if out is not None:
         content = picture.render(format)
         with writing(out) as file:

@@ -147,6 +147,16 @@ class _Builder:
         self.values[key] = value
 
 
+def read_share(keyword: str, given: Any, default: float, may_be_all: bool = False) -> float | None:
+    """An argument that is a share, or True for its default. False and None give None."""
+    if given is None or isinstance(given, bool):
+        return default if given else None
+    share: float = _convert(f"`{keyword}`", given, float)
+    if not (0 < share < 1 or (may_be_all and share == 1)):
+        raise OptionError(f"`{keyword}` must be between 0 and 1, such as {default}, not {given}")
+    return share
+
+
 def _checked_seed(given: object) -> int:
     """A seed as a whole number. Given a random generator of numpy's, draw one from it."""
     if isinstance(given, int):

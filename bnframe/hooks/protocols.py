@@ -52,7 +52,7 @@ class Learner(Protocol):
 
     @property
     def capabilities(self) -> Collection[str]:
-        """Some of `structure`, `missing`, `hidden`, `classifier` and `fine_intervals`."""
+        """Such as `structure`, `missing` and `hidden`, as a class attribute."""
 
     def learn(self, task: Task, /) -> Fit:
         """Learn, or raise DeclinedError."""

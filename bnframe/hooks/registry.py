@@ -302,7 +302,8 @@ def names(role: str) -> list[str]:
     """List the components that play a role. This imports every installed plugin.
 
     Args:
-        role: "backend", "solver", "learner", "score", "importer", "exporter" or "command".
+        role: "backend", "solver", "learner", "score", "test", "importer", "exporter" or
+            "command".
 
     Returns:
         The names, built-ins first. A built-in whose name an outside plugin has taken is listed

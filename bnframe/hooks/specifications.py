@@ -17,6 +17,7 @@ REQUIRED = {
     "solver": ("prepare",),
     "learner": ("capabilities", "learn"),
     "score": ("score",),
+    "test": ("test",),
     "importer": ("extensions", "recognizes", "read"),
     "exporter": ("extensions", "write"),
     "command": (),
@@ -56,6 +57,12 @@ def bnframe_learners() -> Components:
 @hookspec
 def bnframe_scores() -> Components:
     """Scores for structure learning, chosen with the keyword `score`."""
+    raise NotImplementedError
+
+
+@hookspec
+def bnframe_tests() -> Components:
+    """Tests of conditional independence, chosen with the keyword `test`."""
     raise NotImplementedError
 
 

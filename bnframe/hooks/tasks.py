@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -15,7 +15,7 @@ from bnframe.core.gates import NoisyMax, baseline_rows
 from bnframe.core.gaussians import Gaussian
 from bnframe.core.limits import DEFAULT_MEMORY
 from bnframe.core.model import Model, model_of
-from bnframe.core.queries import Batch, ExpectedCounts
+from bnframe.core.queries import Batch, ExpectedCounts, opens_older_pickles
 from bnframe.core.tables import Array
 from bnframe.hooks.moments import Moments
 
@@ -34,6 +34,7 @@ class Families(NamedTuple):
     candidates: Sequence[int | None] = (None,)
 
 
+@opens_older_pickles
 @dataclass(frozen=True, slots=True)
 class Counts:
     """How often each state of one child was seen, in each of several families.
@@ -43,11 +44,16 @@ class Counts:
         configurations: How many parent configurations each family has. They come first in its
             part of `table`, and zeros fill the rest.
         rows: The sample size.
+        child: The name of the child.
+        parents: For each family, the names of its parents. With these, a score can add the
+            logarithm of a prior over arcs.
     """
 
     table: Array
     configurations: Array
     rows: float
+    child: str = ""
+    parents: Sequence[tuple[str, ...]] = ()
 
 
 class Score(Protocol):
@@ -69,11 +75,36 @@ class Score(Protocol):
         """
 
 
+class IndependenceTest(Protocol):
+    """A test of whether two variables are independent given some others.
+
+    A test that has "gaussian" in its `kinds` also has a method `test_numbers(rows, scopes)`, for
+    scopes that end with a pair in which a variable is continuous. For each it gives what `test`
+    does, or None if the rows cannot tell.
+    """
+
+    def test(self, counts: Array, /) -> tuple[float, float]:
+        """Test two discrete variables.
+
+        Args:
+            counts: An array with an axis for the combinations of the given variables, and then
+                one for each of the two.
+
+        Returns:
+            The p-value, and a statistic that grows with the dependence. That ranks the pairs whose
+            p-values round to 0.
+        """
+
+
 class Rows(Protocol):
     """The data, which may be on disk or on other machines, and so is offered as sums or samples."""
 
     def __len__(self) -> int:
         """The number of rows, whatever their weights."""
+
+    @property
+    def cardinalities(self) -> Sequence[int]:
+        """The number of states of each variable, which is 0 for a continuous one."""
 
     @property
     def size(self) -> float:
@@ -170,6 +201,19 @@ class Rows(Protocol):
 
         Args:
             variable: The variable that a row must have.
+
+        Returns:
+            The other rows, or this same object if none is left out.
+        """
+
+    def without_interventions_on(self, variable: int, /) -> Rows:
+        """Leave out the rows in which an experiment set a variable, as its own family must.
+
+        `families`, `expected_counts` and `expected_moments` do so by themselves. `counts`,
+        `moments` and `sample` cannot, since they do not know which variable is the child.
+
+        Args:
+            variable: The variable that must have been left alone.
 
         Returns:
             The other rows, or this same object if none is left out.
@@ -295,6 +339,9 @@ class Task:
             few of them may be luck.
         prior_moments: What `prior` is to discrete variables: the moments of imagined rows, to be
             added to those of some continuous variables' families.
+        test: The test by which to judge independence.
+        interventions: Each set of variables that an experiment set together in some rows. Only a
+            learner that has "interventions" in its `capabilities` gets any.
     """
 
     names: Sequence[str]
@@ -314,6 +361,8 @@ class Task:
     max_memory: int = DEFAULT_MEMORY
     searched: bool = False
     prior_moments: Mapping[int, Moments] = field(default_factory=dict)
+    test: IndependenceTest | None = None
+    interventions: Sequence[frozenset[int]] = ()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle of release 1.0 lacks the later fields."""
@@ -378,7 +427,7 @@ class Task:
             -4.0
         """
         graph_score, best_log_likelihood = graph_score_and_best_fit(
-            self, model.distributions, counts.tables
+            self, model, counts.tables, range(len(model))
         )
         is_observed = self.rows.complete and NoisyMax.kind not in model.kinds
         if is_observed and not (self.frozen or self.prior or self.prior_moments):
@@ -389,23 +438,23 @@ class Task:
 
     def _log_density(self, model: Model) -> float:
         """What the model's Gaussians add to the log-likelihood of complete rows."""
-        gaussians = {}
+        log_densities = []
         for variable, distribution in enumerate(model.distributions):
             if isinstance(distribution, Gaussian):
-                gaussians[model.family(variable)] = distribution
-        if not gaussians:
-            return 0.0
-        moments = self.rows.moments(list(gaussians))
-        return math.fsum(map(Moments.log_likelihood, moments, gaussians.values()))
+                rows = self.rows.without_interventions_on(variable)
+                [moments] = rows.moments([model.family(variable)])
+                log_densities.append(moments.log_likelihood(distribution))
+        return math.fsum(log_densities)
 
 
 def graph_score_and_best_fit(
-    task: Task, distributions: Sequence[Distribution], tables: Sequence[Array]
+    task: Task, model: Model, tables: Sequence[Array], variables: Iterable[int]
 ) -> tuple[float, float]:
-    """The score of some families' counts, and the log-likelihood of the best fit to those."""
+    """The score of some variables' counts, and the log-likelihood of the best fit to those."""
     graph_score = 0.0
     best_log_likelihood = 0.0
-    for table, distribution in zip(tables, distributions):
+    for variable in variables:
+        table, distribution = tables[variable], model.distributions[variable]
         if isinstance(distribution, Gaussian):
             price = task.score.penalty(task.rows.size)  # type: ignore[attr-defined]
             graph_score -= price * free_parameters(distribution)
@@ -414,7 +463,9 @@ def graph_score_and_best_fit(
             table = table[~baseline_rows(distribution)]
         family = table.reshape(1, -1, table.shape[-1])
         configurations = np.array([family.shape[1]], float)
-        graph_score += task.score.score(Counts(family, configurations, task.rows.size))[0]
+        parents = tuple(model.names[parent] for parent in model.parents[variable])
+        counts = Counts(family, configurations, task.rows.size, model.names[variable], [parents])
+        graph_score += task.score.score(counts)[0]
         seen = table > 0
         row_sums = np.broadcast_to(table.sum(-1, keepdims=True), table.shape)
         best_log_likelihood += table[seen] @ (np.log(table[seen]) - np.log(row_sums[seen]))

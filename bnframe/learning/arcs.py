@@ -1,4 +1,8 @@
-"""Reads arcs in the many forms that users give them: text, pairs, frames, graphs and files."""
+"""Reads arcs in the many forms that users give them: text, pairs, frames, graphs and files.
+
+A text may also be one of bnlearn's model strings, such as "[A][B][C|A:B]", which lists each
+variable with its parents.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +29,8 @@ Arcs: TypeAlias = Iterable[Sequence[str] | str]
 
 _ARROW = re.compile(r"\s*(?:-+>|→)\s*")
 _HEADERS = (("from", "to"), ("parent", "child"), ("source", "target"), ("cause", "effect"))
+_FAMILY = re.compile(r"\s*\[((?:[^\[\]]|\[\d+\])+)\]")  # A name may have a step, as in Rain[1].
+_AS_R_PRINTS_IT = re.compile(r'\s*(?:\[1\] +(?="))?"(.*)"\s*', re.DOTALL)
 
 
 def read_structure(
@@ -35,20 +41,40 @@ def read_structure(
         return structure
     if not isinstance(structure, str | os.PathLike):
         return parse_arcs(structure)
-    if _ARROW.search(str(structure)) and not os.path.exists(structure):  # noqa: PTH110
-        return parse_arcs(re.split("[,;\n]", str(structure)))
+    if not os.path.exists(structure):  # noqa: PTH110
+        if _is_model_string(str(structure)):
+            return _arcs_in_model_string(str(structure))
+        if _ARROW.search(str(structure)):
+            return parse_arcs(re.split("[,;\n]", str(structure)))
     source = Source(read_bytes(structure), encoding)
     entry = recognized(source, structure)
     if entry:
         return Incoming(structure, source, entry).read(entry.component())
     with located(structure):
+        if _is_model_string(source.text):
+            return _arcs_in_model_string(source.text)
         return list(_arcs_in_text(source.text))
+
+
+def read_arcs(arcs: PathLike | Arcs, encoding: str | None) -> list[Arc]:
+    """Arcs in any form that `parse_arcs` takes. The name of a file stands for its arcs."""
+    found = []
+    for item in [arcs] if isinstance(arcs, os.PathLike) else _as_chains(arcs):
+        is_file = isinstance(item, os.PathLike) or (
+            isinstance(item, str) and os.path.isfile(item)  # noqa: PTH113
+        )
+        in_file: Any = read_structure(item, encoding) if is_file else [item]
+        found += parse_arcs(in_file)
+    return found
 
 
 def parse_arcs(arcs: Arcs) -> list[Arc]:
     """Pairs, texts such as `A -> B`, a table of arcs, or a directed graph of networkx."""
     found: list[Arc] = []
     for arc in _as_chains(arcs):
+        if isinstance(arc, str) and _is_model_string(arc):
+            found += _arcs_in_model_string(arc)
+            continue
         names: Any = arc
         if isinstance(arc, str):
             names = re.split(_ARROW if _ARROW.search(arc) else r"\s*[,:]\s*", arc.strip())
@@ -57,6 +83,39 @@ def parse_arcs(arcs: Arcs) -> list[Arc]:
             raise OptionError(f"an arc is written 'Parent -> Child', not {arc!r}")
         found += itertools.pairwise(map(text_of, names))
     return found
+
+
+def _is_model_string(text: str) -> bool:
+    """Whether a text begins as a model string does, and is no arc with brackets in a name."""
+    text = _unquoted(text)
+    first = _FAMILY.match(text)
+    if first is None or _ARROW.search(text):
+        return False
+    return "|" in first[1] or text[first.end() :].lstrip()[:1] in ("", "[")
+
+
+def _arcs_in_model_string(text: str) -> list[Arc]:
+    text = _unquoted(text)
+    arcs, children, position = [], set(), 0
+    while position < len(text):
+        family = _FAMILY.match(text, position)
+        child, bar, parents = (family[1] if family else "").partition("|")
+        names = [name.strip() for name in [child, *(parents.split(":") if bar else ())]]
+        if family is None or not all(names) or "|" in parents:
+            raise OptionError(
+                f"a model string is written as in [A][B][C|A:B], not {text[position:]!r:.50}"
+            )
+        if names[0] in children:
+            raise OptionError(f"the model string lists {names[0]} twice")
+        children.add(names[0])
+        arcs += [(parent, names[0]) for parent in names[1:]]
+        position = family.end()
+    return arcs
+
+
+def _unquoted(text: str) -> str:
+    printed = _AS_R_PRINTS_IT.fullmatch(text)
+    return (printed[1] if printed else text).strip()
 
 
 def _as_chains(arcs: Any) -> Iterable[Any]:

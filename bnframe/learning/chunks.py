@@ -6,7 +6,7 @@ import math
 import os
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +23,7 @@ from bnframe.inference.dispatch import Dispatcher
 from bnframe.learning.columns import Columns
 from bnframe.rows.coding import encode_block, numbers_in_block
 from bnframe.rows.notes import Tally
-from bnframe.rows.parts import Part
+from bnframe.rows.parts import Block, Part
 from bnframe.rows.sources import block_rows
 from bnframe.rows.threads import imap
 
@@ -46,7 +46,7 @@ class Chunk:
 
     codes: Codes
     weights: Array
-    key: tuple[int, int]
+    key: tuple[int, ...]
     cardinalities: Sequence[int]
     numbers: Array
 
@@ -56,6 +56,12 @@ class Chunk:
     def as_batch(self) -> Batch:
         weights = self.weights if len(self.weights) else None
         return Batch(self.codes, (), weights, dict(zip(self.continuous, self.numbers)))
+
+    def only(self, rows: Any) -> Chunk:
+        """The rows at these positions."""
+        weights = self.weights[rows] if len(self.weights) else UNWEIGHTED
+        codes, numbers = self.codes.take(rows, 1), self.numbers.take(rows, 1)
+        return replace(self, codes=codes, weights=weights, numbers=numbers)
 
     def numbers_of(self, variables: Sequence[int]) -> Array:
         """A row of numbers for each of these continuous variables. It must not be changed."""
@@ -159,6 +165,19 @@ def read_shard(
 ) -> Shard:
     """Code these numbered parts, keeping at most `budget` bytes of each in memory."""
     shard = Shard()
+    for chunk in read_chunks(variables, columns, parts, shard.tally):
+        shard.add(chunk, budget * len(parts))
+    return shard
+
+
+def read_chunks(
+    variables: Sequence[Variable],
+    columns: Columns,
+    parts: Sequence[tuple[int, Part]],
+    tally: Tally,
+    label: Callable[[Block, Mapping[str, int]], Array] | None = None,
+) -> Iterator[Chunk]:
+    """The coded rows. Whatever `label` gives for them comes as a last row of their `numbers`."""
     cardinalities = [len(variable.states) for variable in variables]
     coders = [columns.coder(variable) for variable in variables]
     names = [variable.name if variable.name in columns.names else "" for variable in variables]
@@ -173,17 +192,19 @@ def read_shard(
         numbers = np.empty((len(continuous), codes.shape[1]))
         for values, variable in zip(numbers, continuous):
             values[:] = observed.get(variable, np.nan)
+        if label is not None:
+            numbers = np.vstack([numbers, label(block, places)])
         weights = columns.weights(block, places)
         return _Piece(codes, UNWEIGHTED if weights is None else weights, numbers), block.tally
 
+    rows = 0
     for number, part in parts:
         blocks = imap(encode, columns.blocks(part))
-        pieces = _in_equal_pieces(blocks, block_rows(len(variables)), shard.tally)
+        pieces = _in_equal_pieces(blocks, block_rows(len(variables)), tally)
         for place, (codes, weights, numbers) in enumerate(pieces):
-            chunk = Chunk(codes, weights, (number, place), cardinalities, numbers)
-            shard.add(chunk, budget * len(parts))
-            progress.report(f"reading: {counted(shard.rows, 'row')}")
-    return shard
+            yield Chunk(codes, weights, (number, place), cardinalities, numbers)
+            rows += codes.shape[1]
+            progress.report(f"reading: {counted(rows, 'row')}")
 
 
 def resample_shard(seed: int, shard: Shard) -> Shard:
@@ -219,9 +240,7 @@ def filter_shard(variable: int, budget: float, shard: Shard) -> Shard:
         else:
             rows = np.flatnonzero(~np.isnan(chunk.numbers_of([variable])[0]))
         if len(rows):
-            weights = chunk.weights[rows] if len(chunk.weights) else UNWEIGHTED
-            codes, numbers = chunk.codes.take(rows, 1), chunk.numbers.take(rows, 1)
-            kept.add(replace(chunk, codes=codes, weights=weights, numbers=numbers), budget)
+            kept.add(chunk.only(rows), budget)
     return kept
 
 

@@ -22,7 +22,8 @@ class Columns:
     """Columns of variables, and perhaps one of row weights, which are multiplied by `scale`.
 
     In the columns `with_stray_words`, whatever is not a number counts as missing. `header`
-    has all the columns of the first part, to which the others should keep.
+    has all the columns of the first part, to which the others should keep. `interventions` is the
+    column that names what was set in each row.
     """
 
     names: Sequence[str]
@@ -31,6 +32,7 @@ class Columns:
     scale: float = 1.0
     with_stray_words: Collection[str] = ()
     header: Collection[str] = ()
+    interventions: str | None = None
 
     def blocks(self, part: Part) -> Iterator[tuple[Block, dict[str, int]]]:
         """A part's blocks, each with the place of every column in it."""
@@ -61,7 +63,7 @@ class Columns:
 
     def _find_places(self, block: Block, origin: str) -> dict[str, int]:
         """The place of each column in a part's first block, which gets a note of any extra ones."""
-        wanted = [*self.names, self.weight] if self.weight else list(self.names)
+        wanted = [*self.names, *filter(None, (self.weight, self.interventions))]
         present = block.batch.schema.names
         places = match_columns(wanted, present, origin)
         for name in wanted:

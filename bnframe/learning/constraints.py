@@ -1,4 +1,4 @@
-"""Turns required arcs, forbidden arcs and tiers into `Constraints`, and checks graphs by them."""
+"""Turns what the user has said about arcs into `Constraints`, and checks graphs by them."""
 
 from __future__ import annotations
 
@@ -40,6 +40,11 @@ def build_constraints(variables: Sequence[Variable], options: GraphOptions) -> C
         for parent, child in [*given, *options.required]:
             _check_is_no_discrete_child(*(variables[position_of(end)] for end in (parent, child)))
 
+    if options.allowed is not None:
+        is_listed = np.zeros_like(allowed)
+        for parent, child in [*options.allowed, *options.required]:
+            is_listed[position_of(parent), position_of(child)] = True
+        allowed &= is_listed
     for parent, child in options.forbidden:
         allowed[position_of(parent), position_of(child)] = False
 

@@ -86,14 +86,23 @@ class Dataset:
         keep_in_memory: bool,
     ) -> Dataset:
         """Turn the cells into states. A search passes over them often, so it keeps them at hand."""
-        budget = backend.settings.max_memory if keep_in_memory else RESIDENT_BYTES
-        read = partial(read_shard, schema.variables, schema.columns, budget / len(parts))
-        shards = runner.hold(read, runner.shares(list(enumerate(parts))))
-        cardinalities = [len(variable.states) for variable in schema.variables]
-        rows, size, blanks, tally = _totals(runner, shards)
-        if not size:
+        shards = hold_parts(read_shard, parts, schema, backend, runner, keep_in_memory)
+        dataset = cls.of(shards, schema, backend, runner)
+        if not dataset.size:
             raise DataError(f"{parts[0].origin} has no rows to learn from")
-        return cls(runner, shards, schema.names, cardinalities, backend, rows, size, blanks, tally)
+        return dataset
+
+    @classmethod
+    def of(
+        cls, shards: Sequence[Any], schema: Schema, backend: BackendOptions, runner: LocalRunner
+    ) -> Dataset:
+        cardinalities = [len(variable.states) for variable in schema.variables]
+        return cls(runner, shards, schema.names, cardinalities, backend, *_totals(runner, shards))
+
+    @property
+    def interventions(self) -> list[frozenset[int]]:
+        """Each set of variables that an experiment set together."""
+        return []
 
     def __len__(self) -> int:
         return self.rows
@@ -145,7 +154,8 @@ class Dataset:
             families, most_states, family_cells = table.shape
             states = self.cardinalities[request.child]
             table = table.reshape(families, most_states * family_cells // states, states)
-            results.append(Counts(table, sizes * (family_cells / states), self.size))
+            configurations = sizes * (family_cells / states)
+            results.append(Counts(table, configurations, self.size, *self._names_in(request)))
         return results
 
     def expected_counts(self, model: Model, /) -> ExpectedCounts:
@@ -204,6 +214,17 @@ class Dataset:
             raise DataError(f"no row has {self.names[variable]}")
         return replace(self, shards=shards, rows=rows, size=size * self.scale, blanks=blanks)
 
+    def seen(self) -> list[float]:
+        """For each variable, the weight of the rows in which it is not blank."""
+        weights = [self.size] * len(self.names)
+        incomplete = sorted(self.incomplete)
+        for variable, own in zip(incomplete, self.moments([[each] for each in incomplete])):
+            weights[variable] = float(own.weights.sum())
+        return weights
+
+    def without_interventions_on(self, variable: int, /) -> Dataset:
+        return self
+
     def log_likelihood(self, model: Model) -> tuple[float, int]:
         """That of a regression with effects, and the number of rows for which it is an estimate."""
         of_shards = self.runner.map(partial(shard_log_likelihood, model, self.backend), self.shards)
@@ -253,6 +274,15 @@ class Dataset:
     def _moment_cache(self) -> MomentCache:
         return MomentCache(self.cardinalities, self.complete)
 
+    def _names_in(self, request: Families) -> tuple[str, list[tuple[str, ...]]]:
+        """The name of a request's child, and those of the parents in each of its families."""
+        names = self.names
+        shared = tuple([names[parent] for parent in request.parents])
+        parents = [
+            shared if each is None else (names[each], *shared) for each in request.candidates
+        ]
+        return names[request.child], parents
+
     def _sum_expected_counts(
         self, count: Callable[[Shard], ExpectedCounts | None]
     ) -> ExpectedCounts:
@@ -279,6 +309,20 @@ class Dataset:
             return []
         tables = _add_up(self.runner.map(counter, self.shards))
         return tables if self.scale == 1 else [table * self.scale for table in tables]
+
+
+def hold_parts(
+    read: Callable[..., Any],
+    parts: Sequence[Part],
+    schema: Schema,
+    backend: BackendOptions,
+    runner: LocalRunner,
+    keep_in_memory: bool,
+) -> list[Any]:
+    """The runner's handles to what a function such as `read_shard` makes of the parts."""
+    budget = backend.settings.max_memory if keep_in_memory else RESIDENT_BYTES
+    read_share = partial(read, schema.variables, schema.columns, budget / len(parts))
+    return runner.hold(read_share, runner.shares(list(enumerate(parts))))
 
 
 class _Extension(NamedTuple):

@@ -36,7 +36,7 @@ def without_decisions(job: Job) -> Job:
         if not isinstance(held, Utility):
             variables.append(variable)
             tables[name] = _uniform if isinstance(held, Decision) else held
-    structure = Network(variables, tables)
+    structure = Network(variables, tables, properties=diagram.properties)
     return replace(job, variables=replace(job.variables, structure=structure))
 
 
@@ -54,7 +54,8 @@ def with_decisions(learnt: Learnt, job: Job) -> Learnt:
         "the decisions and utilities were kept as they were; all else in this report leaves out "
         "the utilities, and takes each decision for a chance variable"
     )
-    network = diagram.replace(variables=variables.values(), tables=tables)
+    properties = learnt.network.properties
+    network = diagram.replace(variables=variables.values(), tables=tables, properties=properties)
     return replace(learnt, network=network, notes=[*learnt.notes, note])
 
 

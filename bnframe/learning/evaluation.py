@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from bnframe.core import progress
+from bnframe.core.counts import BLANKS, recorded_number
 from bnframe.core.distributions import is_diagram
 from bnframe.core.errors import (
     DataError,
@@ -81,6 +82,10 @@ class Evaluation(Result):
         rmse: For a continuous class, the root mean squared error of its posterior mean.
         r2: One less the ratio of the squared errors to the class's squared deviations from its
             mean, over the held-out rows of all the folds together. It is None for a constant.
+        roc: For each class that some rows have and others lack, the points of its ROC curve
+            against the rest: the false positive rate and the true positive rate.
+        calibration: For each such class, the rows in bands of a tenth of its predicted probability.
+            A band has the mean prediction, the share of its rows in the class, and their number.
     """
 
     learner: str | None
@@ -95,6 +100,10 @@ class Evaluation(Result):
     baseline: float | None = None
     rmse: float | None = None
     r2: float | None = None
+    roc: Mapping[str, Sequence[tuple[float, float]]] | None = field(default=None, repr=False)
+    calibration: Mapping[str, Sequence[tuple[float, float, int]]] | None = field(
+        default=None, repr=False
+    )
 
 
 def evaluate(
@@ -239,6 +248,16 @@ def _score_network(
     unobserved = [*variables.ignore, *(network[name].name for name in variables.hidden)]
     scorer = HeldOutScorer(backend)
     scorer.add(network, parts_of(rows, reading, network), class_name, reading, unobserved)
+    emptied = []
+    for name, blanks in scorer.blanks.items():
+        usual = recorded_number(network[name].properties, BLANKS) * scorer.rows
+        if blanks - usual >= scorer.rows / 2 > 0:
+            emptied.append(name)
+    if emptied:
+        note(
+            f"half or more of the cells of {listing(emptied)} are blank, so the log-likelihood "
+            "cannot be compared with that of fuller rows; check says what else has drifted"
+        )
     return _summarise(scorer, learner=None)
 
 
@@ -308,12 +327,16 @@ def _summarise(scorer: HeldOutScorer, learner: str | None) -> Evaluation:
     rows_by_class = Counter[str]()
     for (true, _), count in scorer.outcomes.items():
         rows_by_class[true] += count
+    rankings = dict(zip(states, scorer.area_under_curve.rankings))
+    rankings = {state: ranking for state, ranking in rankings.items() if ranking.area() is not None}
     return replace(
         result,
         accuracy=correct / classified,
         log_loss=scorer.log_loss / classified,
         confusion=confusion,
         auc=scorer.area_under_curve.mean(),
+        roc={state: ranking.roc() for state, ranking in rankings.items()},
+        calibration={state: ranking.calibration() for state, ranking in rankings.items()},
         brier=scorer.squared_error / classified,
         baseline=max(rows_by_class.values()) / classified,
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from bnframe.core.distributions import Distribution, stored_numbers
 from bnframe.core.equivalence import UNDECIDED, Pattern
-from bnframe.core.errors import counted, listing, warn
+from bnframe.core.errors import counted, warn
 from bnframe.core.gates import NoisyMax
 from bnframe.core.graphs import by_name, check_graph
 from bnframe.core.network import Network, compact_model
@@ -27,6 +27,7 @@ from bnframe.learning.learners import ConfiguredLearner
 from bnframe.learning.monitor import LearningMonitor
 from bnframe.learning.results import CONFIDENCE, Interrupted
 from bnframe.learning.schema import Schema
+from bnframe.learning.updating import has_all_counts, prior_from_counts
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,13 @@ def fit_network(
         hurried_task = replace(task, monitor=LearningMonitor(time_limit=0))
         fit = learner.add_tables(monitor.best, hurried_task)
         raise Interrupted(_build_network(fit, job, schema, task, learner)) from None
+    return finish_fit(fit, job, schema, dataset, task, learner)
 
+
+def finish_fit(
+    fit: Fit, job: Job, schema: Schema, dataset: Dataset, task: Task, learner: ConfiguredLearner
+) -> FittedNetwork:
+    """Name and score a fit that has its tables."""
     # This comes before the scoring, because it refuses tables that are not distributions.
     network = _build_network(fit, job, schema, task, learner)
     if fit.effects:  # the network then has variables that the task lacks
@@ -83,12 +90,25 @@ def arcs_of(fit: Fit) -> list[tuple[int, int]]:
     return arcs
 
 
-def undecided_arcs(fit: Fit, constraints: Constraints) -> list[tuple[int, int]]:
+def undecided_arcs(fit: Fit, task: Task) -> list[tuple[int, int]]:
     """The arcs whose reverse is allowed, and would fit the rows equally well."""
-    arcs = arcs_of(fit)
-    one_way = [(parent, child) for parent, child in arcs if not constraints.allowed[child, parent]]
-    pattern = Pattern.of(fit.parents, one_way)
-    return [(parent, child) for parent, child in arcs if parent in pattern.undirected[child]]
+    pattern = pattern_of(fit, task)
+    return [
+        (parent, child) for parent, child in arcs_of(fit) if parent in pattern.undirected[child]
+    ]
+
+
+def pattern_of(fit: Fit, task: Task) -> Pattern:
+    """The class of the graphs that neither the rows nor the constraints can tell from this one.
+
+    An experiment that sets just one end of an arc shows its direction (Hauser and Bühlmann, 2012).
+    """
+    known = []
+    for parent, child in arcs_of(fit):
+        was_tried = any((parent in each) != (child in each) for each in task.interventions)
+        if was_tried or not task.constraints.allowed[child, parent]:
+            known.append((parent, child))
+    return Pattern.of(fit.parents, known)
 
 
 def _default_learner(
@@ -98,11 +118,12 @@ def _default_learner(
         return defaults.GATES
     if job.variables.structure is not None:
         return defaults.default_table_learner(rows_are_complete)
-    if _suits_a_classifier(job, schema):
+    may_be_a_predictor = job.learner.test is None and job.variables.intervention_column is None
+    if may_be_a_predictor and _suits_a_classifier(job, schema):
         return defaults.CLASSIFIER
-    if _suits_a_regressor(schema, constraints):
+    if may_be_a_predictor and _suits_a_regressor(schema, constraints):
         return defaults.REGRESSOR
-    return defaults.default_structure_learner(rows_are_complete)
+    return defaults.default_structure_learner(rows_are_complete, job.learner.test)
 
 
 def _suits_a_classifier(job: Job, schema: Schema) -> bool:
@@ -147,7 +168,9 @@ def _build_task(
     if given is not None:
         if job.variables.has_gates:
             gates = gates_of(compact_model(given))
-        if job.tables.update and dataset.continuous:
+        if job.tables.update and has_all_counts(given, job.tables.freeze):
+            prior, prior_moments = prior_from_counts(given, job.tables.update)
+        elif job.tables.update and dataset.continuous:
             prior, prior_moments = prior_counts_and_moments(
                 compact_model(given), job.tables.update, dataset.centres, job.backend
             )
@@ -173,6 +196,8 @@ def _build_task(
         state_values=state_values(schema.variables),
         max_memory=job.learner.settings.max_memory,
         prior_moments=prior_moments,
+        test=learner.test,
+        interventions=dataset.interventions,
     )
 
 
@@ -183,7 +208,7 @@ def _build_network(
     names = task.names
     undecided_neighbours: list[list[str]] = [[] for _ in names]
     if learner.learns_structure:
-        for parent, child in undecided_arcs(fit, task.constraints):
+        for parent, child in undecided_arcs(fit, task):
             undecided_neighbours[parent].append(names[child])
             undecided_neighbours[child].append(names[parent])
 
@@ -195,7 +220,7 @@ def _build_network(
                 if key == UNDECIDED or key.startswith(CONFIDENCE):
                     del properties[key]
         if neighbours:
-            properties[UNDECIDED] = listing(neighbours)
+            properties[UNDECIDED] = ", ".join(neighbours)
         parent_names = [names[parent] for parent in parents]
         variables.append(replace(variable, parents=parent_names, properties=properties))
 

@@ -38,12 +38,19 @@ _LOG_UNDERFLOW = -700
 _AnyDispatcher = Dispatcher | SplitDispatcher
 
 
+def dispatcher_for_rows(model: Model, backend: BackendOptions) -> _AnyDispatcher:
+    """What scores batches of rows. It needs no inference for a gate whose causes are observed."""
+    dispatcher = dispatcher_for(model, backend.name, backend.settings, 0, rows=PART_ROWS)
+    can_split = NoisyMax.kind in model.kinds and model.kinds <= DISCRETE_KINDS
+    return SplitDispatcher(dispatcher) if can_split else dispatcher
+
+
 class HeldOutScorer:
     """Totals over every network and part that it is given.
 
     `outcomes` counts the rows by their true and their predicted class. A row whose other cells
     are impossible has the prediction None. A continuous class has `regression_errors` instead.
-    `tally` gathers the warnings.
+    `blanks` counts each column's blank cells, and `tally` gathers the warnings.
     """
 
     def __init__(self, backend: BackendOptions) -> None:
@@ -56,6 +63,7 @@ class HeldOutScorer:
         self.class_states: list[str] = []
         self.regression_errors: RegressionErrors | None = None
         self.parameter_counts: list[int] = []
+        self.blanks = Counter[str]()
         self.tally = Tally()
         self._backend = backend
 
@@ -69,7 +77,7 @@ class HeldOutScorer:
     ) -> None:
         """Score a network on some rows, without the columns or variables named `unobserved`."""
         model = compact_model(network)
-        dispatcher = self._dispatcher_for(model)
+        dispatcher = dispatcher_for_rows(model, self._backend)
         names = list(network)
         self.parameter_counts.append(network.parameters)
         for part in parts:
@@ -83,6 +91,10 @@ class HeldOutScorer:
                 numbers = numbers_in_block(block, coders, places)
                 beliefs, warnings = dispatcher.batch(Batch(codes, numbers=numbers))
                 self.rows += codes.shape[1]
+                for variable, name in enumerate(names):
+                    cells = numbers.get(variable)
+                    is_blank = codes[variable] == MISSING if cells is None else np.isnan(cells)
+                    self.blanks[name] += int(is_blank.sum()) if places[variable] is not None else 0
                 self.log_likelihood += float(beliefs.log_evidence.sum())
                 if class_name and network[class_name].continuous:
                     warnings |= self._regress(dispatcher, codes, numbers, names.index(class_name))
@@ -93,12 +105,6 @@ class HeldOutScorer:
                         dispatcher, Batch(codes, [target], None, numbers), beliefs.log_evidence
                     )
                 self.tally.update(block.tally + Tally(map(Note, warnings)))
-
-    def _dispatcher_for(self, model: Model) -> _AnyDispatcher:
-        backend = self._backend
-        dispatcher = dispatcher_for(model, backend.name, backend.settings, 0, rows=PART_ROWS)
-        can_split = NoisyMax.kind in model.kinds and model.kinds <= DISCRETE_KINDS
-        return SplitDispatcher(dispatcher) if can_split else dispatcher
 
     def _find_places(
         self,

@@ -14,7 +14,7 @@ from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings, options_of
 from bnframe.hooks.registry import registry
 from bnframe.inference.backends import AUTO, configure_backends, default_sampler
-from bnframe.learning.arcs import Arc, Arcs, parse_arcs
+from bnframe.learning.arcs import Arc, Arcs, read_arcs
 from bnframe.learning.defaults import DEFAULT_BINS
 from bnframe.rows.reading import ReadOptions, as_names
 
@@ -34,6 +34,7 @@ class VariableOptions:
     bins: int = DEFAULT_BINS
     weight_column: str | None = None
     continuous: bool = False
+    intervention_column: str | None = None
 
     @classmethod
     def of(
@@ -76,18 +77,19 @@ class VariableOptions:
         """The names by which the table's header can be recognised."""
         if isinstance(self.structure, Network):
             return self.structure
-        others = [name for name in (self.class_name, self.weight_column) if name]
-        return [*self.names_in_structure, *others]
+        others = self.class_name, self.weight_column, self.intervention_column
+        return [*self.names_in_structure, *filter(None, others)]
 
 
 @dataclass(frozen=True)
 class GraphOptions:
-    """The constraints on the graph, by the names of the variables."""
+    """The constraints on the graph, by name. If `allowed` is None, any arc is."""
 
     required: Sequence[Arc] = ()
     forbidden: Sequence[Arc] = ()
     tiers: Sequence[Sequence[str]] = ()
     max_parents: int | None = None
+    allowed: Sequence[Arc] | None = None
 
     @classmethod
     def of(
@@ -96,27 +98,35 @@ class GraphOptions:
         forbid: Arcs,
         tiers: Iterable[Iterable[str]] | None,
         max_parents: int | None,
+        allow: PathLike | Arcs | None,
+        encoding: str | None,
     ) -> GraphOptions:
         """Read arcs and tiers, in any of the forms in which users write them."""
         tier_names = [] if tiers is None else [as_names(tier) for tier in tiers]
-        return cls(parse_arcs(require), parse_arcs(forbid), tier_names, max_parents)
+        required, forbidden = read_arcs(require, encoding), read_arcs(forbid, encoding)
+        allowed = None if allow is None else read_arcs(allow, encoding)
+        return cls(required, forbidden, tier_names, max_parents, allowed)
 
     @property
     def names(self) -> list[str]:
-        """The variables in a required arc or a tier, whose columns the user must want kept."""
+        """The variables in a tier or a wanted arc, whose columns the user must want kept."""
         names: list[str] = []
-        for group in (*self.required, *self.tiers):
+        for group in (*self.required, *self.tiers, *(self.allowed or ())):
             names += group
         return names
 
 
 @dataclass(frozen=True)
 class TableOptions:
-    """What becomes of the numbers and the gates of a network that is given as the structure."""
+    """What becomes of the numbers and the gates of a network that is given as the structure.
+
+    With `keep_counts`, the result remembers the cases behind its numbers.
+    """
 
     update: float | None = None
     freeze: Sequence[str] = ()
     compact: bool = False
+    keep_counts: bool = False
 
 
 @dataclass(frozen=True)
@@ -129,21 +139,26 @@ class BackendOptions:
 
 @dataclass(frozen=True)
 class LearnerOptions:
-    """The learner, or None for a default, and the score. `settings` holds their options."""
+    """The learner, the score and the test, or None for a default. `settings` has their options."""
 
     name: str | None
     score: str
     settings: Settings
+    test: str | None = None
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    """How long and where the job runs, and how many bootstrap samples follow it."""
+    """How long and where the job runs, and how many bootstrap samples follow it.
+
+    `average` is the confidence that an arc needs to be in the averaged network, if that is wanted.
+    """
 
     time_limit: float | None = None
     checkpoint: PathLike | None = None
     client: Any = None
     bootstrap: int = 0
+    average: float | None = None
 
 
 @dataclass(frozen=True)
@@ -169,6 +184,8 @@ class Job:
             raise OptionError("to update or freeze tables, give a network with `structure`")
         if self.run.bootstrap and not self.learns_structure:
             raise OptionError("`bootstrap` is for learnt arcs, and the structure is given")
+        if self.run.average is not None and not self.run.bootstrap:
+            raise OptionError("`average` needs samples to average, such as `bootstrap=100`")
 
     @property
     def learns_structure(self) -> bool:

@@ -19,7 +19,8 @@ from bnframe.hooks.registry import Entry, registry
 from bnframe.hooks.tasks import Counts, Fit, Task
 from bnframe.kinds.admission import declared_kinds
 from bnframe.learning.constraints import BrokenConstraintError, find_violation
-from bnframe.learning.defaults import GATES, default_table_learner
+from bnframe.learning.defaults import DEFAULT_TEST, GATES, default_table_learner
+from bnframe.learning.independence import ConfiguredTest
 from bnframe.learning.job import Job
 
 # These options only say how long a run goes on, so a checkpoint may be resumed with other values.
@@ -57,7 +58,7 @@ class ConfiguredScore:
 
 
 class ConfiguredLearner:
-    """A learner and its score, with the user's options set.
+    """A learner, its score and its test, with the user's options set.
 
     A learner of structure may return only a graph. The default learner of tables then finishes
     the job, and takes options such as `smoothing`.
@@ -71,7 +72,8 @@ class ConfiguredLearner:
         self.is_classifier = "classifier" in self.entry.component.capabilities
         self.is_regressor = "regressor" in self.entry.component.capabilities
 
-        entries = [self.entry, score_entry]
+        test_entry = registry().find("test", job.learner.test or DEFAULT_TEST)
+        entries = [self.entry, score_entry, test_entry]
         if self.learns_structure:
             has_gates = job.variables.has_gates
             table_learner = GATES if has_gates else default_table_learner(rows_are_complete)
@@ -81,7 +83,8 @@ class ConfiguredLearner:
             components = job.learner.settings.configure(entry.role_and_class for entry in entries)
         self.component = components[0]
         self.score = ConfiguredScore(score_entry, components[1])
-        self._table_learner = components[2] if self.learns_structure else None
+        self.test = ConfiguredTest(test_entry, components[2])
+        self._table_learner = components[3] if self.learns_structure else None
 
     def learn(self, task: Task) -> Fit:
         """The learner's own result, once it is seen to be a graph that obeys the constraints."""
@@ -112,6 +115,12 @@ class ConfiguredLearner:
             notes=[*fit.notes, *table_fit.notes],
         )
 
+    @property
+    def smoothing(self) -> float:
+        """What was added to every count of the tables."""
+        estimator = self.component if hasattr(self.component, "smoothing") else self._table_learner
+        return float(getattr(estimator, "smoothing", 0))
+
     def checkpoint_settings(self) -> dict[str, str]:
         """The score and the options that a checkpoint must have been made with."""
         settings = {"score": self.score.entry.name}
@@ -138,6 +147,10 @@ class ConfiguredLearner:
         if not task.rows.complete and "missing" not in capabilities:
             raise DeclinedError(
                 f"{name} needs complete rows, and some cells are blank{self._advice()}"
+            )
+        if task.interventions and "interventions" not in capabilities:
+            raise DeclinedError(
+                f"{name} cannot tell experiments from observations; leave out `learner` and `test`"
             )
         if self.learns_structure and (task.prior or task.prior_moments or task.frozen):
             raise OptionError(f"{name} changes the structure, so it cannot update or freeze tables")

@@ -15,6 +15,8 @@ from bnframe.hooks.moments import Moments
 # disagree.
 _TIE = 1e-10
 _MAX_RANKS = 2**21  # for all the classes together
+_ROC_STRETCHES = 100  # of a curve, of each of which only the ends are kept
+_BANDS = 10  # of probability
 _CERTAIN = 1e4  # stands for infinite log odds, and is past those of any two floats
 
 
@@ -62,19 +64,19 @@ class AreaUnderCurve:
     """The area under the ROC curve of each class against the rest, as a plain mean."""
 
     def __init__(self) -> None:
-        self._rankings: list[_Ranking] = []
+        self.rankings: list[Ranking] = []
 
     def add(self, posterior: Array, truth: Codes) -> None:
         """Take in some rows, with a posterior of shape (classes, rows)."""
         classes = len(posterior)
-        if not self._rankings:
-            self._rankings = [_Ranking(_MAX_RANKS // classes) for _ in range(classes)]
+        if not self.rankings:
+            self.rankings = [Ranking(_MAX_RANKS // classes) for _ in range(classes)]
         for state, log_odds in enumerate(_log_odds(posterior)):
-            self._rankings[state].add(log_odds, truth == state)
+            self.rankings[state].add(log_odds, truth == state)
 
     def mean(self) -> float | None:
         """The mean over the classes that have rows, or None unless at least two do."""
-        areas = [ranking.area() for ranking in self._rankings]
+        areas = [ranking.area() for ranking in self.rankings]
         defined = [area for area in areas if area is not None]
         return float(np.mean(defined)) if defined else None
 
@@ -88,7 +90,7 @@ def _log_odds(posterior: Array) -> Array:
     return log_odds.clip(-_CERTAIN, _CERTAIN)
 
 
-class _Ranking:
+class Ranking:
     """How many rows of one class, and how many of the others, got each score.
 
     Past `max_ranks` distinct scores, close ones are merged, so that memory does not grow with
@@ -120,6 +122,30 @@ class _Ranking:
             return None
         outranked = self._negatives.cumsum() - self._negatives / 2
         return float(self._positives @ outranked / pairs)
+
+    def roc(self) -> list[tuple[float, float]]:
+        """The false and the true positive rate as the threshold falls, thinned to some hundreds."""
+        self._merge_ties()
+        highest_first = np.array([self._negatives, self._positives])[:, ::-1]
+        rates = np.pad(highest_first, [(0, 0), (1, 0)]).cumsum(axis=1)
+        rates /= rates[:, -1:]
+        # A long step, which many tied rows make, keeps both its ends.
+        stretch = np.floor(rates.sum(axis=0) * _ROC_STRETCHES / 2)
+        is_kept = (np.diff(stretch, prepend=-1) > 0) | (np.diff(stretch, append=np.inf) > 0)
+        return list(zip(*rates[:, is_kept].tolist()))
+
+    def calibration(self) -> list[tuple[float, float, int]]:
+        """For each band that has rows: their mean probability, the positive share, and how many."""
+        self._merge_ties()
+        probabilities = np.exp(-np.logaddexp(0, -self._scores))
+        bands = np.minimum(np.floor(probabilities * _BANDS + _TIE), _BANDS - 1)
+        rows, points = self._positives + self._negatives, []
+        for band in np.unique(bands):
+            inside = bands == band
+            total = float(rows[inside].sum())
+            mean = float(probabilities[inside] @ rows[inside]) / total
+            points.append((mean, float(self._positives[inside].sum()) / total, round(total)))
+        return points
 
     def _merge_ties(self) -> None:
         """Sort the scores, and keep one entry for each run of tied ones."""

@@ -128,6 +128,8 @@ def fingerprint_of(task: Task, variables: list[Variable], learner: ConfiguredLea
     for moments in [*task.rows.moments(with_numbers), *task.prior_moments.values()]:
         # Mantissas and exponents fit in single precision, however large the numbers are.
         arrays += [moments.weights, *np.frexp(moments.means), *np.frexp(moments.products)]
+    for variable in sorted(set[int]().union(*task.interventions)):
+        arrays.append([variable, task.rows.without_interventions_on(variable).size])
     arrays += task.prior.values()
     arrays += task.frozen.values()
     if learner.learns_structure:

@@ -9,12 +9,14 @@ from bnframe.core.errors import listing, warn
 from bnframe.core.network import Network
 from bnframe.hooks.options import options_of
 from bnframe.hooks.tasks import Fit
-from bnframe.learning.bootstrap import arc_confidence
-from bnframe.learning.fitting import FittedNetwork, undecided_arcs
+from bnframe.learning.averaging import averaged_network
+from bnframe.learning.bootstrap import Votes
+from bnframe.learning.fitting import FittedNetwork, arcs_of, undecided_arcs
 from bnframe.learning.graph_warnings import warn_of_too_many_bins, warn_of_unused_features
 from bnframe.learning.job import Job
 from bnframe.learning.learners import ConfiguredLearner
 from bnframe.learning.monitor import LearningMonitor
+from bnframe.learning.records import with_record
 from bnframe.learning.results import CONFIDENCE, Learnt
 from bnframe.rows.notes import messages_of
 
@@ -25,19 +27,30 @@ def build_report(
     """Give the warnings, run any bootstrap, and gather the result."""
     fit, learner, names = fitted.fit, fitted.learner, fitted.task.names
     _give_warnings(fitted, monitor)
-    notes = [*first_notes, *_gather_notes(fitted, monitor)]
+    if job.learner.test is not None and not learner.test.was_used:
+        warn(f"`test` had no effect, since {learner.name} tested nothing")
     # This comes before the bootstrap, which may run out of time when the fit itself did not.
     converged = fit.converged and not monitor.ran_out_of_time
+
+    bootstrap_arcs = []
+    if job.run.bootstrap:
+        votes = Votes.of_resamples(fitted, job.run.bootstrap, monitor)
+        if job.run.average is not None:
+            fitted = averaged_network(fitted, job, votes)
+        bootstrap_arcs = votes.describe(fitted.fit)
+    notes = [*first_notes, *_gather_notes(fitted, monitor)]
 
     undecided = []
     # A predictor's directions are set by its shape, so its report need not list them.
     if learner.learns_structure and not learner.is_classifier and not learner.is_regressor:
-        for parent, child in undecided_arcs(fit, fitted.task.constraints):
+        for parent, child in undecided_arcs(fitted.fit, fitted.task):
             undecided.append((names[parent], names[child]))
 
-    network, confidence = fitted.network, {}
-    if job.run.bootstrap:
-        confidence = arc_confidence(fitted, job.run.bootstrap, monitor)
+    shares = {(arc.parent, arc.child): arc.confidence for arc in bootstrap_arcs}
+    arcs = [(names[parent], names[child]) for parent, child in arcs_of(fitted.fit)]
+    confidence = {arc: shares[arc] for arc in arcs if arc in shares}
+    network = with_record(fitted, job)
+    if confidence:
         network = _with_confidence(network, confidence)
 
     return Learnt(
@@ -52,6 +65,7 @@ def build_report(
         trace=list(fit.trace),
         converged=converged,
         notes=notes,
+        bootstrap_arcs=bootstrap_arcs,
     )
 
 

@@ -14,6 +14,26 @@ CONFIDENCE = "confidence:"
 
 
 @dataclass(frozen=True)
+class BootstrapArc(Result):
+    """Two variables that were linked in some bootstrap samples.
+
+    Attributes:
+        parent: The end from which the network's arc leads or, if it has none, most samples' arcs.
+        child: The other end.
+        confidence: The share of the samples that link the two, in either direction.
+        direction: The share of those in which the arc leads this way. One whose direction its
+            sample leaves undecided counts as a half.
+        in_network: Whether the learnt network has the arc.
+    """
+
+    parent: str
+    child: str
+    confidence: float
+    direction: float
+    in_network: bool
+
+
+@dataclass(frozen=True)
 class Learnt(Result):
     """A learnt network, and how it came about.
 
@@ -30,6 +50,7 @@ class Learnt(Result):
         trace: The learner's objective after each iteration.
         converged: False if the time limit or the number of iterations ended the run.
         notes: What was decided for the user, such as the columns that were binned or left out.
+        bootstrap_arcs: Every arc of the network or of any bootstrap sample, the surest first.
     """
 
     network: Network
@@ -43,6 +64,7 @@ class Learnt(Result):
     trace: Sequence[float] = field(default=(), repr=False)
     converged: bool = True
     notes: Sequence[str] = ()
+    bootstrap_arcs: Sequence[BootstrapArc] = field(default=(), repr=False)
 
     def _content(self) -> Mapping[str, Any]:
         content = fields_of(self)

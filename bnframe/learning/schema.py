@@ -60,8 +60,9 @@ def infer_schema(parts: Sequence[Part], job: Job, runner: LocalRunner) -> Schema
     header, index = parts[0].header()
     names = column_names(header, options.names_in_structure, parts[0].origin)
     reading = job.reading.match_names(names)
-    class_name = options.class_name and _one_column(options.class_name, names)
-    weight = options.weight_column and _one_column(options.weight_column, names)
+    class_name = options.class_name and one_column(options.class_name, names)
+    weight = options.weight_column and one_column(options.weight_column, names)
+    intervened = options.intervention_column and one_column(options.intervention_column, names)
 
     mentioned = [*options.names_in_structure, *job.graph.names, class_name or ""]
     spellings = set(map(normalize_spelling, [*mentioned, *reading.categorical, *reading.numeric]))
@@ -70,14 +71,14 @@ def infer_schema(parts: Sequence[Part], job: Job, runner: LocalRunner) -> Schema
         reading, options.bins, wanted, fine=job.wants_fine_intervals, continuous=options.continuous
     )
 
-    skipped = {weight, *find_columns(options.ignore, names)}
+    skipped = {weight, intervened, *find_columns(options.ignore, names)}
     row_labels = [name for name, column in zip(names, header) if column in index]
     if weight:  # `groupby` leaves the variables of a table of counts in its named index
         row_labels = [name for name in row_labels if _is_default_index_name(name)]
     kept = _candidate_columns([name for name in names if name not in skipped], row_labels, builder)
     _check_hidden(options, kept)
     scale = weight_scale(parts, weight, reading, runner) if weight else 1.0
-    columns = Columns(kept, weight, reading, scale)
+    columns = Columns(kept, weight, reading, scale, interventions=intervened)
 
     if options.network is None:
         variables = _variables_from_cells(parts, columns, class_name, builder, runner)
@@ -109,7 +110,8 @@ def _is_default_index_name(name: str) -> bool:
     return name.rstrip("_") == "index" or is_index_name(name)
 
 
-def _one_column(name: str, names: Sequence[str]) -> str:
+def one_column(name: str, names: Sequence[str]) -> str:
+    """The column that a user means by a name."""
     found = find_columns([name], names)
     if len(found) > 1:
         raise OptionError(f"expected one column, not {listing(found)}")

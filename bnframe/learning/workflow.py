@@ -15,7 +15,7 @@ from bnframe.core.limits import DEFAULT_MEMORY
 from bnframe.core.network import Network
 from bnframe.core.slices import DYNAMIC
 from bnframe.files.streams import PathLike
-from bnframe.hooks.options import Settings
+from bnframe.hooks.options import Settings, read_share
 from bnframe.inference.backends import AUTO
 from bnframe.learning.arcs import Arcs, read_structure
 from bnframe.learning.constraints import build_constraints
@@ -24,6 +24,7 @@ from bnframe.learning.decisions import with_decisions, without_decisions
 from bnframe.learning.defaults import DEFAULT_BINS, DEFAULT_SCORE
 from bnframe.learning.effects import check_no_effect_is_refitted
 from bnframe.learning.equations import settle_equations, with_frozen_equations
+from bnframe.learning.experiments import Experiments
 from bnframe.learning.fitting import FittedNetwork, fit_network
 from bnframe.learning.gates import settle_gates
 from bnframe.learning.hidden_states import fit_with_best_hidden_states
@@ -40,6 +41,7 @@ from bnframe.learning.monitor import LearningMonitor
 from bnframe.learning.report import build_report
 from bnframe.learning.results import Learnt
 from bnframe.learning.schema import Schema, infer_schema
+from bnframe.learning.updating import with_new_states, worth_of_update
 from bnframe.rows.frames import frame_of, with_weights
 from bnframe.rows.parts import parts_of
 from bnframe.rows.reading import ReadOptions, as_names
@@ -85,13 +87,19 @@ def learn(
     time: str | None = None,
     sequence: str | None = None,
     lags: int | None = None,
+    allow: PathLike | Arcs | None = None,
+    test: str | None = None,
+    average: float | bool = False,
+    intervened: str | None = None,
+    keep_counts: bool = False,
 ) -> Learnt:
     """Learn a network's tables from rows, and its arcs too if no structure is given.
 
     Args:
         rows: A file, a folder of parts, or a table in memory such as a data frame.
         structure: The arcs to keep. It may be a network or its file, which also gives the
-            states; arcs such as "A -> B" or ("A", "B"); or a file, frame or graph of arcs.
+            states; arcs such as "A -> B" or ("A", "B"); a model string such as "[A][B|A]"; or a
+            file, frame or graph of arcs.
         learner: A learner's name. By default one is chosen to suit the other arguments and
             whether the rows are complete.
         score: The name of the score by which graphs are compared.
@@ -103,7 +111,8 @@ def learn(
             apart, and the default learner is a classifier.
         weights: The name of the column of row weights or, for a table in memory, the weights
             themselves. A row of weight 3 counts as three rows.
-        update: Use the structure's own numbers as a prior that is worth so many rows.
+        update: Use the structure's own numbers as a prior that is worth so many rows. If it has
+            kept its counts, True takes them as they are, and the rows may bring new states.
         freeze: Variables that keep the distributions that the structure gives them.
         require: Arcs that the graph must have.
         forbid: Arcs that it must not have.
@@ -137,6 +146,15 @@ def learn(
             dynamic. Its arcs are written as in "Rain[0] -> Rain[1]".
         sequence: The column that says which sequence a row is in, if there are several.
         lags: How many steps back a learnt arc may reach. By default, one.
+        allow: The only arcs that the graph may have, beside those that are required.
+        test: The name of the test of independence, for a learner such as "pc", which is then the
+            default.
+        average: Give the averaged network of the bootstrap, whose arcs are those with at least
+            this confidence. True stands for a half.
+        intervened: The column that names the variables that an experiment set in each row, with
+            commas between them. It is blank in a row that was only observed.
+        keep_counts: Have the network remember the cases behind each row of its tables, for the
+            credible intervals of `query`, and how it was learnt.
 
     Returns:
         A `Learnt`, which has the `network`, its score and log-likelihood, and notes on what was
@@ -171,14 +189,18 @@ def learn(
         numeric=numeric,
     )
     given = read_structure(structure, encoding)
+    variables = VariableOptions.of(given, hidden, class_variable, ignore, bins, continuous)
+    if intervened is not None:
+        variables = replace(variables, intervention_column=str(intervened))
+    threshold = read_share("average", average, default=0.5, may_be_all=True)
     job = Job(
         reading=reading,
-        variables=VariableOptions.of(given, hidden, class_variable, ignore, bins, continuous),
-        graph=GraphOptions.of(require, forbid, tiers, max_parents),
-        learner=LearnerOptions(learner, score, settings),
+        variables=variables,
+        graph=GraphOptions.of(require, forbid, tiers, max_parents, allow, encoding),
+        learner=LearnerOptions(learner, score, settings, test),
         backend=backend_options,
-        tables=TableOptions(update, as_names(freeze), compact),
-        run=RunOptions(time_limit, checkpoint, client, bootstrap),
+        tables=TableOptions(worth_of_update(update, given), as_names(freeze), compact, keep_counts),
+        run=RunOptions(time_limit, checkpoint, client, bootstrap, threshold),
     )
     if weights is not None:
         rows, job = _with_weight_column(rows, job, weights)
@@ -198,12 +220,14 @@ def run_job(rows: Any, job: Job) -> Learnt:
     job, gate_notes = settle_gates(job)
     parts = parts_of(rows, job.reading, job.variables.expected_columns)
     with runner(job.run.client) as workers:
+        job = with_new_states(job, parts, workers)
         first_schema = infer_schema(parts, job, workers)
         check_no_effect_is_refitted(first_schema, job)
         constraints = build_constraints(first_schema.variables, job.graph)
 
         def fit(schema: Schema) -> FittedNetwork:
-            dataset = Dataset.read(parts, schema, job.backend, workers, job.learns_structure)
+            kind = Experiments if schema.columns.interventions else Dataset
+            dataset = kind.read(parts, schema, job.backend, workers, job.learns_structure)
             return fit_network(job, schema, dataset, constraints, monitor)
 
         best = fit_with_best_hidden_states(fit, first_schema, job, monitor)

@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from bnframe.core.answers import Answer, Explanation
+from bnframe.core.counts import DEFAULT_LEVEL
 from bnframe.core.errors import DeclinedError, OptionError, QueryError, counted, note, warn
 from bnframe.core.limits import DEFAULT_MEMORY, MAX_TOP
 from bnframe.core.network import Network, check_is_network, positions_of
 from bnframe.core.slices import DYNAMIC, slice_count
-from bnframe.hooks.options import Settings
+from bnframe.hooks.options import Settings, read_share
 from bnframe.inference.backends import AUTO
 from bnframe.inference.dispatch import Dispatcher
 from bnframe.inference.findings import (
@@ -91,6 +92,8 @@ class Engine:
         *targets: Targets,
         joint: bool = False,
         steps: int | None = None,
+        counterfactual: bool = False,
+        interval: float | bool = False,
         **findings: Unpack[FindingKeywords],
     ) -> Answer:
         """Find the posterior of each target.
@@ -100,6 +103,10 @@ class Engine:
             joint: Also find the posterior of the targets together. They must be discrete.
             steps: For a dynamic network, how many steps the run has. By default it ends at the
                 latest step that is named.
+            counterfactual: Take the findings as what happened, and ask what would have been had
+                `do` been done. A variable may then be in both `evidence` and `do`.
+            interval: Also find credible intervals of this probability, from the counts that the
+                network has kept. True stands for 0.9.
             findings: What is known, as `Engine` describes.
 
         Returns:
@@ -110,6 +117,8 @@ class Engine:
             >>> round(engine.query("Burglary", evidence={"Alarm": "yes"})["Burglary"]["yes"], 3)
             0.374
         """
+        if counterfactual or interval is not False:
+            return self._query_further(targets, joint, steps, counterfactual, interval, findings)
         if self._is_dynamic or steps is not None:
             return self._over_time.query(targets, joint, steps, findings)
         network = self._network
@@ -269,7 +278,13 @@ class Engine:
         return rank_tests(posterior, position_of(self._network, target), allowed, prices)
 
     def sensitivity(
-        self, target: str, state: str, *, top: int = 10, **findings: Unpack[FindingKeywords]
+        self,
+        target: str,
+        state: str,
+        *,
+        top: int = 10,
+        spread: float = 0.05,
+        **findings: Unpack[FindingKeywords],
     ) -> Sensitivity:
         """Find the numbers of the network that P(target = state) depends on most.
 
@@ -277,6 +292,7 @@ class Engine:
             target: A discrete variable that is not observed.
             state: One of its states.
             top: How many numbers to list.
+            spread: How far to move each of those either way, for the bars that `plot` draws.
             findings: What is known, as `Engine` describes, but not `fixed`.
 
         Returns:
@@ -284,7 +300,7 @@ class Engine:
             that makes another state of the target the likeliest.
 
         Raises:
-            OptionError: `top` is less than 1.
+            OptionError: `top` is less than 1, or `spread` is not above 0 and at most 1.
 
         Example:
             >>> engine = bf.prepare(bf.load("examples/burglary.bif"))
@@ -297,7 +313,7 @@ class Engine:
         if self._is_dynamic:
             engine, findings = self._unrolled([target], findings)
             note("each step's copy of a table was taken as a table of its own")
-            return engine.sensitivity(target, state, top=top, **findings)
+            return engine.sensitivity(target, state, top=top, spread=spread, **findings)
         known = self._findings(findings)
         if known.fixed:
             raise QueryError(
@@ -307,7 +323,7 @@ class Engine:
         check_has_states(self._network[str(target)])
         state_position = self._network[str(target)].index(state)
         posterior = Posterior(self._network, self._dispatcher, known)
-        return analyse(posterior, position, state_position, top)
+        return analyse(posterior, position, state_position, top, spread)
 
     def decide(
         self,
@@ -510,6 +526,41 @@ class Engine:
         self._dispatcher.note_policy(None)
         return impute(self._network, self._dispatcher, rows, options, out, client)
 
+    def _query_further(
+        self,
+        targets: Sequence[Targets],
+        joint: bool,
+        steps: int | None,
+        counterfactual: bool,
+        interval: float | bool,
+        findings: FindingKeywords,
+    ) -> Answer:
+        """A counterfactual, or an answer with intervals. Either unrolls a dynamic network."""
+        from bnframe.querying.counterfactuals import counterfactual_answer
+        from bnframe.querying.intervals import answer_with_intervals
+
+        level = read_share("interval", interval, DEFAULT_LEVEL)
+        if level is None and not counterfactual:
+            return self.query(*targets, joint=joint, steps=steps, **findings)
+        if level is not None and (counterfactual or joint):
+            other = "`joint`" if joint else "`counterfactual`"
+            raise OptionError(f"`interval` cannot go with {other}")
+
+        network, dispatcher = self._network, self._dispatcher
+        if self._is_dynamic or steps is not None:
+            from bnframe.querying.temporal.questions import Question
+
+            question = Question.of(self._over_time.names, targets, findings, steps)
+            network, dispatcher = self._over_time.unrolled(question.steps)
+            targets, findings = (
+                [*question.targets(dispatcher.settings.max_memory)],
+                question.keywords(),
+            )
+        positions = read_targets(network, targets) if targets else positions_of(network)
+        if level is None:
+            return counterfactual_answer(network, dispatcher, positions, findings, joint)
+        return answer_with_intervals(network, dispatcher, positions, findings, level)
+
     @cached_property
     def _records(self) -> Records:
         from bnframe.querying.records import Records
@@ -593,6 +644,8 @@ def query(
     *targets: Targets,
     joint: bool = False,
     steps: int | None = None,
+    counterfactual: bool = False,
+    interval: float | bool = False,
     backend: str = AUTO,
     options: Mapping[str, object] | None = None,
     seed: int = 0,
@@ -607,6 +660,10 @@ def query(
         joint: Also find the posterior of the targets together. They must be discrete.
         steps: For a dynamic network, how many steps the run has. By default it ends at the
             latest step that is named.
+        counterfactual: Take the findings as what happened, and ask what would have been had `do`
+            been done.
+        interval: Also find credible intervals of this probability, from the counts that the
+            network has kept. True stands for 0.9.
         backend: A backend's name. "auto" chooses the fastest exact one that fits, and
             samples, with a warning, if none does.
         options: The backend's options, such as {"samples": 100_000}.
@@ -628,7 +685,14 @@ def query(
         0.374
     """
     engine = engine_for(network, backend, Settings.of(options, seed, max_memory), 1)
-    return engine.query(*targets, joint=joint, steps=steps, **findings)
+    return engine.query(
+        *targets,
+        joint=joint,
+        steps=steps,
+        counterfactual=counterfactual,
+        interval=interval,
+        **findings,
+    )
 
 
 def engine_for(network: Network, backend: str, settings: Settings, queries: int) -> Engine:

@@ -10,7 +10,7 @@ from typing import Literal
 from bnframe.core import progress
 from bnframe.core.errors import BnframeError, DeclinedError, UnknownNameError, muted, suggestion
 from bnframe.hooks.registry import REQUIRED, Entry, names, registry
-from bnframe.testing import backends, commands, formats, learners, scores, solvers
+from bnframe.testing import backends, commands, formats, independence, learners, scores, solvers
 
 __all__ = ["Outcome", "Report", "check"]
 
@@ -19,6 +19,7 @@ _SUITES = {
     "solver": solvers.checks,
     "learner": learners.checks,
     "score": scores.checks,
+    "test": independence.checks,
     "importer": formats.importer_checks,
     "exporter": formats.exporter_checks,
     "command": commands.checks,

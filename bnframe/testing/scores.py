@@ -18,6 +18,7 @@ _DEPENDENT = [[90, 10], [10, 90]]
 _INDEPENDENT = [[50, 50], [50, 50]]
 _WITH_ZEROS = [[100, 0], [0, 0], [0, 100]]
 _UNEVEN = [[70, 5], [0, 0], [20, 45], [35, 25]]
+_PARENTS_BY_HEIGHT = {1: (), 2: ("A",), 3: ("C",), 4: ("A", "B")}
 
 
 def checks(entry: Entry) -> Checks:
@@ -34,7 +35,8 @@ def _scores(entry: Entry, *tables: Sequence[Sequence[float]], padding: int = 0) 
     padded = np.zeros((len(tables), max(heights) + padding, 2))
     for family, table in enumerate(tables):
         padded[family, : len(table)] = table
-    counts = Counts(padded, np.array(heights, float), _ROWS)
+    parents = [_PARENTS_BY_HEIGHT[height] for height in heights]
+    counts = Counts(padded, np.array(heights, float), _ROWS, "Child", parents)
     with entry.catching_crashes():
         scores = np.asarray(entry.component().score(counts), float)
     expect(

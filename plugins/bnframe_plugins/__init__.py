@@ -65,6 +65,7 @@ def bnframe_learners() -> Components:
             "chow-liu": "trees:ChowLiu",
             "hill-climb": "hill_climb:HillClimb",
             "boss": "boss:Boss",
+            "exact": "exact:ExactSearch",
             "pc": "pc:PC",
             "structural-em": "structural_em:StructuralEM",
             "regression": "regression:Regression",
@@ -77,6 +78,12 @@ def bnframe_scores() -> Components:
     classes = {"bic": "BIC", "aic": "AIC", "bdeu": "BDeu", "k2": "K2", "loglik": "LogLikelihood"}
     paths = {name: f"scores:{class_name}" for name, class_name in classes.items()}
     return _import_paths("learning", paths)
+
+
+@hookimpl
+def bnframe_tests() -> Components:
+    classes = {"g": "g_tests:GTest", "semiparametric": "g_tests:Semiparametric"}
+    return _import_paths("learning", classes)
 
 
 @hookimpl

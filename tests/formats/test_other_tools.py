@@ -1,6 +1,5 @@
 """Files exchanged with the real programs. R's bnlearn and Weka are used where installed."""
 
-import os
 import shutil
 import subprocess
 from dataclasses import replace
@@ -10,7 +9,7 @@ import numpy as np
 import pytest
 
 import bnframe as bf
-from support import quietly, random_network
+from support import quietly, random_network, run_r
 
 PLAIN = random_network(
     {"A": [], "B": [], "C": [], "D": ["C", "A", "B"], "E": ["D", "A"]},
@@ -124,15 +123,6 @@ def test_pgmpy_files_are_read(path):
     readwrite = pytest.importorskip("pgmpy.readwrite")
     getattr(readwrite, f"{PGMPY[path]}Writer")(peers.to_pgmpy(PLAIN)).write(path)
     assert_same(quietly(bf.load, path), PLAIN, 2e-4)  # its NET has four decimals
-
-
-def run_r(script):
-    rscript = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
-    if not rscript:
-        pytest.skip("R is not installed")
-    return subprocess.check_output(
-        [rscript, "-e", f"suppressMessages(library(bnlearn)); {script}"], text=True
-    )
 
 
 @PLAIN_AND_AWKWARD

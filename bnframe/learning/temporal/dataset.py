@@ -47,6 +47,7 @@ class SequenceDataset:
         max_memory: int,
     ) -> None:
         self.refusal = ""
+        self.cardinalities = [len(variable.states) for variable in variables]
         self._windows = windows
         self._variables = variables
         self._owners = owners
@@ -93,6 +94,9 @@ class SequenceDataset:
                     ) from None
                 self.refusal = reason_of(refusal)
         return self._observed(model)
+
+    def without_interventions_on(self, variable: int, /) -> SequenceDataset:
+        return self
 
     def _decline(self, *_: Any) -> NoReturn:
         raise DeclinedError(

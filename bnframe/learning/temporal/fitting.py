@@ -200,9 +200,8 @@ def _score(task: Task, model: Model, owners: Sequence[int]) -> tuple[float, floa
     if counts.impossible:
         warn("the frozen tables make some sequences impossible")
         return -math.inf, -math.inf
-    kept = sorted(set(owners))
     graph_score, best_fit = graph_score_and_best_fit(
-        task, [model.distributions[each] for each in kept], [counts.tables[each] for each in kept]
+        task, model, counts.tables, sorted(set(owners))
     )
     return graph_score - best_fit + counts.log_likelihood, counts.log_likelihood
 

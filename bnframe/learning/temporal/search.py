@@ -57,7 +57,7 @@ def search(
     cells, notes = _usable(windows.cells(variables, lags), steps == lags, lags)
     has_blanks = bool(np.isnan(cells).any())
     is_complete = not np.isnan(windows.sequences.values).any()
-    name = job.learner.name or default_structure_learner(not has_blanks)
+    name = job.learner.name or default_structure_learner(not has_blanks, job.learner.test)
     found = Found(ConfiguredLearner(name, job, is_complete), notes=notes)
     constraints = build_constraints(
         variables, _in_window(job.graph, windows.processes, static, lags)
@@ -83,12 +83,13 @@ def search(
             seed=job.learner.settings.seed,
             state_values=state_values(among),
             max_memory=job.learner.settings.max_memory,
+            test=found.learner.test,
         )
         fit = found.learner.learn(task)
         is_child = children[kept]
         arcs = [(names[parent], names[child]) for parent, child in arcs_of(fit) if is_child[child]]
         found.arcs += lagged_arcs(arcs, windows.processes)
-        for parent, child in undecided_arcs(fit, rules):
+        for parent, child in undecided_arcs(fit, task):
             if is_child[child]:
                 found.undecided.append((names[parent], names[child]))
 
@@ -128,7 +129,7 @@ def _in_window(
 ) -> GraphOptions:
     """The user's constraints, on the arcs into a window's last step.
 
-    An arc that is forbidden with no steps in its names is forbidden at every lag.
+    An arc that is forbidden or allowed with no steps in its names is so at every lag.
     """
 
     def name_of(process: str, lag: int = 0) -> str:
@@ -139,17 +140,22 @@ def _in_window(
             (name_of(parent, lag), name_of(child)) for parent, lag, child in arcs if lag <= lags
         ]
 
-    forbidden = []
-    for given in options.forbidden:
-        [arc] = lagged_arcs([given], processes)
-        has_steps = split_step(given[0])[1] is not None
-        forbidden += [arc] if has_steps else [arc._replace(lag=lag) for lag in range(lags + 1)]
+    def at_each_lag(arcs: Sequence[Arc]) -> list[Arc]:
+        found = []
+        for given in arcs:
+            [arc] = lagged_arcs([given], processes)
+            has_steps = split_step(given[0])[1] is not None
+            found += [arc] if has_steps else [arc._replace(lag=lag) for lag in range(lags + 1)]
+        return names_of(found)
+
     tiers = []
     for tier in options.tiers:
         loops = lagged_arcs([(name, name) for name in tier], processes)
         tiers.append([name_of(loop.child) for loop in loops])
     required = names_of(lagged_arcs(options.required, processes))
-    return replace(options, required=required, forbidden=names_of(forbidden), tiers=tiers)
+    forbidden = at_each_lag(options.forbidden)
+    allowed = None if options.allowed is None else at_each_lag(options.allowed)
+    return replace(options, required=required, forbidden=forbidden, tiers=tiers, allowed=allowed)
 
 
 def _names(variables: Sequence[Variable]) -> list[str]:

@@ -116,6 +116,8 @@ def _check_suits_sequences(job: Job, lags: int | None) -> None:
         "`update`": job.tables.update is not None,
         "`compact`": job.tables.compact,
         "`bootstrap`": job.run.bootstrap > 0,
+        "`intervened`": job.variables.intervention_column is not None,
+        "`keep_counts`": job.tables.keep_counts,
         "`client`": job.run.client is not None,
     }
     for keyword in is_given:
@@ -155,6 +157,8 @@ def _for_one_step(job: Job) -> Job:
     elif structure is not None:
         structure = without_steps(structure)
     graph = replace(job.graph, required=without_steps(job.graph.required))
+    if graph.allowed:
+        graph = replace(graph, allowed=without_steps(graph.allowed))
     return replace(job, variables=replace(job.variables, structure=structure), graph=graph)
 
 
@@ -262,7 +266,7 @@ def _with_undecided(variable: Variable, undecided: Sequence[Arc]) -> Variable:
     others = [end + step for arc in undecided if process in arc for end in arc if end != process]
     properties = {key: value for key, value in variable.properties.items() if key != UNDECIDED}
     return replace(
-        variable, properties=properties | ({UNDECIDED: listing(others)} if others else {})
+        variable, properties=properties | ({UNDECIDED: ", ".join(others)} if others else {})
     )
 
 

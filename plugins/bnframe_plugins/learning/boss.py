@@ -37,7 +37,7 @@ _MOVES_PER_REPORT = 100
 class Boss:
     """Unknown structure, complete rows: search over orders of the variables."""
 
-    capabilities = frozenset({"structure"})
+    capabilities = frozenset({"structure", "interventions"})
     kinds = frozenset({"dense", Gaussian.kind})
 
     restarts: int = option(30, "Times to disturb the best order and search again", low=0)

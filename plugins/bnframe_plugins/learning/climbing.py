@@ -76,7 +76,7 @@ def model_of(task: Task, tables: Sequence[Array]) -> Model:
 class Climber(Smoothed):
     """Maximises the log-likelihood plus the log-prior, from several starts."""
 
-    capabilities = frozenset({"missing", "hidden"})
+    capabilities = frozenset({"missing", "hidden", "interventions"})
 
     restarts: int | None = option(
         None, "Further random starts; 7 if a variable is hidden, else 0", low=0

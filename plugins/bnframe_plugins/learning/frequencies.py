@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnframe.plugin import Array, Fit, Gaussian, Task, option
+from bnframe.plugin import Array, Fit, Gaussian, Moments, Rows, Task, option
 from bnframe_plugins.learning.gates import as_distributions, fixed_rows, with_fixed_rows
 from bnframe_plugins.learning.least_squares import continuous_variables, fit_family, irregularities
 
@@ -61,7 +61,7 @@ class Smoothed:
 class Frequencies(Smoothed):
     """Known structure, complete rows: count and divide, or fit by least squares."""
 
-    capabilities = frozenset[str]()
+    capabilities = frozenset({"interventions"})
     kinds = frozenset({"dense", Gaussian.kind})
 
     unbiased: bool = option(True, "Whether a Gaussian's variance is unbiased, or the likeliest")
@@ -72,9 +72,10 @@ class Frequencies(Smoothed):
         counts = counts_of_families(task, families)
         tables = self.tables(task, counts)
 
-        continuous = continuous_variables(task)
-        moments = dict(zip(continuous, task.rows.moments([families[each] for each in continuous])))
-        for variable in continuous:
+        moments: dict[int, Moments] = {}
+        for rows, variables in _by_rows(task, continuous_variables(task)):
+            moments.update(zip(variables, rows.moments([families[each] for each in variables])))
+        for variable in moments:
             if variable in task.frozen:
                 tables[variable] = task.frozen[variable]
             else:
@@ -86,8 +87,17 @@ class Frequencies(Smoothed):
 def counts_of_families(task: Task, families: Sequence[Sequence[int]]) -> list[Array]:
     """The counts of each variable's family. A continuous variable has none, and gets zeros."""
     discrete = [variable for variable, size in enumerate(task.cardinalities) if size]
-    counts = dict(zip(discrete, task.rows.counts([families[variable] for variable in discrete])))
+    counts: dict[int, Array] = {}
+    for rows, variables in _by_rows(task, discrete):
+        counts.update(zip(variables, rows.counts([families[each] for each in variables])))
     return [counts.get(variable, np.zeros(0)) for variable in range(len(families))]
+
+
+def _by_rows(task: Task, variables: Sequence[int]) -> list[tuple[Rows, Sequence[int]]]:
+    """The variables in groups, each with the rows in which no experiment set them."""
+    if not task.interventions:
+        return [(task.rows, variables)]
+    return [(task.rows.without_interventions_on(each), [each]) for each in variables]
 
 
 def families_of(graph: Sequence[Sequence[int]]) -> list[tuple[int, ...]]:

@@ -49,7 +49,11 @@ class GaussianScorer:
     def scores(self, families: Sequence[tuple[int, Sequence[int]]]) -> list[float]:
         """The score of each child with its parents."""
         sizes = self._task.cardinalities
-        moments = self._task.rows.moments([(*parents, child) for child, parents in families])
+        scopes = [(*parents, child) for child, parents in families]
+        if self._task.interventions:
+            moments = [self._moments(scope, child=scope[-1]) for scope in scopes]
+        else:
+            moments = self._task.rows.moments(scopes)
 
         # Families that differ only in their discrete parents are scored together, which is faster.
         alike: dict[tuple[int, ...], list[int]] = {}
@@ -77,11 +81,14 @@ class GaussianScorer:
         if is_too_large or len(columns) >= self._max_slopes:
             return scores
 
-        [moments] = self._task.rows.moments([[*discrete, *self._continuous]])
+        moments = self._moments([*discrete, *self._continuous], child)
         regression = _Extensions(columns, self._column_of[child])
         fits = _log_likelihoods(moments, regression, self._variances[child])
         scores[self._continuous] = fits - self._penalty * groups * (len(columns) + 3)
         return scores
+
+    def _moments(self, scope: Sequence[int], child: int) -> Moments:
+        return self._task.rows.without_interventions_on(child).moments([scope])[0]
 
 
 def log_likelihood(moments: Moments, scale: float) -> float:

@@ -34,7 +34,7 @@ _STEPS_PER_REPORT = 8
 class HillClimb:
     """Unknown structure, complete rows: take the best single change until none helps."""
 
-    capabilities = frozenset({"structure"})
+    capabilities = frozenset({"structure", "interventions"})
     kinds = frozenset({"dense", Gaussian.kind})
 
     tabu: int = option(0, "Steps downhill to try, never undoing the last so many", low=0)

@@ -1,17 +1,8 @@
-"""The tests of conditional independence on which `pc` rests.
+"""Runs the tests of conditional independence on which `pc` rests.
 
-The G-test asks whether two variables are independent given some others. Each configuration of the
-given variables is a stratum, with its own contingency table of the pair. The statistic is
-
-    G = 2 Σ observed × log(observed / expected),
-
-where the expected counts are those of independence within each stratum. If the pair is independent,
-G has about a chi-squared distribution, which gives the p-value.
-
-The test misleads where one variable determines another: given a variable that determines it, a
-variable is constant, and so independent of everything. This module detects those cases too.
-
-Pairs with a continuous variable are passed on to `gaussian_independence`.
+The test itself is a component, by default the G-test of `g_tests`. Any test misleads where one
+variable determines another: given a variable that determines it, a variable is constant, and so
+independent of everything. This module detects those cases.
 """
 
 from __future__ import annotations
@@ -19,16 +10,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
-
-import numpy as np
-from scipy.special import chdtrc
+from typing import Any, NamedTuple
 
 from bnframe.plugin import Array, Task
-from bnframe_plugins.learning.gaussian_independence import Outcome, gaussian_tests
+from bnframe_plugins.learning.g_tests import GTest, information
+from bnframe_plugins.learning.gaussian_independence import are_copies
 from bnframe_plugins.learning.gaussian_scoring import MAX_GROUPS
 from bnframe_plugins.learning.scoring import MAX_FAMILY
-from bnframe_plugins.learning.trees import information
 
 TESTS_PER_BATCH = 256  # counted between two checks of the time limit
 _MAX_EXCEPTIONS = 10  # rows, too few for a test to find anything in
@@ -64,6 +52,7 @@ class IndependenceTests:
         self.order = order
         self.alpha = alpha
         self.copies: list[Pair] = []
+        self._test: Any = task.test or GTest()
         self._sizes = [task.cardinalities[variable] for variable in order]
 
     def cells(self, variables: Sequence[int]) -> int:
@@ -72,17 +61,23 @@ class IndependenceTests:
 
     def marginal(self, pairs: Sequence[Pair]) -> list[TestResult]:
         """Test each pair given nothing, and record the pairs that are copies."""
-        outcomes = {}
+        outcomes, copies = {}, set()
         discrete = [pair for pair in pairs if self._are_discrete(pair)]
         for pair, table in zip(discrete, self._count(discrete)):
-            is_copy = _row_determines_column(table) and _row_determines_column(table.T)
-            outcomes[pair] = Outcome(*_g_test(table[None]), is_copy)
-        others = [pair for pair in pairs if pair not in outcomes]
-        for pair, outcome in zip(others, gaussian_tests(self.task, self._in_task(others))):
-            outcomes[pair] = outcome or Outcome(1.0, 0.0)  # no edge is made without evidence
+            outcomes[pair] = self._test.test(table[None])
+            if _row_determines_column(table) and _row_determines_column(table.T):
+                copies.add(pair)
 
-        self.copies += [pair for pair in pairs if outcomes[pair].is_copy]
-        return [TestResult(outcomes[pair].p_value, -outcomes[pair].statistic, ()) for pair in pairs]
+        others = [pair for pair in pairs if pair not in outcomes]
+        for pair, outcome in zip(others, self._test_numbers(others)):
+            outcomes[pair] = outcome or (1.0, 0.0)  # no edge is made without evidence
+        numbers = [pair for pair in others if not any(self._sizes[end] for end in pair)]
+        copies.update(
+            itertools.compress(numbers, are_copies(self.task.rows, self._in_task(numbers)))
+        )
+
+        self.copies += [pair for pair in pairs if pair in copies]
+        return [TestResult(outcomes[pair][0], -outcomes[pair][1], ()) for pair in pairs]
 
     def most_independent(
         self, pair: Pair, adjacent: Sequence[frozenset[int]], sizes: Sequence[int]
@@ -99,16 +94,20 @@ class IndependenceTests:
                 return best
             scopes = [given + pair for given in batch]
             if not self._are_discrete(pair):
-                for given, outcome in zip(batch, gaussian_tests(self.task, self._in_task(scopes))):
+                for given, outcome in zip(batch, self._test_numbers(scopes)):
                     if outcome:
-                        best = max(best, TestResult(outcome.p_value, -outcome.statistic, given))
+                        p_value, statistic = outcome
+                        best = max(best, TestResult(p_value, -statistic, given))
                 continue
             for given, counts in zip(batch, self._count(scopes)):
                 table = counts.reshape(-1, *counts.shape[-2:])
-                p_value, statistic = _g_test(table)
+                p_value, statistic = self._test.test(table)
                 result = TestResult(p_value, -statistic, given)
                 if result > best and not self._is_due_to_determinism(table):
                     best = result
+
+    def _test_numbers(self, scopes: Sequence[Sequence[int]]) -> list[tuple[float, float] | None]:
+        return self._test.test_numbers(self.task.rows, self._in_task(scopes)) if scopes else []
 
     def _count(self, scopes: Sequence[Sequence[int]]) -> list[Array]:
         """The contingency table of each list of variables."""
@@ -152,7 +151,7 @@ class IndependenceTests:
             if not _row_determines_column(table.sum(axis=other_axis)):
                 continue
             # Test whether the given variables are independent of the other end, given this end.
-            p_value, remaining_statistic = _g_test(table.transpose(end_axis, 0, other_axis))
+            p_value, remaining_statistic = GTest().test(table.transpose(end_axis, 0, other_axis))
             # With many cells that test is weak, so the end must also carry most of the dependence.
             pair_statistic = 2 * information(table.sum(axis=0)[None])
             if p_value > self.alpha and pair_statistic > remaining_statistic:
@@ -168,20 +167,6 @@ def _subsets_of_either(
     for subset in itertools.combinations(sorted(second), size):
         if not first.issuperset(subset):
             yield subset
-
-
-def _g_test(table: Array) -> tuple[float, float]:
-    """The p-value and the statistic, for counts whose axes are the stratum and the two variables.
-
-    The degrees of freedom are counted from the states that each stratum actually shows.
-    """
-    rows_seen = np.count_nonzero(table.sum(axis=2), axis=1)
-    columns_seen = np.count_nonzero(table.sum(axis=1), axis=1)
-    degrees_of_freedom = int(np.maximum(rows_seen - 1, 0) @ np.maximum(columns_seen - 1, 0))
-    statistic = 2 * information(table)
-    if degrees_of_freedom == 0:
-        return 1.0, statistic
-    return float(chdtrc(degrees_of_freedom, statistic)), statistic
 
 
 def _row_determines_column(table: Array) -> bool:

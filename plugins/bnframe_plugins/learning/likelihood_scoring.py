@@ -47,6 +47,8 @@ class LikelihoodScorer:
         rows = task.rows
         if not getattr(task.score, "is_penalised_likelihood", False) or not rows.complete:
             return None
+        if task.interventions:  # each child then has rows of its own
+            return None
         # A sample is joined from pieces, and so its codes are held twice for a moment.
         bytes_per_row = 4 * len(task.names) + sum(task.cardinalities) // 4
         if len(rows) > _MAX_ROWS or len(rows) * bytes_per_row > _budget(task):

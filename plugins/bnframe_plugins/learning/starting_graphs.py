@@ -49,13 +49,14 @@ def chow_liu_forests(task: Task) -> list[Parents]:
         price = task.score.penalty(task.rows.size)  # type: ignore[attr-defined]
         if weights.get((min(parent, child), max(parent, child)), 0) <= price * added_parameters:
             pruned[child] = []
-    for (_, child), table in zip(arcs, task.rows.counts(arcs)):
+    for (parent, child), table in zip(arcs, task.rows.counts(arcs)):
         # Both families are scored on the same rows. Without its parent, the child has one
         # configuration, and zeros pad its counts to the same shape.
         table_without_arc = np.zeros_like(table)
         table_without_arc[0] = table.sum(axis=0)
         configurations = np.array([len(table), 1.0])
-        counts = Counts(np.stack([table, table_without_arc]), configurations, task.rows.size)
+        tables, parents = np.stack([table, table_without_arc]), [(task.names[parent],), ()]
+        counts = Counts(tables, configurations, task.rows.size, task.names[child], parents)
         score_with_arc, score_without_arc = task.score.score(counts)
         if score_with_arc <= score_without_arc:
             pruned[child] = []

@@ -83,7 +83,7 @@ class _ScoredModel:
 class StructuralEM(Smoothed):
     """Unknown structure, with blank cells or hidden variables."""
 
-    capabilities = frozenset({"structure", "missing", "hidden"})
+    capabilities = frozenset({"structure", "missing", "hidden", "interventions"})
     kinds = frozenset({"dense", Gaussian.kind})
 
     rounds: int = option(15, "The most searches from one start", low=1)
@@ -226,7 +226,7 @@ class _Search:
         families = families_of(graph)
         tables = estimator.tables(task, counts_of_families(completed_task, families))
         for variable in continuous_variables(task):
-            [moments] = rows.moments([families[variable]])
+            [moments] = rows.without_interventions_on(variable).moments([families[variable]])
             tables[variable] = fit_family(task, variable, moments).rows
         return graph, tables
 
@@ -258,11 +258,12 @@ def _direct_arcs_out_of_hidden(graph: Sequence[Sequence[int]], task: Task) -> Pa
     """An equivalent graph in which arcs lead out of hidden variables wherever they can.
 
     An arc is covered if its ends have the same other parents, and reversing a covered arc gives an
-    equivalent graph (Chickering, 1995).
+    equivalent graph (Chickering, 1995), unless an experiment has set one of them.
     """
     parent_sets = [set(parents) for parents in graph]
+    stay = set(task.hidden).union(*task.interventions)
     for hidden in task.hidden:
-        for observed in sorted(parent_sets[hidden].difference(task.hidden)):
+        for observed in sorted(parent_sets[hidden] - stay):
             is_covered = parent_sets[hidden] == parent_sets[observed] | {observed}
             if is_covered and task.constraints.allowed[hidden, observed]:
                 parent_sets[hidden].remove(observed)

@@ -27,7 +27,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bnframe import DeclinedError
-from bnframe.plugin import Array, Fit, Gaussian, Task, option
+from bnframe.plugin import Fit, Gaussian, Task, option
 from bnframe_plugins.learning.branching import maximum_branching
 from bnframe_plugins.learning.em import ExpectationMaximisation
 from bnframe_plugins.learning.frequencies import (
@@ -36,6 +36,7 @@ from bnframe_plugins.learning.frequencies import (
     counts_of_families,
     families_of,
 )
+from bnframe_plugins.learning.g_tests import information
 from bnframe_plugins.learning.gaussian_scoring import gain_from_parent
 from bnframe_plugins.learning.scoring import MAX_FAMILY
 
@@ -123,22 +124,6 @@ def _naive_bayes_graph(task: Task) -> list[list[int]]:
         if task.constraints.allowed[task.class_variable, child]:
             parents.append(task.class_variable)
     return graph
-
-
-def information(table: Array) -> float:
-    """The mutual information of the last two axes given the first, times the number of rows.
-
-    `table` holds counts. The result is the sum of observed × log(observed / expected), where the
-    expected counts are those of independence within each index of the first axis.
-    """
-    row_totals = table.sum(axis=2, keepdims=True)
-    column_totals = table.sum(axis=1, keepdims=True)
-    totals = row_totals.sum(axis=1, keepdims=True)
-    expected = row_totals * column_totals / np.maximum(totals, 1e-300)
-    is_seen = table > 0
-    observed = table[is_seen]
-    total = float((observed * np.log(observed / expected[is_seen])).sum())
-    return max(total, 0.0)  # rounding can make it slightly negative
 
 
 def pair_information(

@@ -1,0 +1,1 @@
+"""`effect`: what an action would do, and whether observations can tell."""

@@ -1,0 +1,1 @@
+"""`check`: whether a network fits some rows."""
