@@ -13,7 +13,11 @@ pytest.importorskip("pygraphviz")
 
 
 def texts_in(svg):
-    return [node.text.strip() for node in ElementTree.fromstring(svg).iter() if node.tag.endswith("text")]
+    return [
+        node.text.strip()
+        for node in ElementTree.fromstring(svg).iter()
+        if node.tag.endswith("text")
+    ]
 
 
 @pytest.mark.parametrize("spread", [0.05, 1])
