@@ -3,9 +3,9 @@
 from functools import partial
 
 import numpy as np
-from common import header, load, row, timed
 
 import bnframe as bf
+from common import header, load, row, timed
 
 RUNS = 200
 STRONG = -100  # a change in BIC

@@ -64,12 +64,17 @@ BY_USERS_NAMES = {
     "roc",
     "calibration",
     "intervals",
-    "outcomes",
-    "observed",
-    "differences",
     "policy",
     "risk_of_options",
     "value_of_information",
+}
+
+
+BY_NAME_IN_ONE_COMMAND = {
+    "decide --json options",
+    "effect --json outcomes",
+    "effect --json observed",
+    "effect --json differences",
 }
 
 
@@ -182,9 +187,7 @@ def keys(path, content):
     elif isinstance(content, dict):
         for key, value in content.items():
             yield f"{path}.{key}"
-            is_by_name = (
-                key in BY_USERS_NAMES and not path.startswith("plugins")
-            ) or path + key == "decide --json options"
+            is_by_name = key in BY_USERS_NAMES or path + key in BY_NAME_IN_ONE_COMMAND
             yield from () if is_by_name else keys(f"{path}.{key}", value)
 
 

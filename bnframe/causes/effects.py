@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 
-from bnframe.causes.equivalents import other_equivalents, undecided_pattern
-from bnframe.causes.estimation import Estimation
+from bnframe.causes.estimation import Estimation, Resampling
 from bnframe.causes.formulas import Formula
 from bnframe.causes.interventions import Interventions
 from bnframe.causes.questions import Identification, Question, identification_of
+from bnframe.causes.ranges import with_doubt, with_ranges
+from bnframe.causes.reading import (
+    check_question,
+    network_of_arcs,
+    read_question,
+    with_hidden_variables,
+    with_rows,
+)
 from bnframe.causes.results import (
     DEFAULT_CONFIDENCE,
     DEFAULT_RESAMPLES,
@@ -22,38 +29,29 @@ from bnframe.causes.results import (
     with_differences,
 )
 from bnframe.causes.wording import formula_text, sentences_of
-from bnframe.core.distributions import is_diagram
 from bnframe.core.errors import (
-    DeclinedError,
     OptionError,
-    QueryError,
     each_warning_once,
-    listing,
-    note,
-    reason_of,
     warn,
 )
-from bnframe.core.limits import DEFAULT_MEMORY, MAX_RESAMPLES, check_memory
+from bnframe.core.limits import DEFAULT_MEMORY, MAX_RESAMPLES
 from bnframe.core.network import Network, check_is_network, compact_model
 from bnframe.core.queries import Batch
 from bnframe.core.rounding import rounded
-from bnframe.core.slices import DYNAMIC, slice_count, split_step
-from bnframe.core.tables import Array
 from bnframe.core.values import truth_of
+from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings, read_share
 from bnframe.inference.backends import AUTO
-from bnframe.inference.findings import States, finding_items, position_of, read_findings
-from bnframe.kinds.unrolling import unroll
-from bnframe.learning.job import BackendOptions
-from bnframe.learning.observations import Observations
+from bnframe.inference.findings import States
+from bnframe.learning.arcs import Arcs, read_structure
+from bnframe.learning.job import BackendOptions, VariableOptions
+from bnframe.learning.observations import ColumnRoles, Observations
+from bnframe.rows.parts import parts_of
 from bnframe.rows.reading import ReadingKeywords, ReadOptions, as_names
-
-_WITHOUT_DATA = (None, DEFAULT_RESAMPLES, DEFAULT_CONFIDENCE, ReadOptions.of())
-_REMEDY = "to settle that, learn again with `tiers`, `require` or `intervened`"
 
 
 def effect(
-    network: Network,
+    network: Network | PathLike | Arcs,
     cause: str,
     outcome: str,
     *,
@@ -61,8 +59,9 @@ def effect(
     evidence: States = None,
     data: Any = None,
     weights: str | None = None,
+    intervened: str | None = None,
     bootstrap: int = DEFAULT_RESAMPLES,
-    interval: float = DEFAULT_CONFIDENCE,
+    interval: float | bool = False,
     backend: str = AUTO,
     options: Mapping[str, object] | None = None,
     seed: int = 0,
@@ -74,15 +73,18 @@ def effect(
     The network's arcs are taken to be causes, and to leave out no common cause of two variables.
 
     Args:
-        network: The network. With `data`, only its graph and its states are used.
+        network: The network. With `data`, only its graph and its states are used, so it may
+            be bare arcs in any form that `learn` takes, such as "[Z][X|Z][Y|X:Z]".
         cause: The variable that is set.
         outcome: The variable that is watched.
         unobserved: Variables that cannot be observed. So is any that `data` has no column for.
         evidence: States or numbers, to ask only about the cases that have them.
         data: Rows from which to estimate the effect: a file, a folder, or a table in memory.
         weights: The column that says how many cases each row stands for.
+        intervened: The column that names what an experiment set. Such rows are left out.
         bootstrap: The number of resamples of the rows, for an interval. With 0 there is none.
-        interval: The confidence of that interval.
+        interval: The level of that interval, by default 0.95. Without `data`, it asks for a
+            credible interval, from the counts that the network has kept.
         backend: The backend that works out the network's own numbers.
         options: The backend's options, such as {"samples": 100_000}.
         seed: The random seed, for the resamples and for backends that sample.
@@ -106,91 +108,46 @@ def effect(
         >>> round(found.outcomes["open"]["yes"], 4), round(found.observed["open"]["yes"], 4)
         (0.8325, 0.78)
     """
-    check_is_network(network)
-    settings = Settings.of(options, seed, max_memory)
-    level = read_share("interval", interval, DEFAULT_CONFIDENCE) or DEFAULT_CONFIDENCE
+    engine = BackendOptions(backend, Settings.of(options, seed, max_memory))
+    read_options, hidden = ReadOptions.of(**reading), as_names(unobserved)
+    level = read_share("interval", interval, DEFAULT_CONFIDENCE)
     if not (isinstance(bootstrap, int | np.integer) and 0 <= bootstrap <= MAX_RESAMPLES):
         raise OptionError(f"`bootstrap` must be from 0 to {MAX_RESAMPLES:,}, not {bootstrap!r:.40}")
-    read_options = ReadOptions.of(**reading)
-    network, question = _read_question(network, cause, outcome, as_names(unobserved), evidence)
 
-    rows = None
-    if data is not None:
-        engine = BackendOptions(backend, settings)
-        observations = Observations.read(network, data, read_options, weights, (), engine)
-        question, rows = _with_rows(question, observations, settings)
-        if backend != AUTO or settings.options:
-            warn(
-                "an estimate from `data` needs no backend, so `backend` and `options` had no effect"
-            )
-    elif (weights, bootstrap, level, read_options) != _WITHOUT_DATA:
-        raise OptionError("`weights`, `bootstrap`, `interval` and how to read rows are for `data`")
-    _check_question(question, network, has_rows=rows is not None)
+    if data is None:
+        _check_needs_no_rows(network, (weights, intervened, bootstrap, read_options))
+        network, question = read_question(cast(Network, network), cause, outcome, hidden, evidence)
+        question, rows = with_hidden_variables(question, network), None
+    else:
+        if backend != AUTO or engine.settings.options:
+            warn("an estimate from `data` needs no backend, so `backend` and `options` did nothing")
+        given: Any = read_structure(network, read_options.encoding)
+        parts = parts_of(data, read_options, VariableOptions(given).expected_columns)
+        if not isinstance(given, Network):
+            given = network_of_arcs(given or [], parts, read_options, engine)
+        network, question = read_question(given, cause, outcome, hidden, evidence)
+        roles = ColumnRoles(weights, intervened)
+        observations = Observations.read(network, parts, read_options, roles, engine)
+        question, rows = with_rows(question, observations)
+    check_question(question, network, has_rows=rows is not None)
 
     identification = identification_of(question, compact_model(network))
-    result = _without_numbers(network, question, identification)
     with each_warning_once():
+        result = with_doubt(_without_numbers(network, question, identification), network, question)
         if not result.identifiable:
-            _warn_if_identifiable_otherwise(network, question)
             return result
         if rows is None:
-            return _from_network(result, network, question, backend, settings)
-        return _from_rows(
-            result, network, question, identification, rows, (bootstrap, level, settings.seed)
-        )
+            return _from_network(result, network, question, engine, level)
+        estimation = Estimation.of(network, question, identification, rows)
+        resampling = Resampling(int(bootstrap), level or DEFAULT_CONFIDENCE, engine.settings.seed)
+        return _from_rows(result, estimation, rows, resampling)
 
 
-def _read_question(
-    network: Network, cause: str, outcome: str, unobserved: list[str], evidence: States
-) -> tuple[Network, Question]:
-    """The question in integers, and its network, which is unrolled if it is dynamic."""
-    if is_diagram(network.kinds):
-        raise DeclinedError(
-            "effect is for a network of chance variables; decide compares a decision's options, "
-            "and the network from `decide().network` follows the best policy"
-        )
-    if DYNAMIC in network.kinds:
-        named = [
-            cause,
-            outcome,
-            *(name for name, _ in finding_items(evidence, "evidence", network)),
-        ]
-        network = unroll(network, max(slice_count(map(str, named)), slice_count(network)))
-        every_step = [name for name in network if split_step(name)[0] in unobserved]
-        processes = {split_step(name)[0] for name in every_step}
-        unobserved = [*every_step, *(name for name in unobserved if name not in processes)]
-    hidden = frozenset(position_of(network, name) for name in unobserved)
-    ends = position_of(network, cause), position_of(network, outcome)
-    return network, Question(*ends, read_findings(network, evidence=evidence), hidden)
-
-
-def _with_rows(
-    question: Question, observations: Observations, settings: Settings
-) -> tuple[Question, Batch]:
-    """The question, in which whatever no row has is unobserved; and all the rows."""
-    dataset = observations.dataset
-    absent = [each for each in observations.unobserved if each not in question.unobserved]
-    if absent:
-        note(f"no row has {listing(dataset.names[each] for each in absent)}: taken as unobserved")
-    check_memory("holding the rows", 16 * len(dataset) * len(dataset.names), settings.max_memory)
-    question = replace(question, unobserved=question.unobserved.union(absent))
-    return question, dataset.sample(len(dataset), 0)
-
-
-def _check_question(question: Question, network: Network, has_rows: bool) -> None:
-    names = list(network)
-    named = [question.cause, question.outcome, *question.evidence]
-    if len(set(named)) < len(named):
-        raise QueryError("the cause and the outcome must differ, and neither may have a finding")
-    for variable in named:
-        if variable in question.unobserved:
-            raise QueryError(
-                f"{names[variable]} is unobserved, so no observation can tell about it as a cause, "
-                "an outcome or a finding"
-            )
-    for variable in question.findings.conditions if question.unobserved or has_rows else ():
-        raise QueryError(
-            f"with `unobserved` or `data`, the finding on {names[variable]} must be a single state"
+def _check_needs_no_rows(network: object, arguments: tuple[Any, ...]) -> None:
+    check_is_network(network)
+    if arguments != (None, None, DEFAULT_RESAMPLES, ReadOptions.of()):
+        raise OptionError(
+            "`weights`, `intervened`, `bootstrap` and how to read rows are for `data`"
         )
 
 
@@ -205,50 +162,51 @@ def _without_numbers(
         identifiable=isinstance(formula, Formula),
         adjustment_sets=sets,
         formula=formula_text(question, formula, names) if isinstance(formula, Formula) else None,
-        sentences=sentences_of(question, identification, names),
+        sentences=sentences_of(question, identification, network),
     )
 
 
 def _from_network(
-    result: Effect, network: Network, question: Question, backend: str, settings: Settings
+    result: Effect,
+    network: Network,
+    question: Question,
+    backend: BackendOptions,
+    level: float | None,
 ) -> Effect:
     """Where a formula exists it equals the network's own intervention, which is quicker to find."""
-    interventions = Interventions.of(network, question, backend, settings)
+    interventions = Interventions.of(network, question, backend)
     values = interventions.values()
     labels = _labels(network, result, values)
     figures, errors = interventions.effect(values)
 
     def in_equivalent(other: Network, _: Identification) -> Figures:
-        return Interventions.of(other, question, backend, settings).effect(values)[0]
+        return Interventions.of(other, question, backend).effect(values)[0]
 
     result = _with_figures(result, labels, figures, interventions.observed(values))
     result = replace(result, standard_errors=None if errors is None else labels.named(errors))
-    return _with_ranges(result, labels, figures, network, question, in_equivalent)
+    if level is not None:
+        ends = interventions.interval(values, level, labels.baseline)
+        result = replace(result, intervals=labels.named(ends))
+    return with_ranges(result, labels, figures, network, question, in_equivalent)
 
 
 def _from_rows(
-    result: Effect,
-    network: Network,
-    question: Question,
-    identification: Identification,
-    rows: Batch,
-    bootstrap: tuple[int, float, int],
+    result: Effect, estimation: Estimation, rows: Batch, resampling: Resampling
 ) -> Effect:
-    """`bootstrap` has the number of resamples, the interval's confidence, and the seed."""
-    estimation = Estimation.of(network, question, identification, rows)
+    network, question = estimation.network, estimation.question
     estimation.warn_of_assumptions()
-    labels = _labels(network, result, range(len(network[result.cause].states)) or None)
-    figures = estimation.effect()
+    labels, figures = _labels(network, result, estimation.estimator.values), estimation.effect()
 
-    def in_equivalent(other: Network, its_identification: Identification) -> Figures:
-        return Estimation.of(other, question, its_identification, rows).effect()
+    def in_equivalent(other: Network, identification: Identification) -> Figures:
+        return Estimation.of(other, question, identification, rows).effect()
 
     result = _with_figures(result, labels, figures, estimation.observed())
-    result = replace(result, rows=float(estimation.estimator.weights.sum()))
-    if bootstrap[0]:
-        ends = estimation.interval(*bootstrap, labels.baseline)
+    sentences = [*result.sentences, estimation.describe()]
+    result = replace(result, rows=float(estimation.estimator.weights.sum()), sentences=sentences)
+    if resampling.resamples:
+        ends = estimation.interval(resampling, labels.baseline)
         result = replace(result, intervals=labels.named(ends))
-    return _with_ranges(result, labels, figures, network, question, in_equivalent)
+    return with_ranges(result, labels, figures, network, question, in_equivalent)
 
 
 def _labels(network: Network, result: Effect, values: Sequence[float] | None) -> Labels:
@@ -269,49 +227,4 @@ def _with_figures(
         baseline=labels.values[labels.baseline] if labels.values else None,
         observed=seen.get("outcomes"),
         observed_slope=seen.get("slope"),
-    )
-
-
-def _with_ranges(
-    result: Effect,
-    labels: Labels,
-    figures: Figures,
-    network: Network,
-    question: Question,
-    in_equivalent: Callable[[Network, Identification], Figures],
-) -> Effect:
-    """The result with the range of its figures over the equivalent networks, if it has any."""
-    pattern = undecided_pattern(network)
-    if not pattern.undirected[question.cause]:
-        return result
-    doubt = _doubt(network, question, pattern.undirected[question.cause])
-    every: list[Array] = [with_differences(figures, labels.baseline)]
-    try:
-        for other in other_equivalents(network, pattern, question.cause):
-            identification = identification_of(question, compact_model(other))
-            if not isinstance(identification.formula, Formula):
-                raise DeclinedError("the effect is not identifiable if they lead another way")
-            every.append(with_differences(in_equivalent(other, identification), labels.baseline))
-    except DeclinedError as refusal:
-        warn(f"{doubt}, and there is no range over those, since {reason_of(refusal)}; {_REMEDY}")
-        return result
-
-    warn(f"{doubt}, so the effect may be anywhere in its range; {_REMEDY}")
-    ends = np.stack([np.min(every, axis=0), np.max(every, axis=0)], axis=-1)
-    return replace(result, ranges=labels.named(ends))
-
-
-def _warn_if_identifiable_otherwise(network: Network, question: Question) -> None:
-    neighbours = undecided_pattern(network).undirected[question.cause]
-    if neighbours:
-        doubt = _doubt(network, question, neighbours)
-        warn(f"{doubt}, and the effect may be identifiable if they lead another way; {_REMEDY}")
-
-
-def _doubt(network: Network, question: Question, neighbours: set[int]) -> str:
-    names = list(network)
-    others = listing(names[neighbour] for neighbour in sorted(neighbours))
-    return (
-        f"the data could not decide the direction of the arcs between {names[question.cause]} "
-        f"and {others}"
     )

@@ -8,8 +8,8 @@ say nothing about, since none has that combination with that value of the cause.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,12 @@ import numpy as np
 from bnframe.causes.factors import Potential, Table, check_strata
 from bnframe.causes.formulas import Formula, Probability, evaluate
 from bnframe.causes.questions import Question
-from bnframe.causes.results import Figures
+from bnframe.causes.regressions import Predictor, is_singular, linear, logistic
+from bnframe.causes.results import QUARTILES, Figures, quartiles_as_values
 from bnframe.core.errors import DataError, listing
 from bnframe.core.model import Model
 from bnframe.core.queries import Batch
 from bnframe.core.tables import Array
-
-_COLLINEAR = 1e-10  # the least eigenvalue of a matrix of correlations, below which it is singular
 
 
 class Estimator:
@@ -32,6 +31,7 @@ class Estimator:
     Attributes:
         weights: The weight of each row.
         left_out: The weight of the rows that lack a variable.
+        values: What the cause is set to, or None if the figure is a slope.
     """
 
     def __init__(
@@ -56,6 +56,14 @@ class Estimator:
             self.weights = np.bincount(distinct_row.ravel(), self.weights)
         self._columns = dict(zip(self.variables, cells))
 
+        self.values: Sequence[float] | None = range(self._sizes[question.cause]) or None
+        if self.values is None and self._sizes[question.outcome]:
+            causes = self._columns[question.cause]
+            order = np.argsort(causes)
+            shares = self.weights[order].cumsum() / self.weights.sum()
+            quartiles = causes[order][np.searchsorted(shares, QUARTILES)]
+            self.values = quartiles_as_values(quartiles, float(causes.std()))
+
     def estimate(self, formula: Formula, weights: Array) -> tuple[Figures, Array]:
         """The figures, with NaN where there are none, and the unknown share of each row of them."""
         raise NotImplementedError
@@ -74,25 +82,51 @@ class Frequencies(Estimator):
     """For discrete variables: the formula, with each probability taken from the counts."""
 
     def estimate(self, formula: Formula, weights: Array) -> tuple[Figures, Array]:
-        @cache
-        def frequencies(term: Probability) -> Table:
-            variables = sorted(term.free)
-            cells, shape = self._strata(variables)
-            sums: Any = np.bincount(cells, weights, math.prod(shape))
-            counts = Table(variables, sums.reshape(shape))
-            totals = counts
-            for variable in term.variables:
-                totals = totals.summed(variable)
-            return counts * totals.reciprocal()
+        """A probability given what no row has is taken as 0, so that its share goes missing.
 
+        A quotient can hide such a loss. So those probabilities are also put at two extremes, and
+        the unknown share is made large enough to explain how far that moves the figures.
+        """
+        frequencies = cache(partial(self._frequencies, weights))
+        values = self._figures(formula, lambda term: frequencies(term)[0])
+        known = values.sum(axis=1, keepdims=True)
+        figures = np.divide(values, known, out=np.full(values.shape, np.nan), where=known > 0)
+        unknown = 1 - known
+        for end in (0, -1):
+            moved = self._figures(formula, partial(_filled, frequencies, end))
+            room = np.where(moved < figures, figures, 1 - figures)
+            shares = np.nan_to_num(abs(moved - figures).round(12) / np.maximum(room, 1e-12))
+            unknown = np.maximum(unknown, shares.max(axis=1, keepdims=True))
+        return figures, unknown.round(12).clip(0, 1)
+
+    def _frequencies(self, weights: Array, term: Probability) -> tuple[Table, Table]:
+        """A probability, and the counts of what it is given."""
+        variables = sorted(term.free)
+        cells, shape = self._strata(variables)
+        sums: Any = np.bincount(cells, weights, math.prod(shape))
+        totals = counts = Table(variables, sums.reshape(shape))
+        for variable in term.variables:
+            totals = totals.summed(variable)
+        return counts * totals.reciprocal(), totals
+
+    def _figures(self, formula: Formula, factor_of: Callable[[Probability], Table]) -> Array:
         cause, outcome = self._question.cause, self._question.outcome
-        table = evaluate(formula, frequencies).at(self._question.findings.evidence)
+        table = evaluate(formula, factor_of).at(self._question.findings.evidence)
         values = table.over(sorted([cause, outcome]))
         shape = self._sizes[cause], self._sizes[outcome]
-        values = np.broadcast_to(values if cause < outcome else values.T, shape)
-        known = values.sum(axis=1, keepdims=True)
-        figures = np.divide(values, known, out=np.full(shape, np.nan), where=known > 0)
-        return figures, (1 - known).round(12).clip(0)
+        return np.broadcast_to(values if cause < outcome else values.T, shape)
+
+
+def _filled(
+    frequencies: Callable[[Probability], tuple[Table, Table]], end: int, term: Probability
+) -> Table:
+    """A probability that is all on the first or the last state wherever there are no rows."""
+    probabilities, totals = frequencies(term)
+    variables = probabilities.variables
+    values = probabilities.values.copy()
+    place = tuple(end if variable in term.variables else slice(None) for variable in variables)
+    values[place] += totals.values == 0
+    return Table(variables, values)
 
 
 class Covariances(Estimator):
@@ -120,66 +154,66 @@ class Covariances(Estimator):
 
 
 class Regressions(Estimator):
-    """For a continuous outcome with variables of both sorts, whose formula is an adjustment.
+    """For variables of both sorts, whose formula is an adjustment: Robins's g-computation.
 
-    The outcome is regressed on the continuous variables within each stratum of the discrete ones.
-    The strata are then averaged, each by its share of all the rows.
+    Within each stratum of the discrete variables, the outcome is regressed on the continuous ones.
+    Each row's outcome is then predicted with the cause set to a value, and those are averaged.
     """
 
     def estimate(self, formula: Formula, weights: Array) -> tuple[Figures, Array]:
-        cause, outcome = self._question.cause, self._question.outcome
         for variable, state in self._question.findings.evidence.items():
             weights = weights * (self._columns[variable] == state)
         adjusted = sorted(formula.variables - formula.free)
         strata, _ = self._strata([each for each in adjusted if self._sizes[each]])
-        regressors = [each for each in [*adjusted, cause] if not self._sizes[each]]
+        numbers = [each for each in adjusted if not self._sizes[each]]
 
-        known, totals = np.zeros((2, self._sizes[cause] or 1, 1))
+        shape = len(self.values or [None]), self._sizes[self._question.outcome] or 1
+        known, totals = np.zeros((shape[0], 1)), np.zeros(shape)
         order = np.flatnonzero(weights)[np.argsort(strata[weights > 0], kind="stable")]
-        for rows in (
-            np.split(order, np.flatnonzero(np.diff(strata[order])) + 1) if len(order) else ()
-        ):
-            values = np.array([self._columns[each][rows] for each in [*regressors, outcome]])
-            figures = self._in_stratum(values, self._columns[cause][rows], weights[rows], formula)
-            share = weights[rows].sum() / weights.sum()
-            known += share * ~np.isnan(figures)
-            totals += share * np.nan_to_num(figures)
-        figures = np.divide(totals, known, out=np.full(known.shape, np.nan), where=known > 0)
+        for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+            if len(rows):
+                figures = self._in_stratum(rows, weights, numbers, formula)
+                share = weights[rows].sum() / weights.sum()
+                known += share * ~np.isnan(figures[:, :1])
+                totals += share * np.nan_to_num(figures)
+        figures = np.divide(totals, known, out=np.full(shape, np.nan), where=known > 0)
         return figures, (1 - known).round(12).clip(0)
 
     def _in_stratum(
-        self, values: Array, causes: Array, weights: Array, formula: Formula
+        self, rows: Any, weights: Array, numbers: list[int], formula: Formula
     ) -> Figures:
-        """The slope on the cause, or the outcome's mean if all these rows had each state."""
-        states = self._sizes[self._question.cause]
-        if self._question.cause not in formula.free:
-            mean = np.average(values[-1], weights=weights)
-            return np.full((states, 1), mean) if states else np.zeros((1, 1))
-        if not states:
-            return _regression(values, weights)[0][-1:, None]
+        """The mean prediction for these rows under each value, or the slope; NaN if unknown."""
+        cause = self._question.cause
+        is_regressor = cause in formula.free and not self._sizes[cause]
+        regressors = [*numbers, cause] if is_regressor else numbers
+        points = self._cells(regressors, rows)
+        values = self.values or [self._columns[cause].min(), self._columns[cause].max()]
 
-        centre = np.average(values[:-1], axis=1, weights=weights)
-        means = np.full((states, 1), np.nan)
-        for state in np.unique(causes).astype(int).tolist():
-            slopes, own_centre = _regression(values[:, causes == state], weights[causes == state])
-            means[state] = own_centre[-1] + slopes @ (centre - own_centre[:-1])
-        return means
+        means = np.full((len(values), self._sizes[self._question.outcome] or 1), np.nan)
+        is_split = cause in formula.free and not is_regressor
+        predict = None if is_split else self._fit(regressors, rows, weights)
+        for place, value in enumerate(values):
+            if is_split:
+                predict = self._fit(regressors, rows[self._columns[cause][rows] == value], weights)
+            elif is_regressor:
+                points[-1] = value
+            if predict is not None:
+                means[place] = np.average(predict(points), axis=1, weights=weights[rows])
+        return means if self.values else np.diff(means, axis=0) / (values[1] - values[0] or 1)
 
+    def _fit(self, regressors: list[int], rows: Any, weights: Array) -> Predictor | None:
+        if not len(rows):
+            return None
+        outcome = self._question.outcome
+        data = self._cells(regressors, rows), self._columns[outcome][rows], weights[rows]
+        return logistic(*data, self._sizes[outcome]) if self._sizes[outcome] else linear(*data)
 
-def _regression(values: Array, weights: Array) -> tuple[Array, Array]:
-    """The slopes of the last row of values on the others, NaN if unknown; and all their means."""
-    means = np.average(values, axis=1, weights=weights)
-    deviations = values - means[:, None]
-    products = (deviations * weights) @ deviations.T
-    if not np.ptp(values[:-1], axis=1).all():
-        return np.full(len(values) - 1, np.nan), means
-    scales = np.sqrt(products.diagonal()[:-1])
-    inverse = _inverse(products[:-1, :-1] / scales / scales[:, None])
-    return inverse @ (products[:-1, -1] / scales) / scales, means
+    def _cells(self, variables: list[int], rows: Any) -> Array:
+        return np.reshape([self._columns[each][rows] for each in variables], (-1, len(rows)))
 
 
 def _inverse(correlations: Array) -> Array:
     """The inverse, or NaN throughout if there is none."""
-    if len(correlations) and np.linalg.eigvalsh(correlations)[0] < _COLLINEAR:
+    if is_singular(correlations):
         return np.full(correlations.shape, np.nan)
     return np.asarray(np.linalg.inv(correlations), float)

@@ -8,22 +8,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bnframe.causes.questions import Question
-from bnframe.causes.results import Figures
+from bnframe.causes.results import QUARTILES, Figures, quartiles_as_values, with_differences
 from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError, warn
 from bnframe.core.gaussians import Gaussian
 from bnframe.core.network import Network, compact_model
 from bnframe.core.queries import Beliefs
-from bnframe.core.rounding import rounded
+from bnframe.core.tables import Array
 from bnframe.diagnosis.separators import reachable
-from bnframe.hooks.options import Settings
 from bnframe.inference.dispatch import Dispatcher
 from bnframe.inference.findings import Findings
 from bnframe.inference.hybrid import dispatcher_for
 from bnframe.inference.posterior import Posterior
 from bnframe.kinds.builder import ModelBuilder
 from bnframe.kinds.continuous import nonlinear_equations, with_gaussians_recognised
-
-_QUARTILES = (0.25, 0.5, 0.75)
+from bnframe.learning.job import BackendOptions
+from bnframe.querying.intervals import check_has_counts, drawn_figures, middle_of
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,9 @@ class Interventions:
     dispatcher: Dispatcher
 
     @classmethod
-    def of(
-        cls, network: Network, question: Question, backend: str, settings: Settings
-    ) -> Interventions:
-        return cls(network, question, dispatcher_for(compact_model(network), backend, settings))
+    def of(cls, network: Network, question: Question, backend: BackendOptions) -> Interventions:
+        dispatcher = dispatcher_for(compact_model(network), backend.name, backend.settings)
+        return cls(network, question, dispatcher)
 
     def values(self) -> Sequence[float] | None:
         """The cause's states or, for a number, its quartiles. It is None if one slope says all."""
@@ -48,19 +46,37 @@ class Interventions:
         if self._is_linear():
             return None
         cause = self._beliefs([self.question.cause]).mixtures[self.question.cause]
-        quartiles = [float(rounded(each, cause.sd)) for each in cause.quantile(_QUARTILES).tolist()]
-        return list(dict.fromkeys(quartiles))
+        return quartiles_as_values(cause.quantile(QUARTILES), cause.sd)
 
     def effect(self, values: Sequence[float] | None) -> tuple[Figures, Figures | None]:
         """The outcome with the cause set to each value, or the slope; and any standard errors."""
         if values is not None:
             return self._outcomes("do", values)
-        cause = self._beliefs([self.question.cause]).mixtures[self.question.cause]
-        step = cause.sd or abs(cause.mean) or 1.0
-        ends = cause.mean - step, cause.mean + step
-        means, errors = self._outcomes("do", ends)
-        slope = (means[1:] - means[:1]) / (ends[1] - ends[0])
-        return slope, None if errors is None else np.hypot(errors[1:], errors[:1]) / (2 * step)
+        low, high = self._two_values()
+        means, errors = self._outcomes("do", (low, high))
+        slope = (means[1:] - means[:1]) / (high - low)
+        return slope, None if errors is None else np.hypot(errors[1:], errors[:1]) / (high - low)
+
+    def interval(self, values: Sequence[float] | None, level: float, baseline: int) -> Array:
+        """The credible interval of each figure and difference, with its ends on the last axis.
+
+        Every value meets the same drawn networks, so that their differences are drawn too.
+        """
+        check_has_counts(self.network)
+        cause, outcome = self.question.cause, self.question.outcome
+        settings, states = (
+            values or self._two_values(),
+            self.dispatcher.model.cardinalities[outcome],
+        )
+        by_value = []
+        for value in settings:
+            findings = replace(self.question.findings, do={cause: value})
+            posterior = Posterior(self.network, self.dispatcher, findings)
+            by_value.append(drawn_figures(posterior, [outcome], level)[outcome][:, : states or 1])
+        draws = np.stack(by_value, axis=1)
+        if values is None:
+            draws = np.diff(draws, axis=1) / (settings[1] - settings[0])
+        return middle_of(np.array([with_differences(each, baseline) for each in draws]), level)
 
     def observed(self, values: Sequence[float] | None) -> Figures | None:
         """The same where the cause is only seen. It is None if no backend can condition on that."""
@@ -68,6 +84,12 @@ class Interventions:
             return self._regression() if values is None else self._outcomes("evidence", values)[0]
         except DeclinedError:
             return None
+
+    def _two_values(self) -> tuple[float, float]:
+        """Two usual values of a continuous cause, between which to take the slope."""
+        cause = self._beliefs([self.question.cause]).mixtures[self.question.cause]
+        step = cause.sd or abs(cause.mean) or 1.0
+        return cause.mean - step, cause.mean + step
 
     def _outcomes(self, keyword: str, values: Sequence[float]) -> tuple[Figures, Figures | None]:
         """A value that makes the evidence impossible gets NaN."""

@@ -59,8 +59,9 @@ def identification_of(question: Question, model: Model) -> Identification:
         return Identification(formula, sets, None, has_path)
 
     def difficulty(variables: frozenset[int]) -> tuple[bool, int]:
+        """States come first, since counting them assumes no form."""
         sizes = [model.cardinalities[variable] for variable in variables]
-        return 0 in sizes and model.cardinalities[outcome] > 0, math.prod(filter(None, sizes))
+        return 0 in sizes, math.prod(filter(None, sizes))
 
     best = min(sets, key=difficulty)
     terms = probability([outcome], {cause} | best | evidence) * probability(best, evidence)

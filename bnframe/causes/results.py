@@ -10,10 +10,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bnframe.core.results import Result
+from bnframe.core.rounding import rounded
 from bnframe.core.tables import Array
 
 DEFAULT_RESAMPLES = 500
 DEFAULT_CONFIDENCE = 0.95
+QUARTILES = (0.25, 0.5, 0.75)
 
 Figures: TypeAlias = Array
 """A row for each value of the cause, with the outcome's probabilities or its mean; or one slope."""
@@ -34,14 +36,14 @@ class Effect(Result):
         formula: The effect in terms of the observed distribution, as plain text.
         sentences: What the graph says about the effect, in words.
         outcomes: For each state of the cause, the outcome's probabilities or its `mean` when the
-            cause is set to that. A state has None if the evidence, or the rows, rule it out. A
+            cause is set to that. A state has None if the tables or the rows cannot tell. A
             continuous cause that has no single slope is set to its quartiles.
         observed: The same when the cause is only seen to be in that state.
         baseline: The state with which the others are compared: one such as "no", or the first.
         differences: For each other state, its `outcomes` less those of the baseline.
         slope: For two numbers, how far the outcome's mean moves for each unit of the cause.
         observed_slope: That of the straight line that best predicts the outcome from the cause.
-        intervals: For an estimate from rows, the two ends of a bootstrap interval for each number.
+        intervals: The two ends of a bootstrap interval, or of a credible one, for each number.
             They are under the keys `outcomes` and `differences`, or `slope`.
         ranges: If learning left arcs of the cause undecided, the least and the greatest of each
             number over the equivalent networks, under the same keys.
@@ -65,6 +67,11 @@ class Effect(Result):
     ranges: Mapping[str, Any] | None = None
     standard_errors: Mapping[str, Any] | None = None
     rows: float | None = None
+
+
+def quartiles_as_values(quartiles: Array, sd: float) -> list[float]:
+    """The values to which a continuous cause is set, which are rounded so that they can be read."""
+    return list(dict.fromkeys(float(rounded(each, sd)) for each in quartiles.tolist()))
 
 
 def with_differences(figures: Figures, baseline: int) -> Array:

@@ -9,6 +9,7 @@ from bnframe.causes.identification import Hedge
 from bnframe.causes.questions import Identification, Question
 from bnframe.core.errors import listing
 from bnframe.core.limits import MAX_ADJUSTMENT_SETS
+from bnframe.core.network import Network
 
 _SETS_LISTED = 5
 
@@ -20,7 +21,21 @@ def formula_text(question: Question, formula: Formula, names: Sequence[str]) -> 
     return f"P({names[question.outcome]} | {', '.join(given)}) = {right}"
 
 
-def sentences_of(question: Question, found: Identification, names: Sequence[str]) -> list[str]:
+def sentences_of(question: Question, found: Identification, network: Network) -> list[str]:
+    sentences = _on_the_graph(question, found, list(network))
+    if isinstance(found.formula, Formula) and (binned := binned_in(found.formula, network)):
+        sentences.append(f"Some confounding may be left within the intervals of {listing(binned)}.")
+    return sentences
+
+
+def binned_in(formula: Formula, network: Network) -> list[str]:
+    """The variables that a formula sums over, and whose states are intervals of a number."""
+    variables = list(network.values())
+    summed = sorted(formula.variables - formula.free)
+    return [variables[each].name for each in summed if variables[each].edges is not None]
+
+
+def _on_the_graph(question: Question, found: Identification, names: Sequence[str]) -> list[str]:
     def named(variables: Iterable[int]) -> str:
         return listing(names[variable] for variable in sorted(variables))
 

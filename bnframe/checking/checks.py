@@ -33,7 +33,8 @@ from bnframe.learning.defaults import DEFAULT_SCORE, TEST_OF_FIT
 from bnframe.learning.independence import ConfiguredTest
 from bnframe.learning.job import take_backend_options
 from bnframe.learning.learners import ConfiguredScore
-from bnframe.learning.observations import Observations
+from bnframe.learning.observations import ColumnRoles, Observations
+from bnframe.rows.parts import parts_of
 from bnframe.rows.reading import ReadingKeywords, ReadOptions, as_names
 
 
@@ -46,6 +47,7 @@ def check(
     score: str = DEFAULT_SCORE,
     test: str | None = None,
     weights: str | None = None,
+    intervened: str | None = None,
     ignore: Collection[str] = (),
     backend: str = AUTO,
     options: Mapping[str, object] | None = None,
@@ -63,6 +65,7 @@ def check(
         score: The name of the score by which an arc's strength is measured.
         test: The name of the test of independence. By default it is "semiparametric".
         weights: The column that says how many cases each row stands for.
+        intervened: The column that names what an experiment set. Such rows are left out.
         ignore: Columns to leave out. Their variables are then unobserved.
         backend: The backend that scores the rows.
         options: The options of the score, the test and the backend.
@@ -100,9 +103,9 @@ def check(
 
     with each_warning_once():
         read_options = ReadOptions.of(**reading)
-        observations = Observations.read(
-            network, rows, read_options, weights, as_names(ignore), engine
-        )
+        roles = ColumnRoles(weights, intervened, as_names(ignore))
+        parts = parts_of(rows, read_options, network)
+        observations = Observations.read(network, parts, read_options, roles, engine)
         return _run(network, observations, scorer, tester, level, int(top))
 
 
@@ -132,10 +135,8 @@ def _run(
     observed = set(range(len(model))).difference(observations.unobserved)
     if not observed:
         raise DataError(f"{observations.parts[0].origin} has only blanks for {listing(network)}")
-    absent = [name for name in network if name not in observations.columns]
-    absent = [name for name in absent if EFFECT_OF not in network[name].properties]
-    if absent:
-        note(f"there is no column for {listing(absent)}: taken as unobserved")
+    has_a_column = [EFFECT_OF not in variable.properties for variable in network.values()]
+    observations.note_unobserved([each for each in observations.unobserved if has_a_column[each]])
     nonlinear = [model.names[variable] for variable in sorted(nonlinear_equations(model))]
     if nonlinear:
         note(
@@ -149,12 +150,12 @@ def _run(
     drift = find_drift(network, model, observations, alpha)
 
     blank_share = max(1 - sum(observations.seen) / dataset.size / len(observations.columns), 0)
-    has_blanks = any(model.names[each] in observations.columns for each in dataset.incomplete)
+    with_blanks = {model.names[each] for each in dataset.incomplete} & {*observations.columns}
     sentences = [
-        *wording.on_independences(tested, has_blanks),
+        *wording.on_independences(tested, bool(with_blanks)),
         *wording.on_arcs(arcs, alpha),
         *wording.on_thin_rows(thin_totals),
-        *wording.on_drift(drift, blank_share if has_blanks else 0),
+        *wording.on_drift(drift, with_blanks, blank_share),
         *wording.on_outliers(surprises),
     ]
     return Check(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from bnframe.checking.independences import Tested
 from bnframe.checking.outliers import Surprises
@@ -61,17 +61,22 @@ def on_thin_rows(totals: Mapping[str, int]) -> list[str]:
     return [f"Fewer than {FEW_CASES} cases stand behind {rows} in the tables of {names}."]
 
 
-def on_drift(drift: Sequence[Drift], blank_share: float) -> list[str]:
+def on_drift(drift: Sequence[Drift], with_blanks: Collection[str], blank_share: float) -> list[str]:
     values, blanks = (
         listing((each.variable for each in drift if each.kind == kind), _NAMED)
         for kind in ("values", "blanks")
     )
     sentences = ["Each column's values are as the network expects."]
     if values:
-        sentences = [f"The values of {values} have drifted from what the network expects."]
+        sentences = [f"The values of {values} have drifted from the network, or never fitted it."]
+    doubtful = [
+        each.variable for each in drift if each.kind == "values" and each.variable in with_blanks
+    ]
+    if doubtful:
+        sentences.append(f"In {listing(doubtful, _NAMED)}, the cause may be which cells are blank.")
     if blanks:
         sentences.append(f"The share of blanks has drifted in {blanks}.")
-    if blank_share:
+    if with_blanks:
         sentences.append(
             f"{blank_share:.1%} of the cells are blank. That changes the log-likelihood, so do not "
             "compare it with that of fuller rows."

@@ -65,6 +65,10 @@ SequenceColumn = Annotated[
     str | None, Option(metavar="COLUMN", help="The column that tells several sequences apart.")
 ]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column of row weights.")]
+Intervened = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The column that names what an experiment set in each row."),
+]
 Test = Annotated[
     str | None,
     Option(metavar="NAME", help="The test of independence; `bnframe plugins` lists them."),

@@ -10,17 +10,21 @@ from bnframe.causes.results import DEFAULT_CONFIDENCE, DEFAULT_RESAMPLES, Effect
 from bnframe.cli import display
 from bnframe.cli.arguments import (
     BackendFlags,
+    Intervened,
     Json,
     NetworkFile,
     TableFlags,
     Weights,
+    assignments,
     command,
     listed,
     optional_number,
+    options_from,
     repeated,
 )
 from bnframe.cli.findings import Evidence, FindingFlags
-from bnframe.core.errors import counted
+from bnframe.hooks.options import Settings
+from bnframe.learning.arcs import is_network_file, read_structure
 
 
 @command
@@ -37,11 +41,13 @@ def effect(
         str | None, Option(metavar="FILE", help="Estimate from these rows, not from the tables.")
     ] = None,
     weights: Weights = None,
+    intervened: Intervened = None,
     bootstrap: Annotated[
         int, Option(metavar="N", help="Resample the rows so many times, for an interval.")
     ] = DEFAULT_RESAMPLES,
     interval: Annotated[
-        float | None, optional_number("LEVEL", "The confidence of that interval; 0.95 by default.")
+        float | None,
+        optional_number("LEVEL", "Its level, 0.95 by default. Without --data, use kept counts."),
     ] = None,
     table: TableFlags,
     flags: BackendFlags,
@@ -49,15 +55,25 @@ def effect(
 ) -> None:
     """Show what an action would do, and whether observations can tell.
 
+    With --data, NET may be bare arcs, in a file or as a string.
+
     \b
     bnframe effect stones.bif Treatment Success
     bnframe effect stones.bif Treatment Success --unobserved Size
     bnframe effect stones.bif Treatment Success --data stones.csv --weights Patients
+    bnframe effect '[Age][Drug|Age][Cured|Age:Drug]' Drug Cured --data patients.csv
     """
     encoding = None
     if data is not None:  # --encoding is then for the rows, as in `predict`
         encoding, file.encoding = file.encoding, None
-    network, settings = flags.open(file)
+    network: Any
+    if data is None or file.source_format or is_network_file(file.path):
+        network, settings = flags.open(file)
+        known = FindingFlags(evidence).read(network)["evidence"]
+    else:
+        network = read_structure(file.path, encoding)
+        settings = Settings.of(options_from(flags.option), flags.seed, flags.max_memory)
+        known = assignments(evidence, "--evidence VAR=STATE")
     level = DEFAULT_CONFIDENCE if interval is None or interval is True else interval
     with display.working():
         found = bnframe.effect(
@@ -65,11 +81,12 @@ def effect(
             cause,
             outcome,
             unobserved=listed(unobserved, network),
-            evidence=FindingFlags(evidence).read(network)["evidence"],
+            evidence=known,
             data=data,
             weights=weights,
             bootstrap=bootstrap,
-            interval=level,
+            intervened=intervened,
+            interval=False if interval is None else interval,
             backend=flags.backend,
             encoding=encoding,
             **vars(settings),
@@ -86,8 +103,6 @@ def effect(
         display.line(sentence)
     if found.formula:
         display.line(found.formula)
-    if found.rows is not None:
-        display.line(f"Estimated from {counted(found.rows, 'row')}.")
 
 
 def _show_figures(found: Effect, level: float) -> None:

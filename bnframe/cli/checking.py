@@ -11,6 +11,7 @@ from bnframe.cli import display
 from bnframe.cli.arguments import (
     BackendFlags,
     Data,
+    Intervened,
     Json,
     NetworkFile,
     TableFlags,
@@ -42,6 +43,7 @@ def check(
     ] = DEFAULT_SCORE,
     test: Test = None,
     weights: Weights = None,
+    intervened: Intervened = None,
     ignore: Annotated[
         list[str] | None, repeated(metavar="COLUMN", help="A column to leave out.")
     ] = None,
@@ -66,6 +68,7 @@ def check(
             score=score,
             test=test,
             weights=weights,
+            intervened=intervened,
             ignore=ignore or (),
             backend=flags.backend,
             encoding=encoding,

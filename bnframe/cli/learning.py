@@ -12,6 +12,7 @@ from bnframe.cli import display
 from bnframe.cli.arguments import (
     Data,
     Encoding,
+    Intervened,
     Json,
     Plot,
     Scheduler,
@@ -32,6 +33,7 @@ from bnframe.cli.arguments import (
     repeated,
 )
 from bnframe.cli.messages import with_flags
+from bnframe.core.counts import has_counts
 from bnframe.core.errors import (
     DeclinedError,
     collected_warnings,
@@ -46,6 +48,7 @@ from bnframe.files.formats import exporter_for
 from bnframe.files.streams import check_writable, extension, is_standard_output
 from bnframe.hooks.registry import Entry
 from bnframe.kinds.admission import declared_kinds, what_would_work
+from bnframe.learning.arcs import read_structure
 from bnframe.learning.defaults import DEFAULT_BINS, DEFAULT_FOLDS, DEFAULT_SCORE
 from bnframe.learning.results import BootstrapArc, Interrupted, Learnt
 
@@ -140,10 +143,7 @@ def learn(
     ] = None,
     test: Test = None,
     weights: Weights = None,
-    intervened: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="The column that names what an experiment set in each row."),
-    ] = None,
+    intervened: Intervened = None,
     keep_counts: Annotated[
         bool, Option("--keep-counts", help="Remember the cases behind the tables, for intervals.")
     ] = False,
@@ -204,6 +204,8 @@ def learn(
         raise DeclinedError(f"{exporter.name} cannot hold a dynamic network{remedy}")
     if not is_over_time and Gaussian.kind not in declared_kinds(exporter.component):
         _refuse_numbers(exporter, data, model, weights, table)
+    if update is True:
+        _check_has_counts(model)
     try:
         with display.working():
             result = bnframe.learn(
@@ -253,6 +255,16 @@ def learn(
         display.as_json(result.to_dict() | {"notes": notes, "losses": losses})
     elif not is_standard_output(out):
         _show_result(result, model.score, out)
+
+
+def _check_has_counts(model: ModelFlags) -> None:
+    """Refuse --update with no number, unless the structure says itself what it is worth."""
+    structure = read_structure(model.structure, model.encoding)
+    if isinstance(structure, bnframe.Network) and not has_counts(structure):
+        raise BadParameter(
+            f"{model.structure} has kept no counts; say how many rows its tables are worth, as in "
+            "--update 1000"
+        )
 
 
 def _refuse_numbers(

@@ -17,13 +17,18 @@ from bnframe.core.gates import NoisyMax
 from bnframe.core.gaussians import Gaussian
 from bnframe.core.network import Network
 from bnframe.core.tables import Array
+from bnframe.core.variables import Variable
 
 COUNTS = "counts"
 BLANKS = "blanks"
 """The property that has the share of the rows in which a variable was blank, if any were."""
 
+SEEN = "seen"
+"""The one that has, if a family had blanks, the cases of each row that showed all of it."""
+
 # These are properties of the network.
 ROWS, LEARNER, CLASS, SMOOTHING = "rows", "learner", "class", "smoothing"
+INTERVENED = "intervened"
 
 DEFAULT_LEVEL = 0.9
 """The probability of a credible interval."""
@@ -35,6 +40,11 @@ def has_counts(network: Network) -> bool:
     """Whether the network was learnt with its counts kept, even if some have gone stale since."""
     has_record = recorded_number(network.properties, ROWS) > 0 and LEARNER in network.properties
     return has_record and any(COUNTS in variable.properties for variable in network.values())
+
+
+def is_hidden(variable: Variable) -> bool:
+    """Whether no row had a variable when it was learnt. That is recorded even with no counts."""
+    return recorded_number(variable.properties, BLANKS) == 1
 
 
 def recorded_number(properties: Mapping[str, str], key: str) -> float:
@@ -92,8 +102,18 @@ def moments_in(rows: Array, gaussian: Gaussian) -> tuple[Array, Array, Array]:
     return weights[:, 0], means, products.reshape(-1, columns, columns)
 
 
+def seen_of(network: Network, name: str) -> Array | None:
+    """Those of `cases_of` that showed the whole family."""
+    cases = cases_of(network, name)
+    try:
+        seen = np.array(network[name].properties[SEEN].split(), float)
+    except (KeyError, ValueError):
+        return cases
+    return np.fmin(seen, cases).clip(0) if cases is not None and len(seen) == len(cases) else cases
+
+
 def cases_of(network: Network, name: str) -> Array | None:
-    """How many cases stand behind each row of a variable's numbers, if it remembers."""
+    """How many cases stand behind each row of a variable's numbers, seen or inferred."""
     counts, held = counts_of(network, name), network.distribution(name)
     if counts is None:
         return None

@@ -402,7 +402,8 @@ def variables_of(network: Network) -> Mapping[str, Variable]:
 def check_is_network(network: object) -> None:
     """Refuse what was passed in a network's place, such as the path of its file."""
     if not isinstance(network, Network):
-        raise OptionError(f"expected a Network, such as load() returns, not {network!r:.60}")
+        hint = "; use its .network" if hasattr(network, "network") else ""
+        raise OptionError(f"expected a Network, such as load() returns, not {network!r:.60}{hint}")
 
 
 def _unpickled(

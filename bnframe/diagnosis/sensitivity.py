@@ -114,6 +114,7 @@ class Sensitivity(Result):
         target: The variable that was asked about.
         state: Its state.
         spread: How far each entry was moved, for its `lowered` and its `raised`.
+        findings: What was known, in words.
 
     Example:
         >>> engine = bf.prepare(bf.load("examples/burglary.bif"))
@@ -129,6 +130,7 @@ class Sensitivity(Result):
     target: str = ""
     state: str = ""
     spread: float = 0.0
+    findings: Sequence[str] = ()
 
 
 class _Lines(NamedTuple):

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from bnframe.core.errors import DeclinedError, OptionError
+from bnframe.core.errors import DeclinedError, OptionError, listing
 from bnframe.core.expressions import shortened
 from bnframe.core.rounding import rounded
 from bnframe.core.values import truth_of
@@ -85,8 +85,9 @@ def _tornado(result: Sensitivity) -> Diagram:
     low, span = min(ends), (max(ends) - min(ends)) or 1.0
     left = max(text_width(bar.label) for bar in bars) + _FIGURE_WIDTH
     top = _ROW_HEIGHT * (len(bars) + 1)
-    title = shortened(f"P({result.target}={result.state})", _LONGEST_LABEL)
-    title += f" = {result.probability:.4g}"
+    given = f" | {listing(result.findings, 4)}" if result.findings else ""
+    event = shortened(f"{result.target}={result.state}{given}", _LONGEST_LABEL)
+    title = f"P({event}) = {result.probability:.4g}"
     sheet = Sheet(max(left + _BARS_WIDTH + _FIGURE_WIDTH, text_width(title, 12)), top + 45)
 
     def x_of(probability: float) -> float:
@@ -114,6 +115,7 @@ class _Series(NamedTuple):
     """The curves of one class in one evaluation."""
 
     label: str
+    area: float
     calibration: Sequence[tuple[float, float, float]]
     roc: Sequence[tuple[float, float]]
 
@@ -121,7 +123,9 @@ class _Series(NamedTuple):
 def _curves(evaluations: Sequence[Evaluation]) -> Diagram:
     """The calibration beside the ROC curve, with a key below them."""
     series = [each for evaluation in evaluations for each in _series_of(evaluation)]
-    left_out, series = len(series) - len(_COLOURS), series[: len(_COLOURS)]
+    left_out = len(series) - len(_COLOURS)
+    if left_out > 0:
+        series = sorted(series, key=lambda each: each.area)[: len(_COLOURS)]
     key_height = 14 * (len(series) + (left_out > 0))
     sheet = Sheet(2 * (_SIDE + _GAP), key_height + _SIDE + 85)
     calibration = Square(sheet, (_GAP / 2, key_height + 42), _SIDE)
@@ -143,7 +147,13 @@ def _curves(evaluations: Sequence[Evaluation]) -> Diagram:
         sheet.bar((_GAP / 2, y), (_GAP / 2 + 9, y + 9), colour)
         sheet.text(shortened(each.label, 90), (_GAP / 2 + 14, y + 1), LEFT)
     if left_out > 0:
-        sheet.text(f"{left_out:,} more are not drawn", (_GAP / 2, 4), LEFT, 9, GREY_BORDER)
+        sheet.text(
+            f"{left_out:,} more, with a higher AUC, are not drawn",
+            (_GAP / 2, 4),
+            LEFT,
+            9,
+            GREY_BORDER,
+        )
     return sheet.finished()
 
 
@@ -164,5 +174,5 @@ def _series_of(evaluation: Evaluation) -> list[_Series]:
         area = evaluation.auc if len(states) == 1 and evaluation.auc is not None else area
         learner = f"{evaluation.learner}, " if evaluation.learner else ""
         label = f"{learner}class {state}: AUC {area:.3f}"
-        series.append(_Series(label, evaluation.calibration[state], roc))
+        series.append(_Series(label, area, evaluation.calibration[state], roc))
     return series

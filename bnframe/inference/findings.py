@@ -175,7 +175,9 @@ def read_findings(
     for position, count in given.items():
         if count > 1:
             name = list(network)[position]
-            raise QueryError(f"{name} has two kinds of finding; a variable takes only one")
+            is_both = position in findings.do and position in findings.evidence
+            unless = ", except in a query with `counterfactual=True`" if is_both else ""
+            raise QueryError(f"{name} has two kinds of finding; a variable takes only one{unless}")
     return findings
 
 

@@ -31,8 +31,6 @@ from bnframe.core.tables import Array
 from bnframe.kinds.builder import ModelBuilder
 from bnframe.kinds.continuous import with_gaussians_recognised
 
-_STANDARD_NORMAL = replace(point_mass(0), sds=np.array(1.0))
-
 
 def twin_network(
     model: Model,
@@ -46,7 +44,7 @@ def twin_network(
     `findings` are the variables of which anything is known, and `observed` has their values where
     those are.
     """
-    model = with_gaussians_recognised(model)
+    as_written, model = model.distributions, with_gaussians_recognised(model)
     builder = _TwinBuilder(model)
     told_of = set(model.ancestors(findings))
     unsettled = []
@@ -59,6 +57,9 @@ def twin_network(
         elif variable not in told_of or _is_deterministic(model.distributions[variable]):
             builder.copy(variable)
         elif isinstance(model.distributions[variable], NoisyMax | Gaussian):
+            changed = builder.twins.keys() & model.parents[variable]
+            if any(model.cardinalities[each] for each in changed):
+                _warn_if_states_shape_the_noise(as_written[variable], model.names[variable])
             builder.share_noise(variable)
         else:
             builder.copy(variable)
@@ -93,11 +94,23 @@ class _TwinBuilder(ModelBuilder):
             self._share_effects(variable, held)
 
     def _share_gaussian_noise(self, variable: int, held: Gaussian) -> None:
-        noise = self._add(f"the noise of {self.names[variable]}", (), _STANDARD_NORMAL)
+        """The noise is worked out from the variable, which thus keeps a density for any finding.
+
+        Where the sd is 0, the variable tells nothing about its noise.
+        """
+        name, parents = self.names[variable], self.parents[variable]
+        sizes, is_noisy = (*held.parent_sizes, 0), held.sds > 0
+        scales = np.divide(1, held.sds, out=np.zeros(held.sds.shape), where=is_noisy)[..., None]
+        slopes = np.concatenate([-held.coefficients * scales, scales], axis=-1)
+        residual = Gaussian(
+            -held.intercepts * scales[..., 0], slopes, np.where(is_noisy, 0.0, 1), sizes
+        )
+        noise = self._add(f"the noise of {name}", (*parents, variable), residual)
+
         slopes = np.concatenate([held.coefficients, held.sds[..., None]], axis=-1)
-        exact = Gaussian(held.intercepts, slopes, np.zeros_like(held.sds), (*held.parent_sizes, 0))
-        self.replace(variable, (*self.parents[variable], noise), exact)
-        self.copy(variable)
+        twin = Gaussian(held.intercepts, slopes, np.zeros(held.sds.shape), sizes)
+        causes = [*(self.twins.get(parent, parent) for parent in parents), noise]
+        self.twins[variable] = self._add(f"the twin of {name}", causes, twin)
 
     def _share_effects(self, variable: int, gate: NoisyMax) -> None:
         """Split a gate into the effect of each cause that has a twin, and that of all the rest."""
@@ -147,6 +160,19 @@ def _is_deterministic(distribution: Distribution) -> bool:
     if isinstance(distribution, Equation):
         return not is_random(distribution.tree)
     return isinstance(distribution, np.ndarray) and bool((distribution.max(axis=-1) == 1).all())
+
+
+def _warn_if_states_shape_the_noise(distribution: Distribution, name: str) -> None:
+    """An equation that adds a single draw means what its Gaussian does. Another may mean more."""
+    if not isinstance(distribution, Equation):
+        return
+    tree = distribution.tree
+    terms = [term for term in (tree.operands if tree.symbol == "+" else [tree]) if is_random(term)]
+    if len(terms) > 1 or terms[0].symbol != "Normal" or any(map(is_random, terms[0].operands)):
+        warn(
+            f"{name} was taken to lie as many sds above its mean in both worlds, whatever its "
+            "equation does with its draws; to keep those, make each a variable"
+        )
 
 
 def _same_or_anew(name: str, effects: Array) -> Array:

@@ -30,7 +30,23 @@ Arcs: TypeAlias = Iterable[Sequence[str] | str]
 _ARROW = re.compile(r"\s*(?:-+>|→)\s*")
 _HEADERS = (("from", "to"), ("parent", "child"), ("source", "target"), ("cause", "effect"))
 _FAMILY = re.compile(r"\s*\[((?:[^\[\]]|\[\d+\])+)\]")  # A name may have a step, as in Rain[1].
+_OTHER_LANGUAGES = re.compile(r"^\s*(dag|digraph)(\s+\w*)?\s*\{(\s|$|.*->)|<-+>")
 _AS_R_PRINTS_IT = re.compile(r'\s*(?:\[1\] +(?="))?"(.*)"\s*', re.DOTALL)
+
+
+class ModelString(list[Arc]):
+    """The arcs of a model string. `names` has its variables, with those that have no arc."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: list[str] = []
+
+
+def is_network_file(path: str) -> bool:
+    """Whether a structure is a file that an importer takes, and not one of arcs or arcs as text."""
+    if not os.path.isfile(path):  # noqa: PTH113
+        return not (_is_model_string(path) or _ARROW.search(path))
+    return recognized(Source(read_bytes(path), None), path) is not None
 
 
 def read_structure(
@@ -75,6 +91,7 @@ def parse_arcs(arcs: Arcs) -> list[Arc]:
         if isinstance(arc, str) and _is_model_string(arc):
             found += _arcs_in_model_string(arc)
             continue
+        _refuse_other_languages(arc)
         names: Any = arc
         if isinstance(arc, str):
             names = re.split(_ARROW if _ARROW.search(arc) else r"\s*[,:]\s*", arc.strip())
@@ -96,21 +113,34 @@ def _is_model_string(text: str) -> bool:
 
 def _arcs_in_model_string(text: str) -> list[Arc]:
     text = _unquoted(text)
-    arcs, children, position = [], set(), 0
+    arcs, position = ModelString(), 0
     while position < len(text):
         family = _FAMILY.match(text, position)
         child, bar, parents = (family[1] if family else "").partition("|")
         names = [name.strip() for name in [child, *(parents.split(":") if bar else ())]]
-        if family is None or not all(names) or "|" in parents:
+        if family is None or not all(names) or "|" in parents or "," in parents:
             raise OptionError(
                 f"a model string is written as in [A][B][C|A:B], not {text[position:]!r:.50}"
             )
-        if names[0] in children:
+        if names[0] in arcs.names:
             raise OptionError(f"the model string lists {names[0]} twice")
-        children.add(names[0])
-        arcs += [(parent, names[0]) for parent in names[1:]]
+        arcs.names.append(names[0])
+        arcs.extend((parent, names[0]) for parent in names[1:])
         position = family.end()
     return arcs
+
+
+def _refuse_other_languages(text: object) -> None:
+    """dagitty and Graphviz have arrows too, and their other marks would become parts of names."""
+    if (
+        isinstance(text, str)
+        and _OTHER_LANGUAGES.search(text)
+        and not text.lstrip().startswith("#")
+    ):
+        raise OptionError(
+            f"arcs are written 'A -> B' or [A][B|A], not {text.strip()!r:.50}; for A <-> B, add "
+            "a variable that has no column, with an arc to each"
+        )
 
 
 def _unquoted(text: str) -> str:
@@ -165,6 +195,7 @@ def _arcs_in_text(text: str) -> Iterator[Arc]:
     """One arc or chain a line, written with arrows or as two fields; or a table with a header."""
     lines = []
     for number, line in enumerate(text.splitlines(), 1):
+        _refuse_other_languages(line)
         if line.strip(" \t;,") and not line.lstrip().startswith("#"):
             lines.append((number, line))
     if not lines:

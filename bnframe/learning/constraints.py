@@ -83,6 +83,7 @@ def _check_is_no_discrete_child(parent: Variable, child: Variable) -> None:
     raise OptionError(
         f"the arc {parent.name} -> {child.name} leads from a continuous variable to a discrete "
         f"one, which cannot be learnt; {remedy}, or bin the numbers by leaving out `continuous`"
+        " (for a causal effect, keep the arc, and give the arcs and the rows to effect itself)"
     )
 
 

@@ -14,7 +14,7 @@ from bnframe.files.streams import PathLike
 from bnframe.hooks.options import Settings, options_of
 from bnframe.hooks.registry import registry
 from bnframe.inference.backends import AUTO, configure_backends, default_sampler
-from bnframe.learning.arcs import Arc, Arcs, read_arcs
+from bnframe.learning.arcs import Arc, Arcs, ModelString, read_arcs
 from bnframe.learning.defaults import DEFAULT_BINS
 from bnframe.rows.reading import ReadOptions, as_names
 
@@ -67,7 +67,7 @@ class VariableOptions:
     def names_in_structure(self) -> list[str]:
         if isinstance(self.structure, Network):
             return list(self.structure)
-        names: list[str] = []
+        names = list(self.structure.names) if isinstance(self.structure, ModelString) else []
         for arc in self.structure or ():
             names += arc
         return list(dict.fromkeys(names))

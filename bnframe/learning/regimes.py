@@ -21,6 +21,7 @@ from bnframe.core.values import StateNames
 from bnframe.core.variables import Variable
 from bnframe.learning.chunks import Shard, read_chunks
 from bnframe.learning.columns import Columns
+from bnframe.rows.notes import Note
 from bnframe.rows.parts import Block, Part
 
 Regime = frozenset[int]
@@ -52,6 +53,23 @@ def read_regimes(
                 shard.add(replace(own, key=key), room)
                 room -= shard.coded_bytes
     return dict(shards)
+
+
+def read_only_observed(
+    variables: Sequence[Variable],
+    columns: Columns,
+    budget: float,
+    parts: Sequence[tuple[int, Part]],
+) -> Shard:
+    """What `read_shard` gives, with a weight of 0 for each row in which anything was set."""
+    reader, shard = _RegimeReader(variables, columns), Shard()
+    for chunk in read_chunks(variables, columns, parts, shard.tally, reader.labels):
+        is_observed = chunk.numbers[-1] == reader.label_of.get(OBSERVED)
+        weights = is_observed * (chunk.weights if len(chunk.weights) else 1.0)
+        shard.add(replace(chunk, weights=weights, numbers=chunk.numbers[:-1]), budget * len(parts))
+        left_out = Note(f"from experiments, as {columns.interventions} says: left out", "row")
+        shard.tally[left_out] += int((~is_observed).sum())
+    return shard
 
 
 class _RegimeReader:

@@ -54,8 +54,13 @@ class Schema:
         return replace(self, variables=variables)
 
 
-def infer_schema(parts: Sequence[Part], job: Job, runner: LocalRunner) -> Schema:
-    """Decide which columns become variables, and what their states are."""
+def infer_schema(
+    parts: Sequence[Part], job: Job, runner: LocalRunner, quiet: bool = False
+) -> Schema:
+    """Decide which columns become variables, and what their states are.
+
+    With `quiet`, there is no warning whose remedy is an argument that only `learn` has.
+    """
     options = job.variables
     header, index = parts[0].header()
     names = column_names(header, options.names_in_structure, parts[0].origin)
@@ -92,9 +97,10 @@ def infer_schema(parts: Sequence[Part], job: Job, runner: LocalRunner) -> Schema
     kept = [name for name in kept if name in variable_names]
     _check_enough_is_kept(kept, class_name, builder.left_out, parts[0])
     _warn_of_unused_bins(builder)
-    _warn_if_none_is_continuous(variables, options)
+    if not quiet:
+        _warn_if_none_is_continuous(variables, options)
+        _warn_of_misspellings(options, names)
     variables = _with_hidden_variables_and_arcs(variables, options)
-    _warn_of_misspellings(options, names)
 
     notes = builder.notes()
     for name in _COUNT_COLUMNS:

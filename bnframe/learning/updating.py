@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from bnframe.core import counts as record
-from bnframe.core.counts import counts_of, has_counts, moments_in, recorded_number
+from bnframe.core.counts import counts_of, has_counts, moments_in, recorded_number, seen_of
 from bnframe.core.distributions import stored_numbers
 from bnframe.core.errors import DataError, OptionError, listing, warn
 from bnframe.core.gates import NoisyMax
@@ -25,6 +25,9 @@ from bnframe.core.tables import Array
 from bnframe.core.values import normalize_spelling
 from bnframe.core.variables import Variable
 from bnframe.hooks.moments import Moments
+from bnframe.hooks.options import options_of
+from bnframe.hooks.registry import registry
+from bnframe.learning.defaults import TABLES_FROM_COMPLETE_ROWS
 from bnframe.learning.job import Job
 from bnframe.rows.coding import Coder, column_names, match_columns
 from bnframe.rows.parts import Part
@@ -44,6 +47,20 @@ def worth_of_update(update: float | None, structure: object) -> float | None:
             "say how many they are worth, as in `update=1000`"
         )
     return update
+
+
+def with_recorded_smoothing(job: Job) -> Job:
+    """An update goes on with the smoothing that the network records, unless given another."""
+    network, settings = job.variables.network, job.learner.settings
+    if network is None or not job.tables.update or not has_counts(network):
+        return job
+    learner = registry().find("learner", job.learner.name or TABLES_FROM_COMPLETE_ROWS)
+    is_given = any(key.endswith("smoothing") for key in settings.options)
+    if is_given or "smoothing" not in options_of(learner.component):
+        return job
+    smoothing = recorded_number(network.properties, record.SMOOTHING)
+    settings = replace(settings, options={**settings.options, "learner.smoothing": smoothing})
+    return replace(job, learner=replace(job.learner, settings=settings))
 
 
 def prior_from_counts(network: Network, rows: float) -> tuple[dict[int, Array], dict[int, Moments]]:
@@ -167,6 +184,13 @@ def _with_states_added(
             weights = np.where(counts.any(axis=-1, keepdims=True), counts, 1)
             tables[name] = weights / weights.sum(axis=-1, keepdims=True)
         properties = {**variable.properties, record.COUNTS: record.counts_as_text(counts)}
+        if record.SEEN in properties:
+            seen: Any = seen_of(network, name)
+            of_parents = growth if isinstance(held, Gaussian) else growth[:-1]
+            seen = seen.reshape([size for size in held.shape[:-1] if size])
+            properties[record.SEEN] = record.counts_as_text(
+                np.pad(seen[None], [(0, 0), *of_parents]).ravel()
+            )
         states = [*variable.states, *added.get(name, ())]
         variables.append(replace(variable, states=states, properties=properties))
     return network.replace(variables=variables, tables=tables)

@@ -41,7 +41,7 @@ from bnframe.learning.monitor import LearningMonitor
 from bnframe.learning.report import build_report
 from bnframe.learning.results import Learnt
 from bnframe.learning.schema import Schema, infer_schema
-from bnframe.learning.updating import with_new_states, worth_of_update
+from bnframe.learning.updating import with_new_states, with_recorded_smoothing, worth_of_update
 from bnframe.rows.frames import frame_of, with_weights
 from bnframe.rows.parts import parts_of
 from bnframe.rows.reading import ReadOptions, as_names
@@ -220,7 +220,7 @@ def run_job(rows: Any, job: Job) -> Learnt:
     job, gate_notes = settle_gates(job)
     parts = parts_of(rows, job.reading, job.variables.expected_columns)
     with runner(job.run.client) as workers:
-        job = with_new_states(job, parts, workers)
+        job = with_new_states(with_recorded_smoothing(job), parts, workers)
         first_schema = infer_schema(parts, job, workers)
         check_no_effect_is_refitted(first_schema, job)
         constraints = build_constraints(first_schema.variables, job.graph)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
@@ -18,6 +19,7 @@ from bnframe.inference.dispatch import Dispatcher
 from bnframe.inference.findings import (
     FindingKeywords,
     Findings,
+    describe_findings,
     intervention_warnings,
     position_of,
     read_findings,
@@ -323,7 +325,8 @@ class Engine:
         check_has_states(self._network[str(target)])
         state_position = self._network[str(target)].index(state)
         posterior = Posterior(self._network, self._dispatcher, known)
-        return analyse(posterior, position, state_position, top, spread)
+        result = analyse(posterior, position, state_position, top, spread)
+        return replace(result, findings=describe_findings(self._network, known))
 
     def decide(
         self,

@@ -7,8 +7,7 @@ interval holds the middle of their answers. The arcs are taken to be right.
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,7 +16,7 @@ import numpy as np
 
 from bnframe.core import progress
 from bnframe.core.answers import Answer
-from bnframe.core.counts import BLANKS, counts_of, has_counts, moments_in, recorded_number
+from bnframe.core.counts import cases_of, counts_of, has_counts, is_hidden, moments_in, seen_of
 from bnframe.core.decisions import Decision, Utility
 from bnframe.core.distributions import Distribution
 from bnframe.core.errors import DeclinedError, QueryError, listing, warn
@@ -25,7 +24,7 @@ from bnframe.core.gates import NoisyMax, normalised
 from bnframe.core.gaussians import Gaussian, point_mass
 from bnframe.core.model import Model
 from bnframe.core.network import Network
-from bnframe.core.queries import Beliefs, Query
+from bnframe.core.queries import Beliefs
 from bnframe.core.tables import Array
 from bnframe.hooks.options import Settings
 from bnframe.inference.backends import AUTO, configure_backends, offering
@@ -51,11 +50,7 @@ def answer_with_intervals(
     level: float,
 ) -> Answer:
     """The usual answer, with an interval of this probability for each of its numbers."""
-    if not has_counts(network):
-        raise DeclinedError(
-            "an interval needs the counts behind the tables, and this network has none; it keeps "
-            "them if it comes from `learn(keep_counts=True)`"
-        )
+    check_has_counts(network)
     known = read_findings(network, **findings)
     if known.fixed:
         raise QueryError(
@@ -66,20 +61,33 @@ def answer_with_intervals(
     dispatcher.note_policy(known)
     answer = answer_for(network, dispatcher, positions, known, joint=False)
 
-    query, tail = posterior.query(positions.values()), (1 - level) / 2
-    draws = min(max(math.ceil(_DRAWS_IN_A_TAIL / tail), _LEAST_DRAWS), _MOST_DRAWS)
-    drawn = _drawn_figures(posterior, query, draws) if query.targets else {}
+    drawn = drawn_figures(posterior, positions.values(), level)
     answer.intervals = {}
     for name, figures in (answer.marginals | answer.moments).items():
-        samples = drawn.get(positions[name], [list(figures.values())])
-        lows, highs = np.quantile(samples, [tail, 1 - tail], axis=0).tolist()
-        answer.intervals[name] = dict(zip(figures, zip(lows, highs)))
+        samples = drawn.get(positions[name], np.array([list(figures.values())]))
+        answer.intervals[name] = dict(zip(figures, map(tuple, middle_of(samples, level).tolist())))
     return answer
 
 
-def _drawn_figures(posterior: Posterior, query: Query, draws: int) -> dict[int, list[Array]]:
-    """For each target, its probabilities, or its mean and sd, in each network that is drawn."""
-    settings = posterior.dispatcher.settings
+def check_has_counts(network: Network) -> None:
+    if not has_counts(network):
+        raise DeclinedError(
+            "an interval needs the counts behind the tables, and this network has none; it keeps "
+            "them if it comes from `learn(keep_counts=True)`"
+        )
+
+
+def middle_of(samples: Array, level: float) -> Array:
+    """The ends of the middle share of the samples along the first axis, on a last axis."""
+    return np.moveaxis(np.quantile(samples, [(1 - level) / 2, (1 + level) / 2], axis=0), 0, -1)
+
+
+def drawn_figures(posterior: Posterior, targets: Iterable[int], level: float) -> dict[int, Array]:
+    """For each unobserved target, its probabilities, or its mean and sd, in each drawn network."""
+    query, settings = posterior.query(targets), posterior.dispatcher.settings
+    if not query.targets:
+        return {}
+    draws = min(max(round(2 * _DRAWS_IN_A_TAIL / (1 - level)), _LEAST_DRAWS), _MOST_DRAWS)
     needed = posterior.dispatcher.model.ancestors(query.variables)
     model = _with_only(needed, posterior.dispatcher.model)
     drawers = _drawers(posterior, model, needed)
@@ -96,7 +104,7 @@ def _drawn_figures(posterior: Posterior, query: Query, draws: int) -> dict[int, 
         beliefs = drawn.exact_marginals(query, purpose="an interval")
         for target, found in figures.items():
             found.append(_figures_of(beliefs, target))
-    return figures
+    return {target: np.array(found) for target, found in figures.items()}
 
 
 def _prepared(model: Model, backend: str, settings: Settings, draws: int) -> Dispatcher:
@@ -142,15 +150,19 @@ def _drawers(posterior: Posterior, model: Model, needed: list[int]) -> dict[int,
         if counts is None:
             without_counts.append(name)
             continue
-        seen = _share_seen(network, name)
-        if isinstance(held, NoisyMax) or not seen:
+        has_hidden = any(is_hidden(network[each]) for each in (*network[name].parents, name))
+        if isinstance(held, NoisyMax) or has_hidden:
             never_seen.append(name)
+        shares = np.ones(1) if has_hidden else _shares_seen(network, name)
         if isinstance(held, Gaussian):
-            drawers[variable] = _GaussianPosterior(held, counts, seen or 1).draw
+            drawers[variable] = _GaussianPosterior(held, counts, shares).draw
         elif isinstance(held, NoisyMax):
             drawers[variable] = partial(_draw_gate, held, counts)
         else:
-            drawers[variable] = partial(_draw_table, np.maximum(counts * (seen or 1), _LEAST_COUNT))
+            discounted = counts.reshape(-1, counts.shape[-1]) * shares[:, None]
+            drawers[variable] = partial(
+                _draw_table, discounted.reshape(counts.shape).clip(_LEAST_COUNT)
+            )
 
     if without_counts:
         warn(
@@ -165,15 +177,17 @@ def _drawers(posterior: Posterior, model: Model, needed: list[int]) -> dict[int,
     return drawers
 
 
-def _share_seen(network: Network, name: str) -> float:
-    """About what share of the rows showed a variable's whole family.
+def _shares_seen(network: Network, name: str) -> Array:
+    """For each row, the share of its cases that showed the whole family.
 
     The counts include the others, whose blanks were inferred. Those tell less than they seem to,
     and so are discounted altogether.
     """
-    family = [*network[name].parents, name]
-    blanks = [recorded_number(network[member].properties, BLANKS) for member in family]
-    return math.prod(max(1 - share, 0) for share in blanks)
+    seen, cases = seen_of(network, name), cases_of(network, name)
+    assert seen is not None
+    assert cases is not None
+    shares: Array = np.divide(seen, cases, out=np.ones(len(cases)), where=cases > 0)
+    return shares
 
 
 def _draw_table(counts: Array, generator: np.random.Generator) -> Array:
@@ -188,17 +202,17 @@ def _draw_gate(gate: NoisyMax, counts: Array, generator: np.random.Generator) ->
 
 
 class _GaussianPosterior:
-    """The posterior of a Gaussian's regressions under a flat prior. `share` of its cases count."""
+    """The posterior of a Gaussian's regressions under a flat prior. `shares` of its cases count."""
 
-    def __init__(self, gaussian: Gaussian, counts: Array, share: float) -> None:
+    def __init__(self, gaussian: Gaussian, counts: Array, shares: Array) -> None:
         weights, means, products = moments_in(counts, gaussian)
         self._gaussian = gaussian
-        self._cases = np.maximum(weights * share, 1)
+        self._cases = np.maximum(weights * shares, 1)
         self._centres = means[:, :-1]
         self._freedom = np.maximum(self._cases - means.shape[1], 1)
         # The slopes' covariance is the noise's variance times the inverse of the parents' products.
         # Those are scaled first, so that a parent's unit does not decide what counts as zero.
-        of_parents = products[:, :-1, :-1] * share
+        of_parents = products[:, :-1, :-1] * shares[:, None, None]
         scales = np.sqrt(of_parents.diagonal(axis1=1, axis2=2))[..., None]
         scales = np.where(scales > 0, scales, 1)
         values, vectors = np.linalg.eigh(of_parents / scales / scales.transpose(0, 2, 1))

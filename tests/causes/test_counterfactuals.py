@@ -108,6 +108,31 @@ def test_an_equation_with_no_noise_of_its_own():
         bf.query(noisy, "Y", evidence={"Y": 1}, do={"X": 2}, counterfactual=True)
 
 
+def test_a_sampler_answers_with_gaussians_too():
+    network = bf.Network().add("X", (), bf.gaussian(0, sd=1))
+    network = network.add("Y", (), bf.gaussian(0, {"X": 1}, sd=1), parents=["X"])
+    network = network.add("High", YES_NO, bf.equation("Y > 2.5"), parents=["Y"])
+    findings = {"evidence": {"X": 1, "Y": 3}, "do": {"X": 0}, "counterfactual": True}
+    answer, _ = told(bf.query, network, **findings)
+    assert (answer["Y"].mean, answer["High"]["yes"]) == (pytest.approx(2), 0)
+
+
+@pytest.mark.parametrize(
+    ("equation", "warns"),
+    [
+        ('If(T == "yes", 1, -1) * Normal(0, 1)', True),
+        ('Normal(0, 1) + If(T == "yes", 1, 0) * Normal(0, 1)', True),
+        ('If(T == "yes", 1, 0) + Normal(0, 1)', False),
+    ],
+)
+def test_an_equation_whose_draws_depend_on_the_action_gets_a_warning(equation, warns):
+    network = (
+        bf.Network().add("T", YES_NO, [0.5, 0.5]).add("Y", (), bf.equation(equation), parents=["T"])
+    )
+    findings = {"evidence": {"T": "yes", "Y": 2}, "do": {"T": "no"}, "counterfactual": True}
+    assert ("whatever its equation does" in told(bf.query, network, **findings)[1]) == warns
+
+
 def test_a_plain_table_is_refused_by_name_only_where_its_noise_matters(burglary, cli):
     findings = ["-e", "JohnCalls=yes", "--do", "Burglary=no", "--counterfactual"]
     run = cli("query", BURGLARY, "MaryCalls", *findings)

@@ -2,10 +2,14 @@
 
 import itertools
 from dataclasses import replace
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.optimize import minimize
+from scipy.special import expit
 
 import bnframe as bf
 from support import EXAMPLES, joint, posterior, quietly, random_network, told
@@ -154,6 +158,118 @@ def test_gates_steps_and_named_backends():
     umbrella = bf.load(EXAMPLES / "umbrella.xdsl")
     found = bf.effect(umbrella, "Rain[1]", "Rain[3]", unobserved="Umbrella")
     assert found.outcomes["yes"]["yes"] == pytest.approx(0.7 * 0.7 + 0.3 * 0.3)
+
+
+def test_bare_arcs_serve_for_a_number_that_confounds_a_treatment(cli):
+    """No table could hold Age -> Drug, and intervals of Age would leave some confounding."""
+    generator = np.random.default_rng(0)
+    age = generator.normal(50, 10, 4000).round(2)
+    drug = generator.random(4000) < expit((age - 50) / 5)
+    pain = 2 * drug + age / 2 + generator.normal(size=4000)
+    cured = generator.random(4000) < expit((50 - age) / 4)
+    rows = pd.DataFrame({"Id": range(4000), "Age": age, "Pain": pain})
+    rows["Drug"], rows["Cured"] = np.where(drug, "yes", "no"), np.where(cured, "yes", "no")
+    rows.to_csv("rows.csv", index=False)
+    Path("arcs.txt").write_text("Age -> Drug -> Pain\nAge -> Pain\n")
+    for arcs in ("[Age][Drug|Age][Pain|Age:Drug]", "arcs.txt"):
+        run = cli("effect", arcs, "Drug", "Pain", "--data", "rows.csv", "--bootstrap", 20, "--json")
+        assert (run.err, run.json["differences"]["yes"]["mean"]) == ("", pytest.approx(2, abs=0.1))
+    assert "takes Pain to be linear in Age" in run.json["sentences"][-1]
+
+    def mean_chance(group):
+        def loss(line):
+            scores = line[0] + line[1] * (age[group] - 50)
+            return np.logaddexp(0, np.where(cured[group], -scores, scores)).sum()
+
+        line = minimize(loss, [0, 0], method="Nelder-Mead", tol=1e-9).x
+        return expit(line[0] + line[1] * (age - 50)).mean()
+
+    arcs = "[Age][Drug|Age][Cured|Age:Drug]"
+    found = bf.effect(arcs, "Drug", "Cured", data=rows, bootstrap=50)
+    assert found.outcomes["yes"]["yes"] == pytest.approx(mean_chance(drug), abs=1e-5)
+    assert found.outcomes["no"]["yes"] == pytest.approx(mean_chance(~drug), abs=1e-5)
+    low, high = found.intervals["differences"]["yes"]["yes"]
+    assert low < 0 < high
+    for value, figures in bf.effect(arcs, "Age", "Cured", data=rows, bootstrap=0).outcomes.items():
+        assert figures["yes"] == pytest.approx(expit((50 - float(value)) / 4), abs=0.03)
+
+    binned = bf.learn(rows, structure=arcs, ignore=["Id", "Pain"]).network
+    assert "leaves some confounding" in told(bf.effect, binned, "Drug", "Cured", data=rows)[1]
+    assert "within the intervals of Age" in bf.effect(binned, "Drug", "Cured").sentences[-1]
+
+
+def test_untreated_cases_are_not_hidden_by_evidence_on_a_consequence():
+    both = ["no", "yes"]
+    network = (
+        bf.Network()
+        .add("Z", both, [0.5, 0.5])
+        .add("X", both, [[0.5, 0.5], [1, 0]], parents=["Z"])
+        .add("Y", both, [[0.9, 0.1], [0.9, 0.1], [0.1, 0.9], [0.1, 0.9]], parents=["Z", "X"])
+        .add("E", both, [[0.6, 0.4], [0.4, 0.6]], parents=["Y"])
+    )
+    keywords = {"evidence": {"E": "yes"}, "data": bf.sample(network, 5000), "bootstrap": 20}
+    found, said = told(bf.effect, network, "X", "Y", **keywords)
+    low, high = found.intervals["differences"]["yes"]["yes"]
+    assert (low < 0 < high, "too few rows with X=yes" in said) == (True, True)
+
+
+def test_a_number_that_tells_of_an_unseen_state_is_not_pooled_over():
+    signs = {"no": bf.gaussian(0, {"X": 1}, sd=1), "yes": bf.gaussian(0, {"X": -1}, sd=1)}
+    network = linear(X={}).add("S", ["no", "yes"], [0.5, 0.5])
+    network = network.add(
+        "W", (), {"no": bf.gaussian(0, sd=1), "yes": bf.gaussian(9, sd=1)}, parents=["S"]
+    )
+    network = network.add("Y", (), signs, parents=["X", "S"])
+    assert bf.effect(network, "X", "Y", evidence={"W": 9}).slope == pytest.approx(-1)
+    with pytest.raises(bf.DeclinedError, match="no number among the evidence"):
+        bf.effect(network, "X", "Y", evidence={"W": 9}, data=bf.sample(network, 100))
+
+
+def test_a_threshold_is_adjusted_for_by_its_states_or_gets_a_warning():
+    both = ["no", "yes"]
+    jumps = {(d, t): bf.gaussian(10 * (d == "yes"), sd=1) for d in both for t in both}
+    network = linear(Z={}).add("T", both, bf.equation("Z + Normal(0, 0.5) > 0"), parents=["Z"])
+    network = network.add("D", both, bf.equation("Z > 0"), parents=["Z"])
+    network = network.add("Y", (), jumps, parents=["D", "T"])
+    keywords = {"data": bf.sample(network, 5000), "bootstrap": 0}
+    assert abs(bf.effect(network, "T", "Y", **keywords).differences["yes"]["mean"]) < 0.2
+    assert (
+        "equation of D bends" in told(bf.effect, network, "T", "Y", unobserved="D", **keywords)[1]
+    )
+
+
+def test_what_was_hidden_in_learning_is_unobserved():
+    stones = bf.load(STONES)
+    rows = bf.sample(stones, 200)
+    learnt = quietly(bf.learn, rows.drop_columns("Size"), structure=stones).network
+    found, said = told(bf.effect, learnt, "Treatment", "Success")
+    assert (found.identifiable, said) == (False, "Size was hidden in learning: taken as unobserved")
+    relearnt = bf.learn(rows, structure=learnt).network
+    assert bf.effect(relearnt, "Treatment", "Success").identifiable
+
+
+def test_kept_counts_give_a_credible_interval_like_the_bootstraps():
+    keywords = {"weights": "Patients", "structure": bf.load(STONES), "keep_counts": True}
+    found = bf.effect(bf.learn(TABLE, **keywords).network, "Treatment", "Success", interval=True)
+    assert found.intervals["differences"]["open"]["yes"] == pytest.approx((-0.01, 0.12), abs=0.015)
+
+    network = linear(X={}, Y={"X": 2})
+    rows = bf.sample(network, 400)
+    learnt = bf.learn(rows, structure=network, keep_counts=True).network
+    by_rows = bf.effect(network, "X", "Y", data=rows).intervals["slope"]
+    assert bf.effect(learnt, "X", "Y", interval=0.95).intervals["slope"] == pytest.approx(
+        by_rows, abs=0.03
+    )
+
+
+def test_hints_for_a_table_of_counts_and_a_misspelt_column():
+    stones, table = bf.load(STONES), pd.read_csv(TABLE)
+    assert (
+        "if Patients counts the cases" in told(bf.effect, stones, "Size", "Success", data=table)[1]
+    )
+    misspelt = table.rename(columns={"Size": "Sise"})
+    _, said = told(bf.effect, stones, "Treatment", "Success", data=misspelt, weights="Patients")
+    assert said.endswith("for Size, did you mean 'Sise'?")
 
 
 def v_structures(graph):

@@ -146,3 +146,15 @@ def test_bad_experiments_are_refused(change, keywords, complaint):
 def test_experiments_that_tell_nothing_get_a_warning():
     assert "names no variable" in told(bf.learn, SMALL | {"Set": [""] * 7}, intervened="Set")[1]
     assert "every row sets B" in told(bf.learn, SMALL | {"Set": ["B"] * 7}, intervened="Set")[1]
+
+
+def test_effect_and_check_leave_out_the_rows_of_experiments():
+    rows = experiments(CHAIN, "B")[::-1]
+    learnt = bf.learn(rows, intervened="Set").network
+    observed = bf.effect(CHAIN, "A", "C", data=rows[rows.Set == ""], bootstrap=0)
+    for network, keywords in ((learnt, {}), (CHAIN, {"intervened": "Set"})):
+        found, said = told(bf.effect, network, "A", "C", data=rows, bootstrap=0, **keywords)
+        assert (found, said) == (observed, "2,000 rows from experiments, as Set says: left out")
+        checked = quietly(bf.check, network, rows, **keywords)
+        assert (checked.rows, checked.drift, checked.violations) == (1000, [], [])
+        assert min(each.row for each in checked.outliers) > 2000

@@ -150,3 +150,13 @@ def test_an_unreachable_scheduler_is_an_error(cli, monkeypatch):
         1,
         True,
     )
+
+
+def test_experiments_in_parts_give_the_same_network_as_on_one_machine(client, credit):
+    Path("trials").mkdir()
+    for name, do in (("", {}), ("Income", {"Income": "high"}), ("Age", {"Age": "young"})):
+        rows = bf.sample(credit, 1000, do=do).append_column("Set", [[name] * 1000])
+        rows.to_pandas().to_csv(f"trials/{name or 'observed'}.csv", index=False)
+    keywords = {"intervened": "Set", "learner": "hill-climb", "keep_counts": True, "bootstrap": 2}
+    here, there = (bf.learn("trials", client=each, **keywords) for each in (None, client))
+    assert (there.network, there.bootstrap_arcs) == (here.network, here.bootstrap_arcs)

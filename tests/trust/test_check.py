@@ -51,7 +51,7 @@ def test_an_unobserved_parent_is_stood_in_for(credit):
     found, said = told(bf.check, credit, rows)
     assert (found.violations, said) == (
         [],
-        "there is no column for RemainsEmployed: taken as unobserved",
+        "no row has RemainsEmployed: taken as unobserved",
     )
     assert [arc.strength is None for arc in found.arcs] == [False] + [True] * 7
 
@@ -184,7 +184,7 @@ def test_drift_in_values_and_in_blanks(credit, keep_counts):
     moved = credit.replace(tables={"History": credit.table("History")[::-1].tolist()})
     rows = bf.sample(moved, 2000, seed=2).to_pydict()
     rows["Savings"], rows["Sector"][:600] = [None] * 2000, [None] * 600
-    found = bf.check(learnt, rows)
+    found = quietly(bf.check, learnt, rows)
     named = {(each.variable, each.kind): each for each in found.drift}
     assert set(named) == {("History", "values"), ("Savings", "blanks"), ("Sector", "blanks")}
     assert (named["Sector", "blanks"].share, named["Sector", "blanks"].expected) == (0.3, 0)

@@ -65,6 +65,24 @@ def test_blanks_widen_an_interval_and_an_intervention_needs_no_counts_of_its_own
     assert "take the numbers of A as exact" in told(bf.query, edited, "B", interval=True)[1]
 
 
+def test_a_row_whose_cases_were_mostly_blank_has_a_wide_interval_even_after_an_update():
+    rows = {"S": ["a"] * 1000 + ["b"] * 1000, "Y": ["no", "yes"] * 502 + [None] * 996}
+    learnt = counted(rows, structure="S->Y")
+    updated = quietly(bf.learn, {"S": ["a", "c"], "Y": ["no", "no"]}, structure=learnt, update=True)
+    for network in (learnt, updated.network):
+        found = bf.query(network, "Y", evidence={"S": "b"}, interval=True).intervals["Y"]["no"]
+        assert found == pytest.approx(tuple(stats.beta(2, 2).ppf([0.05, 0.95])), abs=0.03)
+    thin = quietly(bf.check, learnt, rows).thin_rows
+    assert [(row.given, row.cases) for row in thin] == [({"S": "b"}, 4)]
+
+
+def test_an_update_keeps_the_recorded_smoothing():
+    old = counted(COIN, options={"smoothing": 3})
+    for options, heads in (({}, 17 / 46), ({"smoothing": 0}, 14 / 40)):
+        network = bf.learn(COIN, structure=old, update=True, options=options).network
+        assert bf.query(network)["Coin"]["heads"] == pytest.approx(heads)
+
+
 def test_counts_that_no_longer_fit_their_table_are_never_used(credit):
     learnt = counted(bf.sample(credit, 500), structure=credit)
     for edited in (learnt.reverse_arc("Age", "Income"), learnt.remove_arc("Age", "Income")):

@@ -45,7 +45,7 @@ def test_the_tornado_has_its_widest_bar_on_top_and_keeps_names_as_text():
     labels = [text for text in texts_in(bf.plot(result).render()) if text.startswith("P(")]
     widest_first = sorted(result.entries, key=lambda entry: -abs(entry.raised - entry.lowered))
     expected = [f"{entry} = {entry.value:.3g}" for entry in widest_first]
-    assert labels == [*expected, "P(Burglary=yes) = 0.3736"]
+    assert labels == [*expected, "P(Burglary=yes | Alarm=yes) = 0.3736"]
 
 
 def test_the_curves_equal_scikit_learns(credit):

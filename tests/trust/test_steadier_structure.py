@@ -164,10 +164,27 @@ def test_a_model_string_goes_wherever_arcs_do(text, cli):
         assert bf.evaluate("rows.csv", structure=given, folds=2).parameters == network.parameters
 
 
-@pytest.mark.parametrize("text", ["[A][B|A", "[A][B|]", "[A][B|A][B]", "[A][B|A|C]", "[A|B][B|A]"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[A][B|A",
+        "[A][B|]",
+        "[A][B|A][B]",
+        "[A][B|A|C]",
+        "[A|B][B|A]",
+        "[B|A,C]",
+        "A <-> B",
+        "dag { A -> B }",
+    ],
+)
 def test_a_bad_model_string_is_refused(text):
-    with pytest.raises(bf.BnframeError, match=r"model string|cycle"):
+    with pytest.raises(bf.BnframeError, match=r"model string|cycle|arcs are written"):
         bf.learn({"A": list("aab"), "B": list("xyy")}, structure=text)
+
+
+def test_a_misspelt_variable_with_no_arc_is_noticed(credit):
+    _, said = told(bf.learn, bf.sample(credit, 50), structure="[Agee][Income|Sector][Sector]")
+    assert "Agee has no column, so it is taken to be hidden; did you mean 'Age'?" in said
 
 
 def test_a_model_string_over_time_and_allowed_arcs_over_time():

@@ -1,0 +1,119 @@
+"""Reads a question about an effect by its names, with its network or bare graph, and any rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from bnframe.causes.questions import Question
+from bnframe.core.counts import is_hidden
+from bnframe.core.distributions import is_diagram
+from bnframe.core.equations import Equation
+from bnframe.core.errors import DeclinedError, QueryError, listing, note, warn
+from bnframe.core.limits import check_memory
+from bnframe.core.network import Network
+from bnframe.core.queries import Batch
+from bnframe.core.slices import DYNAMIC, slice_count, split_step
+from bnframe.inference.findings import States, finding_items, position_of, read_findings
+from bnframe.kinds.unrolling import unroll
+from bnframe.learning.arcs import Arc
+from bnframe.learning.defaults import DEFAULT_SCORE
+from bnframe.learning.job import BackendOptions, GraphOptions, Job, LearnerOptions, VariableOptions
+from bnframe.learning.observations import Observations
+from bnframe.learning.schema import infer_schema
+from bnframe.rows.coding import column_names
+from bnframe.rows.parts import Part
+from bnframe.rows.reading import ReadOptions
+from bnframe.rows.runners import LocalRunner
+
+
+def network_of_arcs(
+    arcs: list[Arc],
+    parts: Sequence[Part],
+    reading: ReadOptions,
+    backend: BackendOptions,
+) -> Network:
+    """A network with these arcs, and the states that the columns show. Its numbers mean nothing."""
+    variables = VariableOptions(arcs)
+    named = variables.names_in_structure
+    header = column_names(parts[0].header()[0], named, parts[0].origin)
+    variables = replace(
+        variables,
+        ignore=[column for column in header if column and column not in named],
+        continuous=True,
+    )
+    learner = LearnerOptions(None, DEFAULT_SCORE, backend.settings)
+    schema = infer_schema(
+        parts, Job(reading, variables, GraphOptions(), learner, backend), LocalRunner(), quiet=True
+    )
+    # Only an equation can give a variable with states a parent that is a number.
+    return Network(schema.variables, dict.fromkeys(schema.names, Equation("0", quiet=True)))
+
+
+def read_question(
+    network: Network, cause: Any, outcome: Any, unobserved: list[str], evidence: States
+) -> tuple[Network, Question]:
+    """The question in integers, and its network, which is unrolled if it is dynamic."""
+    if isinstance(cause, list | tuple | set) or isinstance(outcome, list | tuple | set):
+        raise QueryError("an effect has one cause and one outcome; a query with `do` sets several")
+    if is_diagram(network.kinds):
+        raise DeclinedError(
+            "effect is for a network of chance variables; decide compares a decision's options, "
+            "and the network from `decide().network` follows the best policy"
+        )
+    if DYNAMIC in network.kinds:
+        seen = [name for name, _ in finding_items(evidence, "evidence", network)]
+        steps = slice_count(map(str, [cause, outcome, *seen]))
+        network = unroll(network, max(steps, slice_count(network)))
+        every_step = [name for name in network if split_step(name)[0] in unobserved]
+        processes = {split_step(name)[0] for name in every_step}
+        unobserved = [*every_step, *(name for name in unobserved if name not in processes)]
+    hidden = frozenset(position_of(network, name) for name in unobserved)
+    ends = position_of(network, cause), position_of(network, outcome)
+    return network, Question(*ends, read_findings(network, evidence=evidence), hidden)
+
+
+def with_hidden_variables(question: Question, network: Network) -> Question:
+    """The question, in which whatever was hidden when the network was learnt is unobserved."""
+    names = list(network)
+    hidden = {each for each, name in enumerate(names) if is_hidden(network[name])}
+    named = hidden & {question.cause, question.outcome, *question.evidence}
+    if named:
+        warn(
+            f"{listing(names[each] for each in sorted(named))} was hidden in learning, so the rows "
+            "may fit other numbers for it as well as these"
+        )
+    others = sorted(hidden - named - question.unobserved)
+    if others:
+        note(
+            f"{listing(names[each] for each in others)} was hidden in learning: taken as unobserved"
+        )
+    return replace(question, unobserved=question.unobserved.union(others))
+
+
+def with_rows(question: Question, observations: Observations) -> tuple[Question, Batch]:
+    """The question, in which whatever no row has is unobserved; and all the rows."""
+    dataset = observations.dataset
+    absent = [each for each in observations.unobserved if each not in question.unobserved]
+    observations.note_unobserved(absent)
+    needed = 16 * len(dataset) * len(dataset.names)
+    check_memory("holding the rows", needed, dataset.backend.settings.max_memory)
+    question = replace(question, unobserved=question.unobserved.union(absent))
+    return question, dataset.sample(len(dataset), 0)
+
+
+def check_question(question: Question, network: Network, has_rows: bool) -> None:
+    names = list(network)
+    named = [question.cause, question.outcome, *question.evidence]
+    if len(set(named)) < len(named):
+        raise QueryError("the cause and the outcome must differ, and neither may have a finding")
+    for variable in named:
+        if variable in question.unobserved:
+            raise QueryError(
+                f"{names[variable]} is unobserved, so no observation can tell about it as a cause, "
+                "an outcome or a finding"
+            )
+    if question.findings.conditions and (question.unobserved or has_rows):
+        name = names[min(question.findings.conditions)]
+        raise QueryError(f"with `unobserved` or `data`, the finding on {name} must be one state")
