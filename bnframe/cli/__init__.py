@@ -45,7 +45,7 @@ _COMMANDS = {
     "predict": "rows:predict",
     "impute": "rows:impute",
     "learn": "learning:learn",
-    "evaluate": "learning:evaluate",
+    "evaluate": "evaluation:evaluate",
     "check": "checking:check",
     "draw": "drawing:draw",
     "report": "drawing:report",

@@ -10,6 +10,7 @@ import inspect
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
@@ -225,6 +226,10 @@ class NetworkFile:
 
     def load(self, options: dict[str, object] | None = None, **strictness: Any) -> Network:
         """Read it, taking the importer's options out of `options`. With --steps, unroll it."""
+        if self.path.startswith("[") and self.path.endswith("]") and not Path(self.path).exists():
+            raise BadParameter(
+                "a model string has arcs but no tables; `learn --structure` fits them to rows"
+            )
         options = {} if options is None else options
         importer_keys = [key for key in options if key.startswith("importer.")]
         importer_options = {key: options.pop(key) for key in importer_keys}

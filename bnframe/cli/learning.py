@@ -1,6 +1,6 @@
-"""`learn` and `evaluate`."""
+"""`learn`, and the flags that it shares with `evaluate`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +14,6 @@ from bnframe.cli.arguments import (
     Encoding,
     Intervened,
     Json,
-    Plot,
     Scheduler,
     SequenceColumn,
     TableFlags,
@@ -24,7 +23,6 @@ from bnframe.cli.arguments import (
     Tuning,
     Weights,
     check_is_another_file,
-    check_plot,
     command,
     keep_names_verbatim,
     listed,
@@ -38,7 +36,6 @@ from bnframe.core.errors import (
     DeclinedError,
     collected_warnings,
     counted,
-    each_warning_once,
     listing,
     warn,
 )
@@ -49,10 +46,9 @@ from bnframe.files.streams import check_writable, extension, is_standard_output
 from bnframe.hooks.registry import Entry
 from bnframe.kinds.admission import declared_kinds, what_would_work
 from bnframe.learning.arcs import read_structure
-from bnframe.learning.defaults import DEFAULT_BINS, DEFAULT_FOLDS, DEFAULT_SCORE
+from bnframe.learning.defaults import DEFAULT_BINS, DEFAULT_SCORE
 from bnframe.learning.results import BootstrapArc, Interrupted, Learnt
 
-_MAX_CLASSES_SHOWN = 30  # in a confusion matrix
 _LEAST_CONFIDENCE_SHOWN = 0.1  # of an arc that the network lacks
 
 
@@ -343,88 +339,3 @@ def _show_bootstrap(arcs: Sequence[BootstrapArc]) -> None:
             rows.append((f"{arc.parent} -> {arc.child}", *shares, comment))
     if rows:
         display.table(["arc", "confidence", "direction", ""], rows, right=(1, 2))
-
-
-@command
-def evaluate(
-    data: Data,
-    *,
-    learner: Annotated[
-        list[str] | None,
-        repeated("--learner", "-l", metavar="NAME", help="A learner to cross-validate."),
-    ] = None,
-    network: Annotated[
-        str | None, Option(metavar="NET", help="Score this network instead.")
-    ] = None,
-    folds: Annotated[int, Option(metavar="K", help="The number of folds.")] = DEFAULT_FOLDS,
-    plot: Plot = None,
-    model: ModelFlags,
-    table: TableFlags,
-    json: Json = False,
-) -> None:
-    """Cross-validate learners, or score a network on new rows.
-
-    \b
-    bnframe evaluate data.csv --class Repays -l naive-bayes -l tan
-    bnframe evaluate new.csv --class Repays --network model.bif
-    bnframe evaluate data.csv --class Price --continuous
-    bnframe evaluate data.csv --class Repays --plot curves.svg
-    """
-    check_plot(plot)
-    if plot is not None and model.class_variable is None:
-        raise BadParameter("--plot draws how well a class is predicted; name it with --class")
-    given = bnframe.load(network) if network else None
-    learners: Sequence[str | None] = listed(learner) or [None]
-    results = []
-    # Every learner reads the same table, and would warn of the same things.
-    with each_warning_once(), display.working():
-        keywords = model.read() | table.read()
-        for name in learners:
-            results.append(
-                bnframe.evaluate(data, network=given, learner=name, folds=folds, **keywords)
-            )
-    if json:
-        display.as_json(vars(results[0]) | {"results": results})
-    else:
-        _show_evaluations(results, network)
-    if plot is not None:  # last, so that a refusal does not lose the figures
-        bnframe.plot(results, plot)
-
-
-def _show_evaluations(results: Sequence[Any], network: str | None) -> None:
-    _show_scores(results, network)
-    for result in results:
-        if result.confusion and len(result.confusion) <= _MAX_CLASSES_SHOWN:
-            display.line()
-            _show_confusion(result.learner or network, result.confusion)
-    if len(results[0].confusion or ()) > _MAX_CLASSES_SHOWN:
-        display.line("The classes are too many to show which are confused, but --json has that.")
-
-
-def _show_scores(results: Sequence[Any], network_path: str | None) -> None:
-    header = ["network" if network_path else "learner", "parameters", "log-likelihood a row"]
-    if results[0].accuracy is not None:
-        header += ["accuracy", "log loss", "AUC", "Brier"]
-    elif results[0].rmse is not None:
-        header += ["RMSE", "R²"]
-    rows = []
-    for result in results:
-        name = result.learner or network_path
-        row = [name, f"{result.parameters:,.0f}", f"{result.log_likelihood:.4f}"]
-        if result.accuracy is not None:
-            auc = "-" if result.auc is None else f"{result.auc:.3f}"
-            row += [f"{result.accuracy:.1%}", f"{result.log_loss:.4f}", auc, f"{result.brier:.4f}"]
-        elif result.rmse is not None:
-            row += [f"{result.rmse:.5g}", "-" if result.r2 is None else f"{result.r2:.3f}"]
-        rows.append(row)
-    display.table(header, rows, right=range(1, len(header)))
-    if results[0].rmse is not None:
-        display.line(f"Always guessing the mean has an RMSE of {results[0].baseline:.5g}.")
-    elif results[0].baseline is not None:
-        display.line(f"Always guessing the commonest class has accuracy {results[0].baseline:.1%}.")
-
-
-def _show_confusion(name: str | None, confusion: Mapping[str, Mapping[str, float]]) -> None:
-    display.line(f"{name}, with the true class down and the predicted across:")
-    rows = [(state, *counts.values()) for state, counts in confusion.items()]
-    display.table(["", *confusion], rows, right=range(1, len(confusion) + 1))

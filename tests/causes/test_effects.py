@@ -160,6 +160,12 @@ def test_gates_steps_and_named_backends():
     assert found.outcomes["yes"]["yes"] == pytest.approx(0.7 * 0.7 + 0.3 * 0.3)
 
 
+def test_bare_arcs_with_no_rows_name_the_way_to_tables(cli):
+    run = cli("effect", "[Drug][Pain|Drug]", "Drug", "Pain")
+    assert (run.status, run.out) == (2, "")
+    assert "learn --structure" in run.err
+
+
 def test_bare_arcs_serve_for_a_number_that_confounds_a_treatment(cli):
     """No table could hold Age -> Drug, and intervals of Age would leave some confounding."""
     generator = np.random.default_rng(0)
