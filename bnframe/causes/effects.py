@@ -29,11 +29,7 @@ from bnframe.causes.results import (
     with_differences,
 )
 from bnframe.causes.wording import formula_text, sentences_of
-from bnframe.core.errors import (
-    OptionError,
-    each_warning_once,
-    warn,
-)
+from bnframe.core.errors import OptionError, each_warning_once, warn
 from bnframe.core.limits import DEFAULT_MEMORY, MAX_RESAMPLES
 from bnframe.core.network import Network, check_is_network, compact_model
 from bnframe.core.queries import Batch

@@ -64,18 +64,16 @@ class Interventions:
         """
         check_has_counts(self.network)
         cause, outcome = self.question.cause, self.question.outcome
-        settings, states = (
-            values or self._two_values(),
-            self.dispatcher.model.cardinalities[outcome],
-        )
+        set_values = values or self._two_values()
+        states = self.dispatcher.model.cardinalities[outcome]
         by_value = []
-        for value in settings:
+        for value in set_values:
             findings = replace(self.question.findings, do={cause: value})
             posterior = Posterior(self.network, self.dispatcher, findings)
             by_value.append(drawn_figures(posterior, [outcome], level)[outcome][:, : states or 1])
         draws = np.stack(by_value, axis=1)
         if values is None:
-            draws = np.diff(draws, axis=1) / (settings[1] - settings[0])
+            draws = np.diff(draws, axis=1) / (set_values[1] - set_values[0])
         return middle_of(np.array([with_differences(each, baseline) for each in draws]), level)
 
     def observed(self, values: Sequence[float] | None) -> Figures | None:

@@ -135,8 +135,9 @@ def _run(
     observed = set(range(len(model))).difference(observations.unobserved)
     if not observed:
         raise DataError(f"{observations.parts[0].origin} has only blanks for {listing(network)}")
-    has_a_column = [EFFECT_OF not in variable.properties for variable in network.values()]
-    observations.note_unobserved([each for each in observations.unobserved if has_a_column[each]])
+    # The effect variables that `regression` adds are not expected to have columns.
+    is_added = [EFFECT_OF in variable.properties for variable in network.values()]
+    observations.note_unobserved([each for each in observations.unobserved if not is_added[each]])
     nonlinear = [model.names[variable] for variable in sorted(nonlinear_equations(model))]
     if nonlinear:
         note(

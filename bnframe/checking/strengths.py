@@ -120,6 +120,5 @@ def _best_log_likelihood(moments: Moments) -> float:
         return total
     if len(moments.weights) == 1:
         return math.nan
-    return total + _best_log_likelihood(moments.pooled()) * thin_weight / float(
-        moments.weights.sum()
-    )
+    per_row = _best_log_likelihood(moments.pooled()) / float(moments.weights.sum())
+    return total + per_row * thin_weight

@@ -36,6 +36,9 @@ from bnframe.rows.runners import LocalRunner
 
 _MOST_NEW_STATES = 100  # of one variable
 
+_Growth = Sequence[tuple[int, int]]
+"""As `np.pad` takes it: how much to add before and after each axis that has states."""
+
 
 def worth_of_update(update: float | None, structure: object) -> float | None:
     """The number of rows that the structure's tables are worth. True takes that of its record."""
@@ -171,26 +174,37 @@ def _with_states_added(
         counts = counts_of(network, name)
         assert counts is not None
         if isinstance(held, Gaussian):
-            numbers = np.pad(stored_numbers(held), [*growth, (0, 0)], mode="edge")
-            sums = counts.reshape(*held.sds.shape, -1)[..., numbers.shape[-1] :]
-            counts = np.concatenate([numbers, np.pad(sums, [*growth, (0, 0)])], axis=-1)
-            sizes = [len(each.states) + len(added.get(each.name, ())) for each in held.family[:-1]]
-            tables[name] = gaussian_from_rows(numbers, sizes)
+            tables[name], counts = _larger_gaussian(held, counts, growth)
         else:
-            check_table_size(
-                name, tuple(size + more for size, (_, more) in zip(held.shape, growth))
-            )
-            counts = np.pad(counts, growth, constant_values=smoothing)
-            weights = np.where(counts.any(axis=-1, keepdims=True), counts, 1)
-            tables[name] = weights / weights.sum(axis=-1, keepdims=True)
+            tables[name], counts = _larger_table(name, counts, growth, smoothing)
+
         properties = {**variable.properties, record.COUNTS: record.counts_as_text(counts)}
         if record.SEEN in properties:
             seen: Any = seen_of(network, name)
-            of_parents = growth if isinstance(held, Gaussian) else growth[:-1]
-            seen = seen.reshape([size for size in held.shape[:-1] if size])
-            properties[record.SEEN] = record.counts_as_text(
-                np.pad(seen[None], [(0, 0), *of_parents]).ravel()
-            )
+            parent_sizes = [size for size in held.shape[:-1] if size]
+            if parent_sizes:
+                seen = np.pad(seen.reshape(parent_sizes), growth[: len(parent_sizes)])
+            properties[record.SEEN] = record.counts_as_text(seen.ravel())
         states = [*variable.states, *added.get(name, ())]
         variables.append(replace(variable, states=states, properties=properties))
     return network.replace(variables=variables, tables=tables)
+
+
+def _larger_table(
+    name: str, counts: Array, growth: _Growth, smoothing: float
+) -> tuple[Array, Array]:
+    """A table and its counts, in which each new cell has only the smoothing."""
+    check_table_size(name, tuple(size + more for size, (_, more) in zip(counts.shape, growth)))
+    counts = np.pad(counts, growth, constant_values=smoothing)
+    weights = np.where(counts.any(axis=-1, keepdims=True), counts, 1)
+    return weights / weights.sum(axis=-1, keepdims=True), counts
+
+
+def _larger_gaussian(held: Gaussian, counts: Array, growth: _Growth) -> tuple[Gaussian, Array]:
+    """A Gaussian and its counts, in which each new regression copies the last and has no cases."""
+    numbers = np.pad(stored_numbers(held), [*growth, (0, 0)], mode="edge")
+    sums = counts.reshape(*held.sds.shape, -1)[..., numbers.shape[-1] :]
+    counts = np.concatenate([numbers, np.pad(sums, [*growth, (0, 0)])], axis=-1)
+    lengths = iter(numbers.shape)
+    parent_sizes = [next(lengths) if size else 0 for size in held.parent_sizes]
+    return gaussian_from_rows(numbers, parent_sizes), counts

@@ -142,9 +142,8 @@ def _drawers(posterior: Posterior, model: Model, needed: list[int]) -> dict[int,
     without_counts, never_seen = [], []
     for variable in needed:
         name, held = model.names[variable], model.distributions[variable]
-        if variable in posterior.intervened or isinstance(
-            network.distribution(name), Decision | Utility
-        ):
+        is_chance = not isinstance(network.distribution(name), Decision | Utility)
+        if variable in posterior.intervened or not is_chance:
             continue
         counts = counts_of(network, name)
         if counts is None:

@@ -181,6 +181,21 @@ def test_an_update_takes_a_new_category(cli):
         bf.learn(new, structure=bf.learn(old, **keywords).network, update=4)
 
 
+def test_a_new_category_keeps_the_record_of_the_rows_that_had_no_blank():
+    old = {
+        "Shop": ["a", "a", "a", "b", "b", "b", "b"],
+        "Sold": ["y", "n", None, "y", "y", "n", None],
+        "Pay": [1.0, 2.0, None, 5.0, 7.5, 6.0, None],
+    }
+    new = {"Shop": ["c", "c", "a", "c"], "Sold": ["y", "maybe", "n", "y"], "Pay": [9, 8, 3, 7.0]}
+    arcs = ["Shop -> Sold", "Shop -> Pay"]
+    network = counted(old, structure=arcs, continuous=True, numeric=["Pay"])
+    updated = quietly(bf.learn, new, structure=network, update=True).network
+    for name in ("Sold", "Pay"):
+        seen = [float(cases) for cases in updated[name].properties["seen"].split()]
+        assert seen == pytest.approx([3, 3, 3])
+
+
 def test_update_with_or_without_a_number(cli, credit):
     bf.sample(credit, 100, out="rows.csv")
     cli("learn", "rows.csv", "old.json", "--keep-counts")
