@@ -16,11 +16,11 @@ from bnframe.core import progress
 from bnframe.core.equations import Equation
 from bnframe.core.errors import DataError, DeclinedError, counted, listing, warn
 from bnframe.core.expressions import VARIABLE, walk
+from bnframe.core.graphs import reachable, without_arcs
 from bnframe.core.model import Model
 from bnframe.core.network import Network, compact_model
 from bnframe.core.queries import Batch
 from bnframe.core.tables import Array
-from bnframe.diagnosis.separators import reachable, without_arcs
 from bnframe.kinds.continuous import nonlinear_equations, with_gaussians_recognised
 
 

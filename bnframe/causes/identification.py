@@ -21,8 +21,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from bnframe.causes.formulas import Formula, probability, summed
-from bnframe.core.graphs import topological_order
-from bnframe.diagnosis.separators import Parents, are_separated, reachable, without_arcs
+from bnframe.core.graphs import Parents, reachable, topological_order, without_arcs
+from bnframe.diagnosis.separators import are_separated
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from bnframe.causes.questions import Question
 from bnframe.causes.results import QUARTILES, Figures, quartiles_as_values, with_differences
 from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError, warn
 from bnframe.core.gaussians import Gaussian
+from bnframe.core.graphs import reachable
 from bnframe.core.network import Network, compact_model
 from bnframe.core.queries import Beliefs
 from bnframe.core.tables import Array
-from bnframe.diagnosis.separators import reachable
 from bnframe.inference.dispatch import Dispatcher
 from bnframe.inference.findings import Findings
 from bnframe.inference.hybrid import dispatcher_for

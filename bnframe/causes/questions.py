@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 from bnframe.causes.formulas import Formula, probability, summed
 from bnframe.causes.identification import Hedge, identify
+from bnframe.core.graphs import reachable, without_arcs
 from bnframe.core.limits import MAX_ADJUSTMENT_SETS
 from bnframe.core.model import Model
-from bnframe.diagnosis.separators import minimal_separators, reachable, without_arcs
+from bnframe.diagnosis.separators import minimal_separators
 from bnframe.inference.findings import Findings
 
 

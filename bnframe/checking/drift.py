@@ -123,8 +123,7 @@ def _of_number(
     counts = np.zeros(len(edges))
     for chunk in observations.chunks():
         [numbers] = chunk.numbers_of([variable])
-        weights = chunk.weights if len(chunk.weights) else np.ones(len(numbers))
-        counts += (numbers <= edges[:, None]) @ weights
+        counts += (numbers <= edges[:, None]) @ chunk.row_weights()
     total, expected = observations.seen[variable], mixture.cdf(edges)
 
     def describe(place: int) -> tuple[str, Mapping[str, str]]:

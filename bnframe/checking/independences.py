@@ -16,9 +16,10 @@ from bnframe.checking.holm import holm
 from bnframe.checking.results import Violation
 from bnframe.core import progress
 from bnframe.core.gaussians import Gaussian
+from bnframe.core.graphs import reachable
 from bnframe.core.limits import MAX_TESTED_CELLS, MAX_TESTS
 from bnframe.core.model import Model
-from bnframe.diagnosis.separators import minimal_separators, reachable
+from bnframe.diagnosis.separators import minimal_separators
 from bnframe.kinds.continuous import nonlinear_equations
 from bnframe.learning.dataset import Dataset
 from bnframe.learning.independence import ConfiguredTest

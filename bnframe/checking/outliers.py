@@ -18,7 +18,7 @@ from bnframe.core import progress
 from bnframe.core.errors import warn
 from bnframe.core.model import Model
 from bnframe.core.network import Network, compact_model
-from bnframe.core.queries import MISSING, Batch, BatchBeliefs, code_type
+from bnframe.core.queries import MISSING, Batch, BatchBeliefs, cells_of, code_type
 from bnframe.core.tables import Array
 from bnframe.learning.chunks import Chunk
 from bnframe.learning.held_out import dispatcher_for_rows
@@ -45,8 +45,8 @@ def find_outliers(network: Network, observations: Observations, top: int) -> Sur
     total = impossible = 0.0
     for part, first_row, chunk in _numbered_chunks(observations):
         progress.report(f"scoring rows: {first_row:,}")
-        cells = _cells_of(chunk.as_batch())
-        weights = chunk.weights if len(chunk.weights) else np.ones(cells.shape[1])
+        cells = cells_of(chunk.as_batch())
+        weights = chunk.row_weights()
         logs, rows = scorer.beliefs(cells).log_evidence, np.flatnonzero(weights)
         total += float(weights[rows] @ logs[rows])
         impossible += float(weights[logs == -np.inf].sum())
@@ -74,16 +74,8 @@ def _numbered_chunks(observations: Observations) -> Iterator[tuple[int, int, Chu
         next_rows[part] += chunk.codes.shape[1]
 
 
-def _cells_of(batch: Batch) -> Array:
-    """States and numbers in one array of variables by rows, with NaN for a blank."""
-    cells = np.where(batch.codes == MISSING, np.nan, batch.codes)
-    for variable, numbers in batch.numbers.items():
-        cells[variable] = numbers
-    return cells
-
-
 class _Scorer:
-    """Scores rows whose cells are as `_cells_of` gives them.
+    """Scores rows whose cells are as `cells_of` gives them.
 
     Attributes:
         typical: The usual log-probability of a column's cell given the rest of its row. It is
@@ -97,7 +89,7 @@ class _Scorer:
         self._continuous = dataset.continuous
         self._code_type = code_type(model.cardinalities)
         self.typical = np.zeros(len(model))
-        sample = _cells_of(dataset.sample(_SAMPLED_ROWS, 0))
+        sample = cells_of(dataset.sample(_SAMPLED_ROWS, 0))
         for variable in sorted({*dataset.continuous, *dataset.incomplete}):
             cells = sample[:, ~np.isnan(sample[variable])][:, :_ROWS_FOR_TYPICAL]
             if cells.size:

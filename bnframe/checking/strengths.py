@@ -17,7 +17,7 @@ from bnframe.core.gaussians import Gaussian
 from bnframe.core.model import Model
 from bnframe.core.tables import Array
 from bnframe.hooks.moments import Moments
-from bnframe.hooks.tasks import Counts
+from bnframe.hooks.tasks import one_family
 from bnframe.kinds.admission import declared_kinds
 from bnframe.kinds.continuous import nonlinear_equations
 from bnframe.learning.dataset import Dataset
@@ -61,10 +61,8 @@ def _of_table(model: Model, child: int, dataset: Dataset, score: ConfiguredScore
     [counts] = dataset.counts([model.family(child)])
 
     def score_of(table: Array, own_parents: Sequence[int]) -> float:
-        family = table.reshape(1, -1, table.shape[-1])
-        names = model.names[child], [tuple(model.names[each] for each in own_parents)]
-        configurations = np.array([family.shape[1]], float)
-        return float(score.score(Counts(family, configurations, float(counts.sum()), *names))[0])
+        family = one_family(table, float(counts.sum()), model, child, own_parents)
+        return float(score.score(family)[0])
 
     whole = score_of(counts, parents) if counts.any() else math.nan
     return [
@@ -80,10 +78,10 @@ def _of_gaussian(model: Model, child: int, dataset: Dataset, score: ConfiguredSc
             "one; leave out `score`"
         )
     family = model.family(child)
+    if not dataset.moments([family])[0].weights.any():
+        return [math.nan] * (len(family) - 1)
     rows = dataset
     for member in family:
-        if not rows.seen()[member]:
-            return [math.nan] * (len(family) - 1)
         rows = rows.having(member)
 
     def score_of(parents: Sequence[int]) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from bnframe.checking.results import ThinRow
-from bnframe.core.counts import cases_of, is_hidden, seen_of
+from bnframe.core.counts import cases_of, has_hidden_member, seen_of
 from bnframe.core.equations import Equation
 from bnframe.core.gates import NoisyMax, baseline_rows
 from bnframe.core.gaussians import Gaussian
@@ -30,7 +30,7 @@ def thin_rows(
     for variable, (name, held) in enumerate(zip(model.names, model.distributions)):
         if isinstance(held, Equation) or model.cardinalities[variable] == 1:
             continue
-        has_hidden = any(is_hidden(network[model.names[each]]) for each in model.family(variable))
+        has_hidden = has_hidden_member(network, name)
         cases = cases_of(network, name) if has_hidden else seen_of(network, name)
         if cases is None and all(member in observed for member in model.family(variable)):
             cases = _cases_in_data(model, variable, dataset)

@@ -224,6 +224,11 @@ class NetworkFile:
         self._unrolls = False
         return self.steps
 
+    def take_encoding(self) -> str | None:
+        """--encoding, for a command's rows, which need it far more often than a network does."""
+        encoding, self.encoding = self.encoding, None
+        return encoding
+
     def load(self, options: dict[str, object] | None = None, **strictness: Any) -> Network:
         """Read it, taking the importer's options out of `options`. With --steps, unroll it."""
         if self.path.startswith("[") and self.path.endswith("]") and not Path(self.path).exists():
@@ -266,7 +271,7 @@ class ScenarioFlags:
             if any(value is not None for value in keywords.values()):
                 raise BadParameter("--delimiter, --header-row and --sheet are for --scenarios")
             return {}
-        keywords["encoding"], file.encoding = file.encoding, None
+        keywords["encoding"] = file.take_encoding()
         return keywords
 
 

@@ -63,9 +63,7 @@ def effect(
     bnframe effect stones.bif Treatment Success --data stones.csv --weights Patients
     bnframe effect '[Age][Drug|Age][Cured|Age:Drug]' Drug Cured --data patients.csv
     """
-    encoding = None
-    if data is not None:  # --encoding is then for the rows, as in `predict`
-        encoding, file.encoding = file.encoding, None
+    encoding = None if data is None else file.take_encoding()
     network: Any
     if data is None or file.source_format or is_network_file(file.path):
         network, settings = flags.open(file)

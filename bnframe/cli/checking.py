@@ -57,7 +57,7 @@ def check(
     bnframe check model.bif rows.csv
     bnframe check model.bif this-month.csv --top 20
     """
-    encoding, file.encoding = file.encoding, None  # It is for the rows, as in `predict`.
+    encoding = file.take_encoding()
     network, settings = flags.open(file)
     with display.working():
         found = bnframe.check(

@@ -97,7 +97,8 @@ def predict(
     check_is_another_file(out, file.path)
     if filtered or time or sequence:
         file.take_steps()  # The table says how many there are.
-    engine, encoding = _engine_and_encoding(file, flags)
+    encoding = file.take_encoding()
+    engine = flags.engine(file, queries=1)
     with display.working():
         targets = listed(target, engine.network)
         keywords: dict[str, Any] = table.read() | {
@@ -126,14 +127,7 @@ def impute(
     bnframe impute model.json survey.csv filled.csv
     """
     check_is_another_file(out, file.path)
-    engine, encoding = _engine_and_encoding(file, flags)
+    encoding = file.take_encoding()
+    engine = flags.engine(file, queries=1)
     with display.working():
         engine.impute(data, out=out, encoding=encoding, client=scheduler, **table.read())
-
-
-def _engine_and_encoding(
-    file: NetworkFile, flags: BackendFlags
-) -> tuple["bnframe.Engine", str | None]:
-    """--encoding is for the rows here, which need it far more often than a network does."""
-    encoding, file.encoding = file.encoding, None
-    return flags.engine(file, queries=1), encoding

@@ -63,8 +63,7 @@ def compare(
     if DYNAMIC in network.kinds:  # Every backend is given it unrolled.
         over_time = engine_for(network, AUTO, Settings(*settings.core), 1)._over_time
         question = over_time.question_naming(targets, findings, whole=True)
-        network, _ = over_time.unrolled(question.steps)
-        targets, findings = list(question.targets(settings.max_memory)), question.keywords()
+        network, _, targets, findings = over_time.as_unrolled(question)
     targets = targets or list(network)
 
     if is_diagram(network.kinds):

@@ -47,6 +47,11 @@ def is_hidden(variable: Variable) -> bool:
     return recorded_number(variable.properties, BLANKS) == 1
 
 
+def has_hidden_member(network: Network, name: str) -> bool:
+    """Whether a variable or any of its parents was hidden, so that all its counts were inferred."""
+    return any(is_hidden(network[each]) for each in (*network[name].parents, name))
+
+
 def recorded_number(properties: Mapping[str, str], key: str) -> float:
     """The number under a key, or 0 if there is none."""
     try:

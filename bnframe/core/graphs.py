@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from bnframe.core.errors import NetworkError, suggestion
 from bnframe.core.variables import Variable
+
+Parents = Sequence[Collection[int]]
 
 
 def children_of(parents: Sequence[Iterable[int]]) -> tuple[tuple[int, ...], ...]:
@@ -38,6 +40,33 @@ def topological_order(parents: Sequence[Sequence[int]]) -> tuple[int, ...]:
             if parents_left[child] == 0:
                 heapq.heappush(ready, child)
     return tuple(order)
+
+
+def reachable(
+    starts: Iterable[int],
+    steps: Parents | Mapping[int, Collection[int]],
+    within: Collection[int] | None = None,
+) -> set[int]:
+    """Some variables and all that their `steps` lead to. Parents lead to ancestors."""
+    found = set(starts)
+    pending = list(found)
+    while pending:
+        for other in steps[pending.pop()]:
+            if other not in found and (within is None or other in within):
+                found.add(other)
+                pending.append(other)
+    return found
+
+
+def without_arcs(
+    graph: Parents, into: Collection[int] = (), out_of: Collection[int] = ()
+) -> list[tuple[int, ...]]:
+    """The graph with the arcs into some variables cut, and those out of some others."""
+    cut = []
+    for child, parents in enumerate(graph):
+        kept = [] if child in into else [each for each in parents if each not in out_of]
+        cut.append(tuple(kept))
+    return cut
 
 
 def by_name(variables: Iterable[Variable]) -> dict[str, Variable]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from bnframe.core.distributions import Distribution, full_table, kind_of
-from bnframe.core.graphs import children_of, topological_order
+from bnframe.core.graphs import children_of, reachable, topological_order
 from bnframe.core.tables import DENSE, Array
 
 
@@ -102,12 +102,7 @@ class Model:
             >>> bf.load("examples/burglary.bif").model.ancestors([3])
             [0, 1, 2, 3]
         """
-        found = set(variables)
-        pending = list(found)
-        while pending:
-            new = set(self.parents[pending.pop()]) - found
-            found |= new
-            pending += new
+        found = reachable(variables, self.parents)
         return [variable for variable in self.order if variable in found]
 
     def with_tables(self, tables: Sequence[Distribution]) -> Model:

@@ -102,6 +102,14 @@ class Cost:
     bytes: int
 
 
+def cells_of(batch: Batch) -> Array:
+    """States and numbers in one array of variables by rows, with NaN for a blank."""
+    cells = np.where(batch.codes == MISSING, np.nan, batch.codes)
+    for variable, numbers in batch.numbers.items():
+        cells[variable] = numbers
+    return cells
+
+
 class StateVector(Mapping[int, Array]):
     """Marginals that lie in one array, which is the quickest form for an `Answer` to read.
 

@@ -10,36 +10,11 @@ A graph is given as the parents of each variable.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator
 
-Parents = Sequence[Collection[int]]
+from bnframe.core.graphs import Parents, reachable
+
 _Neighbours = dict[int, set[int]]
-
-
-def reachable(
-    starts: Iterable[int],
-    steps: Parents | Mapping[int, Collection[int]],
-    within: Collection[int] | None = None,
-) -> set[int]:
-    """Some variables and all that their `steps` lead to. Parents lead to ancestors."""
-    found = set(starts)
-    pending = list(found)
-    while pending:
-        for other in steps[pending.pop()]:
-            if other not in found and (within is None or other in within):
-                found.add(other)
-                pending.append(other)
-    return found
-
-
-def without_arcs(
-    graph: Parents, into: Collection[int] = (), out_of: Collection[int] = ()
-) -> Parents:
-    """The graph with the arcs into some variables cut, and those out of some others."""
-    cut = []
-    for child, parents in enumerate(graph):
-        cut.append([] if child in into else [each for each in parents if each not in out_of])
-    return cut
 
 
 def are_separated(graph: Parents, first: int, second: int, given: Collection[int]) -> bool:

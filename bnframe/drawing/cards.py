@@ -206,6 +206,11 @@ def framed(
     return node | {"label": label}
 
 
+def filled(outline: Sequence[Point], colour: str) -> list[str]:
+    """The xdot operations for a polygon of one colour, with no line around it."""
+    return [with_text("c", "#00000000"), with_text("C", colour), with_points("P", outline)]
+
+
 def with_text(operation: str, text: str) -> str:
     return f"{operation} {len(text.encode())} -{text}"
 

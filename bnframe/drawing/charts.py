@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bnframe.core.network import Network
-from bnframe.drawing.cards import FAINT_TEXT, FONT, GREY_BORDER, printable, with_points, with_text
+from bnframe.drawing.cards import (
+    FAINT_TEXT,
+    FONT,
+    GREY_BORDER,
+    filled,
+    printable,
+    with_points,
+    with_text,
+)
 from bnframe.drawing.graphviz import Diagram, Point
 
 LEFT, CENTRE, RIGHT = -1, 0, 1
@@ -35,8 +43,7 @@ class Sheet:
 
     def bar(self, corner: Point, opposite: Point, colour: str) -> None:
         corners = corner, (opposite[0], corner[1]), opposite, (corner[0], opposite[1])
-        self._operations += [with_text("c", "#00000000"), with_text("C", colour)]
-        self._operations.append(with_points("P", [self._placed(point) for point in corners]))
+        self._operations += filled([self._placed(point) for point in corners], colour)
 
     def dot(self, centre: Point, radius: float, colour: str) -> None:
         x, y = self._placed(centre)

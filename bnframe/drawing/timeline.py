@@ -151,11 +151,7 @@ class _Plot:
             for start, stop, height in zip(edges, edges[1:], heights):
                 outline += [self._at(start, height), self._at(stop, height)]
             outline.append(self._at(edges[-1], 0))
-            operations += [
-                with_text("c", "#00000000"),
-                with_text("C", colour),
-                with_points("P", outline),
-            ]
+            operations += cards.filled(outline, colour)
         return [*operations, self._label("0%", 0), self._label("50%", 0.5), self._label("100%", 1)]
 
     def _band(self) -> list[str]:
@@ -173,8 +169,8 @@ class _Plot:
             [self._at(step, 0.5 + (value - middle) / spread) for step, value in zip(centres, line)]
             for line in lines.T
         )
-        operations = [with_text("c", "#00000000"), with_text("C", _COLOURS[1])]
-        operations += [with_points("P", below + above[::-1]), with_text("c", _COLOURS[0])]
+        operations = cards.filled(below + above[::-1], _COLOURS[1])
+        operations.append(with_text("c", _COLOURS[0]))
         operations.append(with_points("L", mean * 2 if len(mean) == 1 else mean))
         for height in (0, 0.5, 1):
             text = rounded(middle + (height - 0.5) * spread, spread, digits=2)
@@ -192,8 +188,7 @@ class _Plot:
             colour = cards.colour_of("do" if is_do else "evidence")
             for start, stop in ends.clip(0, self._steps).reshape(-1, 2):
                 corners = (start, 1.03), (stop, 1.03), (stop, 1.09), (start, 1.09)
-                operations += [with_text("c", "#00000000"), with_text("C", colour)]
-                operations.append(with_points("P", [self._at(*corner) for corner in corners]))
+                operations += cards.filled([self._at(*corner) for corner in corners], colour)
         return operations
 
     def _label(self, text: str, height: float) -> str:

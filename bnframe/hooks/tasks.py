@@ -461,15 +461,22 @@ def graph_score_and_best_fit(
             continue
         if isinstance(distribution, NoisyMax):
             table = table[~baseline_rows(distribution)]
-        family = table.reshape(1, -1, table.shape[-1])
-        configurations = np.array([family.shape[1]], float)
-        parents = tuple(model.names[parent] for parent in model.parents[variable])
-        counts = Counts(family, configurations, task.rows.size, model.names[variable], [parents])
+        counts = one_family(table, task.rows.size, model, variable, model.parents[variable])
         graph_score += task.score.score(counts)[0]
         seen = table > 0
         row_sums = np.broadcast_to(table.sum(-1, keepdims=True), table.shape)
         best_log_likelihood += table[seen] @ (np.log(table[seen]) - np.log(row_sums[seen]))
     return float(graph_score), float(best_log_likelihood)
+
+
+def one_family(
+    table: Array, rows: float, model: Model, child: int, parents: Sequence[int]
+) -> Counts:
+    """One table of counts, whose last axis is the child's, as a score takes it."""
+    family = table.reshape(1, -1, table.shape[-1])
+    configurations = np.array([family.shape[1]], float)
+    names = tuple(model.names[parent] for parent in parents)
+    return Counts(family, configurations, rows, model.names[child], [names])
 
 
 def _with_one_more_term(gaussian: Distribution) -> Gaussian:

@@ -33,13 +33,16 @@ class ModelBuilder:
         states = self.distributions[variable].shape[-1]
         self.replace(variable, (), np.full(states, 1 / states))
 
-    def append(self, owner: int, parents: Sequence[int], distribution: Distribution) -> int:
-        """Add an auxiliary variable that serves the variable `owner`, and return its number."""
-        variable = len(self.names)
-        self.names.append(f"{self.names[owner]}{_MARK}{variable}")
+    def add(self, name: str, parents: Sequence[int], distribution: Distribution) -> int:
+        """Add a variable, and return its number."""
+        self.names.append(name)
         self.parents.append(tuple(parents))
         self.distributions.append(distribution)
-        return variable
+        return len(self.names) - 1
+
+    def append(self, owner: int, parents: Sequence[int], distribution: Distribution) -> int:
+        """Add an auxiliary variable that serves the variable `owner`, and return its number."""
+        return self.add(f"{self.names[owner]}{_MARK}{len(self.names)}", parents, distribution)
 
     def build(self) -> Model:
         return model_of(tuple(self.names), tuple(self.parents), self.distributions)

@@ -25,6 +25,7 @@ from bnframe.core.errors import DeclinedError, listing, warn
 from bnframe.core.expressions import is_random
 from bnframe.core.gates import NoisyMax, gate_of
 from bnframe.core.gaussians import Gaussian, point_mass
+from bnframe.core.graphs import without_arcs
 from bnframe.core.limits import check_table_size
 from bnframe.core.model import Model
 from bnframe.core.tables import Array
@@ -48,7 +49,8 @@ def twin_network(
     builder = _TwinBuilder(model)
     told_of = set(model.ancestors(findings))
     unsettled = []
-    for variable in _ancestors_after(action, targets, model):
+    after_action = replace(model, parents=without_arcs(model.parents, into=action))
+    for variable in after_action.ancestors(targets):
         if variable in action:
             if observed.get(variable) != action[variable]:  # else it is the same in both worlds
                 builder.set(variable, action[variable])
@@ -105,12 +107,12 @@ class _TwinBuilder(ModelBuilder):
         residual = Gaussian(
             -held.intercepts * scales[..., 0], slopes, np.where(is_noisy, 0.0, 1), sizes
         )
-        noise = self._add(f"the noise of {name}", (*parents, variable), residual)
+        noise = self.add(f"the noise of {name}", (*parents, variable), residual)
 
         slopes = np.concatenate([held.coefficients, held.sds[..., None]], axis=-1)
         twin = Gaussian(held.intercepts, slopes, np.zeros(held.sds.shape), sizes)
         causes = [*(self.twins.get(parent, parent) for parent in parents), noise]
-        self.twins[variable] = self._add(f"the twin of {name}", causes, twin)
+        self.twins[variable] = self.add(f"the twin of {name}", causes, twin)
 
     def _share_effects(self, variable: int, gate: NoisyMax) -> None:
         """Split a gate into the effect of each cause that has a twin, and that of all the rest."""
@@ -118,7 +120,7 @@ class _TwinBuilder(ModelBuilder):
         effects = dict(zip(self.parents[variable], gate.effects))
         rest = [cause for cause in effects if cause not in self.twins]
         of_rest = gate_of([effects[cause] for cause in rest], gate.leak, gate.order, ())
-        parts = [self._add(f"the other causes of {name}", rest, of_rest if rest else gate.leak)]
+        parts = [self.add(f"the other causes of {name}", rest, of_rest if rest else gate.leak)]
 
         for cause in [cause for cause in effects if cause in self.twins]:
             if np.count_nonzero(effects[cause].max(axis=1) < 1) > 1:
@@ -127,9 +129,9 @@ class _TwinBuilder(ModelBuilder):
                     f"{self.names[cause]} go together; they were taken to be independent"
                 )
             title = f"the effect of {self.names[cause]} on {name}"
-            effect = self._add(title, (cause,), effects[cause])
+            effect = self.add(title, (cause,), effects[cause])
             parents = (cause, effect, self.twins[cause])
-            self.twins[effect] = self._add(title, parents, _same_or_anew(name, effects[cause]))
+            self.twins[effect] = self.add(title, parents, _same_or_anew(name, effects[cause]))
             parts.append(effect)
 
         identity = np.eye(len(gate.order))
@@ -139,21 +141,9 @@ class _TwinBuilder(ModelBuilder):
 
     def _add_twin(self, variable: int, parents: Iterable[int], distribution: Distribution) -> None:
         parents = [self.twins.get(parent, parent) for parent in parents]
-        self.twins[variable] = self._add(
+        self.twins[variable] = self.add(
             f"the twin of {self.names[variable]}", parents, distribution
         )
-
-    def _add(self, name: str, parents: Iterable[int], distribution: Distribution) -> int:
-        self.names.append(name)
-        self.parents.append(tuple(parents))
-        self.distributions.append(distribution)
-        return len(self.names) - 1
-
-
-def _ancestors_after(action: Collection[int], targets: Iterable[int], model: Model) -> list[int]:
-    """The targets and their ancestors, parents first, once the arcs into the action are cut."""
-    parents = [() if variable in action else own for variable, own in enumerate(model.parents)]
-    return replace(model, parents=parents).ancestors(targets)
 
 
 def _is_deterministic(distribution: Distribution) -> bool:

@@ -57,6 +57,10 @@ class Chunk:
         weights = self.weights if len(self.weights) else None
         return Batch(self.codes, (), weights, dict(zip(self.continuous, self.numbers)))
 
+    def row_weights(self) -> Array:
+        """The weight of each row, which is 1 if the table has none."""
+        return self.weights if len(self.weights) else np.ones(self.codes.shape[1])
+
     def only(self, rows: Any) -> Chunk:
         """The rows at these positions."""
         weights = self.weights[rows] if len(self.weights) else UNWEIGHTED
@@ -253,7 +257,7 @@ def sample_shard(threshold: float, seed: int, shard: Shard) -> list[_Piece]:
     samples = []
     for stored in shard.chunks:
         chunk = stored.load()
-        weights = chunk.weights if len(chunk.weights) else np.ones(chunk.codes.shape[1])
+        weights = chunk.row_weights()
         generator = np.random.default_rng([seed, *chunk.key])
         is_kept = weights > threshold * generator.random(len(weights))
         kept_weights = np.maximum(weights[is_kept], threshold)

@@ -17,12 +17,12 @@ from bnframe.learning.columns import Columns
 from bnframe.learning.dataset import Dataset, hold_parts
 from bnframe.learning.job import BackendOptions
 from bnframe.learning.regimes import read_only_observed
-from bnframe.learning.schema import Schema, one_column
+from bnframe.learning.schema import Schema
 from bnframe.learning.weights import weight_scale
 from bnframe.rows.coding import column_names, no_variable_error
 from bnframe.rows.notes import messages_of
 from bnframe.rows.parts import Part
-from bnframe.rows.reading import ReadOptions, find_columns
+from bnframe.rows.reading import ReadOptions, find_columns, one_column
 from bnframe.rows.runners import LocalRunner
 
 

@@ -65,7 +65,7 @@ def read_only_observed(
     reader, shard = _RegimeReader(variables, columns), Shard()
     for chunk in read_chunks(variables, columns, parts, shard.tally, reader.labels):
         is_observed = chunk.numbers[-1] == reader.label_of.get(OBSERVED)
-        weights = is_observed * (chunk.weights if len(chunk.weights) else 1.0)
+        weights = is_observed * chunk.row_weights()
         shard.add(replace(chunk, weights=weights, numbers=chunk.numbers[:-1]), budget * len(parts))
         left_out = Note(f"from experiments, as {columns.interventions} says: left out", "row")
         shard.tally[left_out] += int((~is_observed).sum())

@@ -18,7 +18,7 @@ from bnframe.learning.profiles import ColumnProfile, profile_columns
 from bnframe.learning.weights import weight_scale
 from bnframe.rows.coding import NO_HEADER, column_names
 from bnframe.rows.parts import Part, is_index_name
-from bnframe.rows.reading import find_columns
+from bnframe.rows.reading import find_columns, one_column
 from bnframe.rows.runners import LocalRunner
 
 _COUNT_COLUMNS = ("Freq", "count")  # as R and pandas name the last column of a table of counts
@@ -114,14 +114,6 @@ def infer_schema(
 
 def _is_default_index_name(name: str) -> bool:
     return name.rstrip("_") == "index" or is_index_name(name)
-
-
-def one_column(name: str, names: Sequence[str]) -> str:
-    """The column that a user means by a name."""
-    found = find_columns([name], names)
-    if len(found) > 1:
-        raise OptionError(f"expected one column, not {listing(found)}")
-    return found[0]
 
 
 def _candidate_columns(

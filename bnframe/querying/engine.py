@@ -119,8 +119,9 @@ class Engine:
             >>> round(engine.query("Burglary", evidence={"Alarm": "yes"})["Burglary"]["yes"], 3)
             0.374
         """
-        if counterfactual or interval is not False:
-            return self._query_further(targets, joint, steps, counterfactual, interval, findings)
+        level = None if interval is False else read_share("interval", interval, DEFAULT_LEVEL)
+        if counterfactual or level is not None:
+            return self._query_further(targets, joint, steps, counterfactual, level, findings)
         if self._is_dynamic or steps is not None:
             return self._over_time.query(targets, joint, steps, findings)
         network = self._network
@@ -172,9 +173,7 @@ class Engine:
         network, dispatcher = self._network, self._dispatcher
         if self._is_dynamic:
             question = self._over_time.question_of_scenarios(table, targets, reading, findings)
-            network, dispatcher = self._over_time.unrolled(question.steps)
-            targets = tuple(question.targets(dispatcher.settings.max_memory))
-            findings = question.keywords()
+            network, dispatcher, targets, findings = self._over_time.as_unrolled(question)
         positions = read_targets(network, targets) if targets else positions_of(network)
         common = read_findings(network, **findings)
 
@@ -535,16 +534,13 @@ class Engine:
         joint: bool,
         steps: int | None,
         counterfactual: bool,
-        interval: float | bool,
+        level: float | None,
         findings: FindingKeywords,
     ) -> Answer:
         """A counterfactual, or an answer with intervals. Either unrolls a dynamic network."""
         from bnframe.querying.counterfactuals import counterfactual_answer
         from bnframe.querying.intervals import answer_with_intervals
 
-        level = read_share("interval", interval, DEFAULT_LEVEL)
-        if level is None and not counterfactual:
-            return self.query(*targets, joint=joint, steps=steps, **findings)
         if level is not None and (counterfactual or joint):
             other = "`joint`" if joint else "`counterfactual`"
             raise OptionError(f"`interval` cannot go with {other}")
@@ -554,11 +550,7 @@ class Engine:
             from bnframe.querying.temporal.questions import Question
 
             question = Question.of(self._over_time.names, targets, findings, steps)
-            network, dispatcher = self._over_time.unrolled(question.steps)
-            targets, findings = (
-                [*question.targets(dispatcher.settings.max_memory)],
-                question.keywords(),
-            )
+            network, dispatcher, targets, findings = self._over_time.as_unrolled(question)
         positions = read_targets(network, targets) if targets else positions_of(network)
         if level is None:
             return counterfactual_answer(network, dispatcher, positions, findings, joint)

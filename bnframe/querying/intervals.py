@@ -16,7 +16,14 @@ import numpy as np
 
 from bnframe.core import progress
 from bnframe.core.answers import Answer
-from bnframe.core.counts import cases_of, counts_of, has_counts, is_hidden, moments_in, seen_of
+from bnframe.core.counts import (
+    cases_of,
+    counts_of,
+    has_counts,
+    has_hidden_member,
+    moments_in,
+    seen_of,
+)
 from bnframe.core.decisions import Decision, Utility
 from bnframe.core.distributions import Distribution
 from bnframe.core.errors import DeclinedError, QueryError, listing, warn
@@ -149,7 +156,7 @@ def _drawers(posterior: Posterior, model: Model, needed: list[int]) -> dict[int,
         if counts is None:
             without_counts.append(name)
             continue
-        has_hidden = any(is_hidden(network[each]) for each in (*network[name].parents, name))
+        has_hidden = has_hidden_member(network, name)
         if isinstance(held, NoisyMax) or has_hidden:
             never_seen.append(name)
         shares = np.ones(1) if has_hidden else _shares_seen(network, name)

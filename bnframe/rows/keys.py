@@ -14,7 +14,7 @@ from bnframe.core.errors import DataError, OptionError, listing
 from bnframe.core.values import normalize_spelling
 from bnframe.rows.coding import match_columns
 from bnframe.rows.parts import Block, Part
-from bnframe.rows.reading import find_columns
+from bnframe.rows.reading import one_column
 from bnframe.rows.times import Times, read_times
 
 STEP, TIME, SEQUENCE = "step", "time", "sequence"
@@ -35,7 +35,7 @@ def find_keys(part: Part, given: Keys, variables: Collection[str]) -> tuple[Keys
     header, index = part.header()
     taken = match_columns(list(variables), header, part.origin).values()
     others = [name for place, name in enumerate(header) if place not in taken and name.strip()]
-    time, sequence = (None if name is None else _one_column(str(name), header) for name in given)
+    time, sequence = (None if name is None else one_column(str(name), header) for name in given)
     if time is not None and time == sequence:
         raise OptionError(f"`time` and `sequence` cannot both be the column {time}")
 
@@ -56,13 +56,6 @@ def find_keys(part: Part, given: Keys, variables: Collection[str]) -> tuple[Keys
             f"{listing(columns, 3)}; a column of times is named with `time`"
         )
     return Keys(time, sequence), notes
-
-
-def _one_column(name: str, header: Sequence[str]) -> str:
-    found = find_columns([name], header)
-    if len(found) > 1:
-        raise OptionError(f"expected one column, not {listing(found)}")
-    return found[0]
 
 
 def _named(usual_names: Sequence[str], columns: Sequence[str], taken: str | None) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from bnframe.core.errors import OptionError, unknown
+from bnframe.core.errors import OptionError, listing, unknown
 from bnframe.core.values import MissingCells, StateNames
 
 _SEPARATOR_NAMES = {
@@ -138,3 +138,11 @@ def _check_header_row(header_row: int) -> None:
         raise OptionError(
             f"`header_row` counts from 1, or is 0 for no header, and cannot be {header_row!r}"
         )
+
+
+def one_column(name: str, names: Sequence[str]) -> str:
+    """The column that a user means by a name."""
+    found = find_columns([name], names)
+    if len(found) > 1:
+        raise OptionError(f"expected one column, not {listing(found)}")
+    return found[0]

@@ -19,6 +19,7 @@ from bnframe.core.equivalence import UNDECIDED
 from bnframe.core.errors import DataError, DeclinedError, OptionError, listing, warn
 from bnframe.core.gaussians import Gaussian
 from bnframe.core.network import Network
+from bnframe.core.queries import cells_of
 from bnframe.core.slices import DYNAMIC, TIME_STEP, first_steps, split_step
 from bnframe.core.tables import DENSE, Array
 from bnframe.core.variables import Variable
@@ -39,7 +40,7 @@ from bnframe.learning.temporal.arcs import MAX_LAG, LaggedArc, in_slices, lagged
 from bnframe.learning.temporal.fitting import FittedSlices, fit_slices
 from bnframe.learning.temporal.search import Found, search
 from bnframe.learning.temporal.windows import Windows
-from bnframe.querying.temporal.tables import sequences_of, start_in_time, values_in
+from bnframe.querying.temporal.tables import sequences_of, start_in_time
 from bnframe.rows.keys import Keys, find_keys
 from bnframe.rows.notes import messages_of
 from bnframe.rows.parts import Part, parts_of
@@ -167,7 +168,8 @@ def _read_cells(parts: Sequence[Part], schema: Schema) -> tuple[Array, Any]:
     shard = read_shard(schema.variables, schema.columns, np.inf, list(enumerate(parts)))
     if not shard.rows:
         raise DataError(f"{parts[0].origin} has no rows to learn from")
-    return np.concatenate([values_in(each.load().as_batch()) for each in shard.chunks]), shard.tally
+    pieces = [cells_of(each.load().as_batch()).T for each in shard.chunks]
+    return np.concatenate(pieces), shard.tally
 
 
 def _first_steps(

@@ -99,6 +99,12 @@ class OverTime:
             self._unrolled = {steps: found}
         return found
 
+    def as_unrolled(self, question: Question) -> tuple[Network, Dispatcher, tuple[str, ...], Any]:
+        """A question's unrolled network and dispatcher, with its targets and findings for those."""
+        network, dispatcher = self.unrolled(question.steps)
+        targets = tuple(question.targets(self.settings.max_memory))
+        return network, dispatcher, targets, question.keywords()
+
     def particle_filter(
         self, template: Template, targets: Sequence[int], reason: str
     ) -> ParticleFilter:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bnframe.core.errors import DataError, note, warn
-from bnframe.core.queries import MISSING, Batch
+from bnframe.core.queries import cells_of
 from bnframe.core.slices import TIME_STEP, at_step, split_step
 from bnframe.core.tables import Array
 from bnframe.dynamic.sequences import Sequences
@@ -63,7 +63,7 @@ def read_sequences(
         reader = EvidenceReader(variables, part, reading, targets, optional)
         for block in part.blocks():
             blocks.append(block)
-            values.append(values_in(reader.read(block)))
+            values.append(cells_of(reader.read(block)).T)
             tally.update(block.tally)
 
     # Numbers count the steps, unless the network was learnt from times that were further apart.
@@ -110,14 +110,6 @@ def evidence_in_table(
     if not any(at_step(name, last) in evidence for name in names.processes):
         evidence[at_step(in_time[0], last)] = None
     return evidence
-
-
-def values_in(batch: Batch) -> Array:
-    """Rows as an array of rows by variables, with NaN for each blank."""
-    values = np.where(batch.codes == MISSING, np.nan, batch.codes).T
-    for variable, numbers in batch.numbers.items():
-        values[:, variable] = numbers
-    return values
 
 
 def start_in_time(
