@@ -7,10 +7,10 @@ interface takes. `command` lets a command have such a group as one parameter.
 import dataclasses
 import functools
 import inspect
+import os
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
@@ -231,10 +231,7 @@ class NetworkFile:
 
     def load(self, options: dict[str, object] | None = None, **strictness: Any) -> Network:
         """Read it, taking the importer's options out of `options`. With --steps, unroll it."""
-        if self.path.startswith("[") and self.path.endswith("]") and not Path(self.path).exists():
-            raise BadParameter(
-                "a model string has arcs but no tables; `learn --structure` fits them to rows"
-            )
+        _refuse_model_string(self.path)
         options = {} if options is None else options
         importer_keys = [key for key in options if key.startswith("importer.")]
         importer_options = {key: options.pop(key) for key in importer_keys}
@@ -250,6 +247,18 @@ class NetworkFile:
         if self.steps is None:
             return network
         return network.unroll(self.steps) if self._unrolls else taken_as_dynamic(network)
+
+
+def _refuse_model_string(path: str) -> None:
+    # Path.exists would raise for a text that is too long to be a file's name.
+    if os.path.exists(path):  # noqa: PTH110
+        return
+    from bnframe.learning.arcs import is_model_string
+
+    if is_model_string(path):
+        raise BadParameter(
+            "a model string has arcs but no tables; `learn --structure` fits them to rows"
+        )
 
 
 @dataclass

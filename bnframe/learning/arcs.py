@@ -45,7 +45,7 @@ class ModelString(list[Arc]):
 def is_network_file(path: str) -> bool:
     """Whether a structure is a file that an importer takes, and not one of arcs or arcs as text."""
     if not os.path.isfile(path):  # noqa: PTH113
-        return not (_is_model_string(path) or _ARROW.search(path))
+        return not (is_model_string(path) or _ARROW.search(path))
     return recognized(Source(read_bytes(path), None), path) is not None
 
 
@@ -58,7 +58,7 @@ def read_structure(
     if not isinstance(structure, str | os.PathLike):
         return parse_arcs(structure)
     if not os.path.exists(structure):  # noqa: PTH110
-        if _is_model_string(str(structure)):
+        if is_model_string(str(structure)):
             return _arcs_in_model_string(str(structure))
         if _ARROW.search(str(structure)):
             return parse_arcs(re.split("[,;\n]", str(structure)))
@@ -67,7 +67,7 @@ def read_structure(
     if entry:
         return Incoming(structure, source, entry).read(entry.component())
     with located(structure):
-        if _is_model_string(source.text):
+        if is_model_string(source.text):
             return _arcs_in_model_string(source.text)
         return list(_arcs_in_text(source.text))
 
@@ -88,7 +88,7 @@ def parse_arcs(arcs: Arcs) -> list[Arc]:
     """Pairs, texts such as `A -> B`, a table of arcs, or a directed graph of networkx."""
     found: list[Arc] = []
     for arc in _as_chains(arcs):
-        if isinstance(arc, str) and _is_model_string(arc):
+        if isinstance(arc, str) and is_model_string(arc):
             found += _arcs_in_model_string(arc)
             continue
         _refuse_other_languages(arc)
@@ -102,7 +102,7 @@ def parse_arcs(arcs: Arcs) -> list[Arc]:
     return found
 
 
-def _is_model_string(text: str) -> bool:
+def is_model_string(text: str) -> bool:
     """Whether a text begins as a model string does, and is no arc with brackets in a name."""
     text = _unquoted(text)
     first = _FAMILY.match(text)

@@ -160,8 +160,10 @@ def test_gates_steps_and_named_backends():
     assert found.outcomes["yes"]["yes"] == pytest.approx(0.7 * 0.7 + 0.3 * 0.3)
 
 
-def test_bare_arcs_with_no_rows_name_the_way_to_tables(cli):
-    run = cli("effect", "[Drug][Pain|Drug]", "Drug", "Pain")
+@pytest.mark.parametrize("others", [0, 100])
+def test_bare_arcs_with_no_rows_name_the_way_to_tables(cli, others):
+    arcs = "[Drug][Pain|Drug]" + "".join(f"[Other{number}]" for number in range(others))
+    run = cli("effect", arcs, "Drug", "Pain")
     assert (run.status, run.out) == (2, "")
     assert "learn --structure" in run.err
 
