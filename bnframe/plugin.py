@@ -29,6 +29,7 @@ from bnframe.core.queries import (
 )
 from bnframe.core.slices import split_step
 from bnframe.core.tables import Array, thresholds
+from bnframe.core.traces import Trace
 from bnframe.core.variables import interval_names
 from bnframe.files.formats import extension_of
 from bnframe.hooks.documents import Export, Source
@@ -107,6 +108,7 @@ __all__ = [
     "TableRule",
     "Task",
     "Term",
+    "Trace",
     "Utility",
     "as_gaussian",
     "check_memory",

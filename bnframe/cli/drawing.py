@@ -25,7 +25,7 @@ def draw(
     findings: FindingFlags,
     *,
     style: Annotated[
-        Literal["cards", "plain", "timeline"] | None,
+        Literal["cards", "plain", "timeline", "moral", "junction-tree"] | None,
         Option(help="By default, cards up to 100 variables, and a timeline for a run of steps."),
     ] = None,
     around: Annotated[

@@ -94,6 +94,7 @@ FLAGS = {
     "time_limit": "--time-limit",
     "tolerance": "--tolerance",
     "top": "--top",
+    "trace": "--trace",
     "unknown": "--unknown",
     "unobserved": "--unobserved",
     "update": "--update",

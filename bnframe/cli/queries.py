@@ -36,6 +36,7 @@ def query(
         float | None,
         optional_number("LEVEL", "Add credible intervals, of 0.9 by default, from kept counts."),
     ] = None,
+    trace: Annotated[bool, Option("--trace", help="Show the algorithm's workings.")] = False,
     table: ScenarioFlags,
     flags: BackendFlags,
     json: Json = False,
@@ -51,7 +52,7 @@ def query(
     bnframe query burglary.bif Burglary --scenarios nights.csv
     bnframe query umbrella.xdsl Rain -e 'Umbrella[0]=yes' -e 'Umbrella[1]=yes' --steps 4
     """
-    further: dict[str, Any] = {"joint": joint, "counterfactual": counterfactual}
+    further: dict[str, Any] = {"joint": joint, "counterfactual": counterfactual, "trace": trace}
     further |= {} if interval is None else {"interval": interval}
     for name, value in further.items():
         if value and table.scenarios is not None:
@@ -69,6 +70,9 @@ def query(
         display.as_json(answer.to_dict() | {"warnings": _warnings_of(answer)})
         return
 
+    for stage in answer.trace or ():
+        for line in [*str(stage).split("\n"), ""]:
+            display.line(line)
     if joint:
         rows = [(*states, display.probability(value)) for states, value in answer.joint.items()]
         display.table([*answer, "probability"], rows, right=[len(answer)])

@@ -12,6 +12,7 @@ from bnframe.core.mixtures import Mixture, Normal
 from bnframe.core.network import Network, variables_of
 from bnframe.core.queries import Beliefs, StateVector
 from bnframe.core.results import Result
+from bnframe.core.traces import Stage
 from bnframe.core.variables import Variable
 
 _MOMENTS = ("mean", "sd")
@@ -33,6 +34,7 @@ class Answer(Result, Mapping[str, Any]):
         joint: If it was asked for, the probability of each combination of the targets' states.
         intervals: If they were asked for, the two ends of a credible interval for each number of
             `marginals` and of `moments`, under the same keys.
+        trace: If it was asked for, each `Stage` of the algorithm's work.
 
     Example:
         >>> answer = bf.query(bf.load("examples/burglary.bif"), "Burglary")
@@ -49,6 +51,7 @@ class Answer(Result, Mapping[str, Any]):
     exact: bool
     joint: dict[tuple[str, ...], float] | None = field(default=None)
     intervals: dict[str, dict[str, tuple[float, float]]] | None = field(default=None)
+    trace: Sequence[Stage] | None = field(default=None)
     # All the probabilities, where each variable's start, and the variables by name.
     _listed: tuple[list[float], Sequence[int], Mapping[str, Variable]] | None = field(
         default=None, init=False
@@ -151,6 +154,8 @@ class Answer(Result, Mapping[str, Any]):
             content["standard_errors"] = self.standard_errors
         if self.intervals is not None:
             content["intervals"] = self.intervals
+        if self.trace is not None:
+            content["trace"] = self.trace
         if self.joint is not None:
             content["joint"] = [
                 {"assignment": dict(zip(self, states)), "probability": probability}

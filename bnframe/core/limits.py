@@ -32,6 +32,7 @@ MAX_SCENARIOS = 1000  # in a table
 MAX_STEPS = 10**7  # of a dynamic network, in one run or one table
 MAX_UNROLLED = 500_000  # variables
 MAX_FRONTIER = 2**22  # cells in the exact belief that passes through one step
+MAX_TRACED_ROWS = 1000  # of one stage of a trace
 MAX_TOP = 10_000  # explanations
 DEFAULT_MEMORY = 4 * 2**30
 

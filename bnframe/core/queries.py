@@ -13,6 +13,7 @@ from bnframe.core.limits import DEFAULT_MEMORY
 from bnframe.core.mixtures import Mixture
 from bnframe.core.model import Model
 from bnframe.core.tables import Array
+from bnframe.core.traces import Trace
 
 Codes: TypeAlias = npt.NDArray[np.signedinteger[Any]]
 """Rows of data, of shape (variables, rows). A cell is a state's position, or MISSING."""
@@ -44,7 +45,8 @@ class Query:
 
     `evidence` gives observed states. `likelihood` gives, for other variables, a weight for each
     state, the largest being 1. `top` is the number of explanations wanted from `mpe`. `numbers`
-    gives the observed values of continuous variables.
+    gives the observed values of continuous variables. If the user wants the workings, `trace` is
+    where `marginals` writes them. Only a backend with the capability "trace" is given one.
     """
 
     targets: Sequence[int] = ()
@@ -52,6 +54,7 @@ class Query:
     likelihood: Mapping[int, Array] = field(default_factory=dict)
     top: int = 1
     numbers: Mapping[int, float] = field(default_factory=dict)
+    trace: Trace | None = None
 
     @property
     def variables(self) -> list[int]:

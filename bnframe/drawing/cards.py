@@ -159,6 +159,25 @@ def plain_node(variable: Variable, state: str, keyword: str | None) -> dict[str,
     }
 
 
+def cluster_node(number: int, variables: Sequence[Variable]) -> dict[str, Any]:
+    """A cluster of a junction tree, with the number that it has in a trace."""
+    title = f'<font point-size="9" color="{FAINT_TEXT}">cluster {number}</font>'
+    return plain_node(variables[0], "", None) | {"label": f"<{title}<br/>{_names(variables)}>"}
+
+
+def separator_edge(variables: Sequence[Variable]) -> dict[str, Any]:
+    """An edge of a junction tree, with the variables that its two clusters share."""
+    box = f'<table border="0" cellpadding="3"><tr><td>{_names(variables)}</td></tr></table>'
+    font = {"fontname": FONT, "fontsize": 9, "fontcolor": FAINT_TEXT}
+    return {"dir": "none", "label": f"<{box}>", **font}
+
+
+def _names(variables: Sequence[Variable]) -> str:
+    """Their labels, three to a line."""
+    texts = [escape(variable.label or variable.name) for variable in variables]
+    return ",<br/>".join(", ".join(texts[at : at + 3]) for at in range(0, len(texts), 3))
+
+
 def colour_of(keyword: str) -> str:
     """The colour of a kind of finding."""
     return _STYLES[keyword].bar

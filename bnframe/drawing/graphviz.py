@@ -85,12 +85,22 @@ def layout(network: Network, sizes: Mapping[str, Sequence[float]]) -> Layout:
     return Layout(centres, curves)
 
 
+def check_fits_picture(nodes: int, arcs: int) -> None:
+    """Refuse a graph that is too large to draw."""
+    if nodes > MAX_DRAWN or arcs > 2 * MAX_DRAWN:
+        raise TooLargeError(
+            f"a picture holds {MAX_DRAWN:,} variables and {2 * MAX_DRAWN:,} arcs; "
+            "draw a part with `around`"
+        )
+
+
 class Diagram:
     """A graph of some of a network's variables, laid out by Graphviz.
 
     `nodes`, `arcs` and `graph_attributes` hold Graphviz's attributes. Only the variables in
-    `nodes` are drawn, with all the arcs between them. `groups` puts the variables of each in one
-    frame, under a title. `in_a_column` puts the nodes one below another, in their order.
+    `nodes` are drawn, with all the arcs between them and any others that `arcs` has. `groups` puts
+    the variables of each in one frame, under a title. `in_a_column` puts the nodes one below
+    another, in their order.
     """
 
     def __init__(
@@ -107,11 +117,8 @@ class Diagram:
         except ImportError:
             raise missing_extra("draw", "drawing") from None
         self.arcs = [arc for arc in network.arcs if arc[0] in nodes and arc[1] in nodes]
-        if len(nodes) > MAX_DRAWN or len(self.arcs) > 2 * MAX_DRAWN:
-            raise TooLargeError(
-                f"a picture holds {MAX_DRAWN:,} variables and {2 * MAX_DRAWN:,} arcs; "
-                "draw a part with `around`"
-            )
+        edges = list(dict.fromkeys([*self.arcs, *arcs]))
+        check_fits_picture(len(nodes), len(edges))
 
         # Users' names stay out of Graphviz's identifiers, where they would need its escapes.
         self._ids = {name: f"n{number}" for number, name in enumerate(nodes)}
@@ -122,7 +129,7 @@ class Diagram:
         graph.edge_attr.update(color="#6b7785", arrowsize=0.8)
         for name, attributes in nodes.items():
             graph.add_node(self._ids[name], **attributes)
-        for parent, child in self.arcs:
+        for parent, child in edges:
             graph.add_edge(self._ids[parent], self._ids[child], **arcs.get((parent, child), {}))
 
         for number, (title, names) in enumerate((groups or {}).items()):
@@ -133,7 +140,7 @@ class Diagram:
 
         stored = [network[name].position for name in nodes]
         each_has_its_own_position = None not in stored and len(set(stored)) == len(stored)
-        is_large = len(nodes) > _MANY_NODES or len(self.arcs) > 2 * _MANY_NODES
+        is_large = len(nodes) > _MANY_NODES or len(edges) > 2 * _MANY_NODES
         with _LOCK, muted(RuntimeWarning):
             centres = None
             if in_a_column:

@@ -12,6 +12,7 @@ from bnframe.core.mixtures import Mixture
 from bnframe.core.network import Network
 from bnframe.core.rounding import rounded, utility_text
 from bnframe.core.tabulation import Tabular, tabulate
+from bnframe.core.traces import Stage, rows_not_shown, shown_table
 from bnframe.decisions.policies import as_text, option_label
 from bnframe.decisions.strategy import Strategy
 from bnframe.drawing.cards import percentage
@@ -106,7 +107,15 @@ def answer_html(answer: Answer) -> str:
             labels = _cells("th", [label]) + _cells("td", [state])
             rows.append(f'{labels}<td>{number}</td><td style="width:12em">{bar}</td>')
             label = ""  # a variable is named only beside its first state
-    return _table(rows, f"{'exact' if answer.exact else 'approximate'}, by {answer.backend}")
+    beliefs = _table(rows, f"{'exact' if answer.exact else 'approximate'}, by {answer.backend}")
+    return "".join(map(_stage_html, answer.trace or ())) + beliefs
+
+
+def _stage_html(stage: Stage) -> str:
+    table = shown_table(stage)
+    rows = [_cells("td" if place else "th", row) for place, row in enumerate(table)]
+    text = f"<h4>{escape(stage.title)}</h4><p>{escape(stage.text)}</p>"
+    return text + (_table(rows, rows_not_shown(stage)) if rows else "")
 
 
 def scenarios_html(scenarios: Scenarios) -> str:

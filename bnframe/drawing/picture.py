@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, TypeAlias, Unpack
+from typing import Any, Literal, TypeAlias, Unpack, get_args
 
 from bnframe.core.decisions import Decision, Utility
 from bnframe.core.distributions import is_diagram
@@ -30,6 +30,7 @@ from bnframe.drawing import cards
 from bnframe.drawing.decisions import Utilities, expected_utilities
 from bnframe.drawing.densities import DensityPlot, density_plots
 from bnframe.drawing.graphviz import Diagram
+from bnframe.drawing.undirected import junction_tree, moral_graph
 from bnframe.files.streams import PathLike, check_writable, extension, writing
 from bnframe.hooks.options import Settings
 from bnframe.inference.backends import AUTO
@@ -44,6 +45,8 @@ _FORMATS = ("svg", "png", "pdf")
 _MAX_CARDS = 100  # variables, past which the default style is plain
 _MAX_PIXELS = 8000  # along a side
 _DOTS_PER_INCH = 144  # in a PNG that is not too large for that
+
+Style: TypeAlias = Literal["cards", "plain", "timeline", "moral", "junction-tree"]
 
 _Nodes: TypeAlias = dict[str, dict[str, Any]]
 
@@ -88,7 +91,7 @@ def draw(
     network: Network,
     out: PathLike | None = None,
     *,
-    style: Literal["cards", "plain", "timeline"] | None = None,
+    style: Style | None = None,
     steps: int | None = None,
     around: Iterable[str] | str = (),
     radius: int = 1,
@@ -109,7 +112,8 @@ def draw(
         style: "cards" shows a bar for each state, and the density of a continuous variable.
             "plain" shows the graph alone, and needs no inference. By default, cards are drawn
             for up to 100 variables. "timeline" plots each variable of a dynamic network over
-            time, and is the default for a run that is longer than its slices.
+            time, and is the default for a run that is longer than its slices. "moral" shows the
+            moral graph, and "junction-tree" its clusters and their separators.
         steps: For a dynamic network, how many steps to draw. By default, its own slices, or as many
             as the findings need.
         around: Draw only these variables and their neighbourhood. The beliefs are still those of
@@ -139,8 +143,8 @@ def draw(
         True
     """
     format = format_for(out)
-    if style not in (None, "cards", "plain", "timeline"):
-        raise OptionError(f"`style` must be 'cards', 'plain' or 'timeline', not {style!r}")
+    if style not in (None, *get_args(Style)):
+        raise OptionError(f"`style` must be one of {', '.join(get_args(Style))}, not {style!r}")
     if radius < 0:
         raise OptionError(f"`radius` must be at least 0, not {radius}")
 
@@ -190,6 +194,12 @@ def _graph(
         names = _neighbourhood(network, read_targets(network, [around]), radius)
     if not names:
         raise OptionError("the network has no variables to draw")
+    if style == "moral":
+        return moral_graph(network, _plain_nodes(network, names, keywords, states))
+    if style == "junction-tree":
+        if known.keywords or known.conditions:
+            warn("the findings had no effect, since one junction tree serves any findings")
+        return junction_tree(network, set(names), backend, settings)
     is_small = len(names) <= _MAX_CARDS
 
     engine = None

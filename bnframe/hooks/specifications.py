@@ -25,9 +25,11 @@ REQUIRED = {
 """The roles, and the attributes that a component needs to play each."""
 
 CAPABILITIES = frozenset(
-    {"exact", "joint", "mpe", "posterior", "batch", "expected_counts", "derivatives", "with_tables"}
+    {"exact", "trace"}
+    | {"joint", "mpe", "posterior", "batch", "expected_counts", "derivatives", "with_tables"}
+    | {"clusters"}
 )
-"""What a backend may declare. Each but `exact` is the name of a method of its solver."""
+"""What a backend may declare. All but `exact` and `trace` are names of methods of its solver."""
 
 hookspec = pluggy.HookspecMarker("bnframe")
 hookimpl = pluggy.HookimplMarker("bnframe")

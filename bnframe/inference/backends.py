@@ -35,6 +35,8 @@ _PURPOSES = {
     "posterior": "sample from a posterior",
     "expected_counts": "give expected counts",
     "derivatives": "give derivatives",
+    "clusters": "give a junction tree",
+    "trace": "show its workings",
 }
 
 Backends: TypeAlias = Sequence[tuple[Entry, Any]]

@@ -91,6 +91,8 @@ class Dispatcher:
             if self.backend != AUTO:
                 raise
             cause = reason_of(refusal)
+        if query.trace is not None:
+            query.trace.add("No exact answer", f"Exact inference was given up, since {cause}.")
         sampler = prepare_backend(*self._sampler(), self._request_for(query))
         beliefs = sampler.run("marginals", query)
         method = f"{sampler.name.removesuffix('sampling')} sampling".strip()
@@ -258,9 +260,11 @@ class Dispatcher:
     def _prepare(self, method: str, request: Preparation) -> PreparedBackend:
         if not offering(self._backends, method):
             raise not_offered(self.backend, method)
-        if self.backend == AUTO:
-            return prepare_cheapest(self._backends, method, request)
-        return prepare_backend(*self._backends[0], request)
+        if self.backend != AUTO:
+            return prepare_backend(*self._backends[0], request)
+        is_traced = request.query is not None and request.query.trace is not None
+        able = offering(self._backends, "trace") if is_traced else self._backends
+        return prepare_cheapest(able, method, request)
 
     def _request_for(self, query: Query) -> Preparation:
         return replace(self.request, queries=1, rows=0, query=query)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -14,6 +15,7 @@ from bnframe.core.model import Model
 from bnframe.core.network import Network
 from bnframe.core.queries import Assignment, Beliefs, Query
 from bnframe.core.tables import Array
+from bnframe.core.traces import Trace
 from bnframe.inference import jeffrey
 from bnframe.inference.backends import PreparedBackend
 from bnframe.inference.conflict import impossible_evidence
@@ -72,11 +74,12 @@ class Posterior:
         return Query(unobserved, self.evidence, self.likelihood, top, self.numbers)
 
     def marginals(
-        self, targets: Iterable[int] = (), exactly: bool = False
+        self, targets: Iterable[int] = (), exactly: bool = False, trace: Trace | None = None
     ) -> tuple[Beliefs, PreparedBackend]:
         """The posterior of each unobserved target, and the backend that gave them."""
         method = self.dispatcher.marginals_as_asked if exactly else self.dispatcher.marginals
-        return self._ask(method, self.query(targets))
+        query = self.query(targets)
+        return self._ask(method, query if trace is None else replace(query, trace=trace))
 
     def exact_marginals(self, targets: Iterable[int], purpose: str) -> Beliefs:
         """The same for a purpose that estimates would not serve."""

@@ -10,10 +10,7 @@ import numpy as np
 
 from bnframe.core.distributions import Distribution
 from bnframe.core.model import Model, model_of
-
-# An auxiliary variable is named after its gate, with this mark and a number. The mark is a
-# Unicode noncharacter, which is set aside for programs' own use and so is in no user's name.
-_MARK = "\ufdd0"
+from bnframe.core.traces import AUXILIARY_MARK
 
 
 class ModelBuilder:
@@ -42,7 +39,9 @@ class ModelBuilder:
 
     def append(self, owner: int, parents: Sequence[int], distribution: Distribution) -> int:
         """Add an auxiliary variable that serves the variable `owner`, and return its number."""
-        return self.add(f"{self.names[owner]}{_MARK}{len(self.names)}", parents, distribution)
+        return self.add(
+            f"{self.names[owner]}{AUXILIARY_MARK}{len(self.names)}", parents, distribution
+        )
 
     def build(self) -> Model:
         return model_of(tuple(self.names), tuple(self.parents), self.distributions)
@@ -50,8 +49,8 @@ class ModelBuilder:
 
 def without_auxiliary_names(message: str) -> str:
     """A backend's message, with each auxiliary variable called by the name of its gate."""
-    if _MARK not in message:
+    if AUXILIARY_MARK not in message:
         return message
-    steps = re.sub(rf"{_MARK}\d+", "", message).split(" - ")
+    steps = re.sub(rf"{AUXILIARY_MARK}\d+", "", message).split(" - ")
     # A path through a chain would now name its gate several times over.
     return " - ".join(step for step, _ in itertools.groupby(steps))

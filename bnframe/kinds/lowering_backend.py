@@ -56,6 +56,13 @@ _MAX_SHARED_WIDTH = 12
 _MAX_SHARED_BYTES = 2**28
 _MAX_SHARED_CHAINS = 4  # for a backend that cannot estimate its bytes
 
+_ON_GATES = (
+    "The gates were turned into tables. An observed cause joins its gate's leak. A finding on a "
+    "gate becomes a likelihood on each cause and, unless it is the absent state, an auxiliary "
+    "variable that is observed as 0, meaning that some cause has that effect. A large gate becomes "
+    "a chain of auxiliary variables, one for each cause. Their names have # and a number."
+)
+
 
 class LoweringBackend:
     """A backend for models with gates, made from one for tables."""
@@ -111,6 +118,8 @@ class LoweringSolver:
         return self._whole
 
     def marginals(self, query: Query) -> Beliefs:
+        if query.trace is not None:
+            query.trace.add("The gates", _ON_GATES)
         beliefs, log_scale = self._marginals(query)
         warnings = [without_auxiliary_names(warning) for warning in beliefs.warnings]
         return replace(beliefs, log_evidence=beliefs.log_evidence + log_scale, warnings=warnings)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack
 
 from bnframe.core.answers import Answer, Explanation
 from bnframe.core.counts import DEFAULT_LEVEL
@@ -45,6 +45,20 @@ Targets: TypeAlias = str | Iterable[str]
 
 MANY = 100_000
 """The number of queries that `prepare` plans for. So many repay a start, such as loading numba."""
+
+
+class _Extras(NamedTuple):
+    """What a query asks for beyond plain posteriors, under its keywords."""
+
+    joint: bool
+    counterfactual: bool
+    interval: float | None
+    trace: bool
+
+    def check_go_together(self) -> None:
+        asked = [keyword for keyword, value in self._asdict().items() if value]
+        if len(asked) > 1 and asked != ["joint", "counterfactual"]:
+            raise OptionError(f"`{asked[-1]}` cannot go with `{asked[0]}`")
 
 
 class Engine:
@@ -96,6 +110,7 @@ class Engine:
         steps: int | None = None,
         counterfactual: bool = False,
         interval: float | bool = False,
+        trace: bool = False,
         **findings: Unpack[FindingKeywords],
     ) -> Answer:
         """Find the posterior of each target.
@@ -109,6 +124,7 @@ class Engine:
                 `do` been done. A variable may then be in both `evidence` and `do`.
             interval: Also find credible intervals of this probability, from the counts that the
                 network has kept. True stands for 0.9.
+            trace: Also keep the algorithm's workings, as the answer's `trace`.
             findings: What is known, as `Engine` describes.
 
         Returns:
@@ -120,8 +136,9 @@ class Engine:
             0.374
         """
         level = None if interval is False else read_share("interval", interval, DEFAULT_LEVEL)
-        if counterfactual or level is not None:
-            return self._query_further(targets, joint, steps, counterfactual, level, findings)
+        if counterfactual or trace or level is not None:
+            extras = _Extras(joint, counterfactual, level, trace)
+            return self._query_further(targets, steps, extras, findings)
         if self._is_dynamic or steps is not None:
             return self._over_time.query(targets, joint, steps, findings)
         network = self._network
@@ -531,20 +548,16 @@ class Engine:
     def _query_further(
         self,
         targets: Sequence[Targets],
-        joint: bool,
         steps: int | None,
-        counterfactual: bool,
-        level: float | None,
+        extras: _Extras,
         findings: FindingKeywords,
     ) -> Answer:
-        """A counterfactual, or an answer with intervals. Either unrolls a dynamic network."""
+        """A counterfactual, or an answer with intervals or a trace. A dynamic one is unrolled."""
         from bnframe.querying.counterfactuals import counterfactual_answer
         from bnframe.querying.intervals import answer_with_intervals
+        from bnframe.querying.tracing import answer_with_trace
 
-        if level is not None and (counterfactual or joint):
-            other = "`joint`" if joint else "`counterfactual`"
-            raise OptionError(f"`interval` cannot go with {other}")
-
+        extras.check_go_together()
         network, dispatcher = self._network, self._dispatcher
         if self._is_dynamic or steps is not None:
             from bnframe.querying.temporal.questions import Question
@@ -552,9 +565,11 @@ class Engine:
             question = Question.of(self._over_time.names, targets, findings, steps)
             network, dispatcher, targets, findings = self._over_time.as_unrolled(question)
         positions = read_targets(network, targets) if targets else positions_of(network)
-        if level is None:
-            return counterfactual_answer(network, dispatcher, positions, findings, joint)
-        return answer_with_intervals(network, dispatcher, positions, findings, level)
+        if extras.trace:
+            return answer_with_trace(network, dispatcher, positions, findings)
+        if extras.interval is not None:
+            return answer_with_intervals(network, dispatcher, positions, findings, extras.interval)
+        return counterfactual_answer(network, dispatcher, positions, findings, extras.joint)
 
     @cached_property
     def _records(self) -> Records:
@@ -641,6 +656,7 @@ def query(
     steps: int | None = None,
     counterfactual: bool = False,
     interval: float | bool = False,
+    trace: bool = False,
     backend: str = AUTO,
     options: Mapping[str, object] | None = None,
     seed: int = 0,
@@ -659,6 +675,7 @@ def query(
             been done.
         interval: Also find credible intervals of this probability, from the counts that the
             network has kept. True stands for 0.9.
+        trace: Also keep the algorithm's workings, as the answer's `trace`.
         backend: A backend's name. "auto" chooses the fastest exact one that fits, and
             samples, with a warning, if none does.
         options: The backend's options, such as {"samples": 100_000}.
@@ -686,6 +703,7 @@ def query(
         steps=steps,
         counterfactual=counterfactual,
         interval=interval,
+        trace=trace,
         **findings,
     )
 

@@ -13,6 +13,7 @@ from dataclasses import replace
 from bnframe.core.answers import Answer, Explanation
 from bnframe.core.errors import QueryError, warn
 from bnframe.core.network import Network, positions_of
+from bnframe.core.traces import Trace
 from bnframe.inference.dispatch import Dispatcher
 from bnframe.inference.findings import Findings, intervention_warnings
 from bnframe.inference.posterior import Posterior
@@ -25,6 +26,7 @@ def answer_for(
     known: Findings,
     joint: bool,
     exactly: bool = False,
+    trace: Trace | None = None,
 ) -> Answer:
     """The posterior of each target and, with `joint`, of all together. It issues any warnings.
 
@@ -33,17 +35,20 @@ def answer_for(
     if joint:
         _check_are_discrete(network, positions, "a joint posterior")
     posterior = Posterior(network, dispatcher, known)
-    beliefs, prepared = posterior.marginals(positions.values(), exactly)
+    beliefs, prepared = posterior.marginals(positions.values(), exactly, trace)
+    together, backend = _joint(posterior, positions) if joint else (None, prepared.name)
 
     if known.do:
         warnings = [*intervention_warnings(network, known), *beliefs.warnings]
         beliefs = replace(beliefs, warnings=warnings)
     for warning in beliefs.warnings:
         warn(warning)
-    together, backend = _joint(posterior, positions) if joint else (None, prepared.name)
     log_evidence = beliefs.log_evidence + posterior.log_scale
     observed, exact = posterior.observed, prepared.exact
-    return Answer(network, positions, observed, beliefs, log_evidence, backend, exact, together)
+    answer = Answer(network, positions, observed, beliefs, log_evidence, backend, exact, together)
+    if trace is not None:
+        answer.trace = trace.stages
+    return answer
 
 
 def explanations_for(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,7 @@ from bnframe.core.gates import NoisyMax
 from bnframe.core.gaussians import Gaussian
 from bnframe.core.model import Model
 from bnframe.core.queries import MISSING, Batch, Beliefs, Preparation, Query
+from bnframe.core.traces import Trace
 from bnframe.hooks.registry import Entry
 from bnframe.inference.backends import PreparedBackend, capabilities_of, prepare_backend
 from bnframe.kinds.admission import declared_kinds
@@ -78,6 +80,8 @@ def checks(entry: Entry) -> Checks:
         "batch": tester.check_batch,
         "expected_counts": tester.check_expected_counts,
         "derivatives": tester.check_derivatives,
+        "clusters": tester.check_clusters,
+        "trace": tester.check_trace,
     }
     for method, test in optional_methods.items():
         if method in tester.capabilities:
@@ -291,6 +295,32 @@ class _BackendTester:
             terms = Enumeration(model.with_tables(tables), query).log_joint(model.family(variable))
             what = f"the derivative for {model.names[variable]}"
             expect_close(what, found.tables[variable], np.exp(terms - log_evidence))
+
+    def check_clusters(self, scenario: Scenario) -> None:
+        """Some cluster holds each family, and those that hold a variable are connected."""
+        model = scenario.model
+        clusters = self.solver(model).run("clusters", Query(range(len(model))))
+        varying = {variable for variable, size in enumerate(model.cardinalities) if size > 1}
+        for variable in varying:
+            name, family = model.names[variable], varying.intersection(model.family(variable))
+            is_held = any(family <= set(members) for members, _ in clusters)
+            expect(is_held, f"no cluster holds {name} with its parents")
+            # In a tree, a connected set has one member whose parent is outside it.
+            holders = [place for place, (members, _) in enumerate(clusters) if variable in members]
+            tops = [place for place in holders if clusters[place][1] not in holders]
+            expect(len(tops) == 1, f"the clusters that hold {name} are not connected")
+
+    def check_trace(self, scenario: Scenario) -> None:
+        """It writes some stage of plain data, and the answer is the one given with no trace."""
+        model, query = scenario.model, scenario.query
+        trace = Trace([()] * len(model))
+        traced = self.solver(model).run("marginals", replace(query, trace=trace))
+        plain = self.solver(model).run("marginals", query)
+        expect(bool(trace.stages), "it added no stage to the trace")
+        json.dumps([stage.to_dict() for stage in trace.stages])  # as --json must
+        for target in query.targets:
+            what = f"with a trace, the posterior of {model.names[target]}"
+            expect_close(what, traced.marginals[target], plain.marginals[target])
 
     def _compare(self, solver: PreparedBackend, model: Model, query: Query) -> None:
         """Ask for marginals, and expect the true ones or, for impossible evidence, a refusal."""

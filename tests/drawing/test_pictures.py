@@ -1,13 +1,16 @@
 import itertools
+import re
 import struct
 from dataclasses import replace
 from pathlib import Path
 
+import networkx
 import pytest
 from lxml import etree, html
 
 import bnframe as bf
 from bnframe.plugin import layout
+from gate_networks import two_layers
 from support import corpus, quietly, standard
 
 pygraphviz = pytest.importorskip("pygraphviz")
@@ -99,3 +102,35 @@ def test_cards_do_not_overlap_and_stored_positions_keep_their_order(source):
             assert (network[a].position[i] - network[b].position[i]) * (
                 centres[a][i] - centres[b][i]
             ) >= 0
+
+
+def texts_of(picture):
+    return re.findall(r"<text[^>]*>([^<]*)</text>", picture.render().decode())
+
+
+def test_the_moral_graph_marries_parents_that_have_no_arc(credit):
+    svg = bf.draw(credit, style="moral").render().decode()
+    marriages = len(networkx.moral_graph(credit.to_networkx()).edges) - len(credit.arcs)
+    assert svg.count("stroke-dasharray") == marriages > 0
+    assert svg.count('class="edge"') == len(credit.arcs) + marriages
+    assert svg.count("<polygon") == 1  # the background, and no arrow's head
+
+
+def test_the_junction_tree_is_that_of_the_trace(credit):
+    texts = texts_of(bf.draw(credit, style="junction-tree"))
+    trace = bf.query(credit, backend="clustering", trace=True).trace
+    for number, variables, _, _, separator in trace[3].rows:
+        assert texts[texts.index(f"cluster {number}") + 1] == ", ".join(variables)
+        assert not separator or ", ".join(separator) in texts
+    near = texts_of(bf.draw(credit, style="junction-tree", around="Age", radius=0))
+    with_age = sum("Age" in row[1] for row in trace[3].rows)
+    assert sum(text.startswith("cluster ") for text in near) == with_age < len(trace[3].rows)
+
+
+def test_a_junction_tree_that_cannot_be_drawn(burglary):
+    with pytest.raises(bf.DeclinedError, match="polytree cannot give a junction tree; clustering"):
+        bf.draw(burglary, style="junction-tree", backend="polytree")
+    with pytest.warns(bf.BnframeWarning, match="findings had no effect"):
+        bf.draw(burglary, style="junction-tree", evidence={"Alarm": "yes"})
+    with pytest.raises(bf.TooLargeError, match="too many for one cluster"):
+        bf.draw(two_layers(70, [70]), style="junction-tree")

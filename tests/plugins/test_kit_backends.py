@@ -33,6 +33,27 @@ class IgnoresEvidence(Sound):
         return self.solver.marginals(replace(query, evidence={}))
 
 
+class TracesNothing(Sound):
+    capabilities = frozenset({"exact", "trace"})
+
+    def marginals(self, query):
+        return self.solver.marginals(replace(query, trace=None))
+
+
+class TracesAnArray(TracesNothing):
+    def marginals(self, query):
+        if query.trace:
+            query.trace.add("The tables", "", ["table"], [[self.model.tables[0]]])
+        return super().marginals(query)
+
+
+class UnlinksItsClusters(Sound):
+    capabilities = frozenset({"exact", "clusters"})
+
+    def clusters(self, query):
+        return [(members, None) for members, _ in self.solver.clusters(query)]
+
+
 class SortsParents(Sound):
     def prepare(self, request):
         model = request.model
@@ -266,6 +287,9 @@ def test_the_backends_that_faults_are_planted_in_pass(backend):
         (CountsNothing, "expected_counts"),
         (MixesUpTargets, "batch"),
         (DerivesWithoutEvidence, "derivatives"),
+        (TracesNothing, "trace"),
+        (TracesAnArray, "trace"),
+        (UnlinksItsClusters, "clusters"),
     ],
 )
 def test_faulty_backends_are_caught(backend, catcher):

@@ -30,6 +30,7 @@ from bnframe.core.queries import Beliefs, Query
 from bnframe.core.tables import Array
 from bnframe.inference.backends import PreparedBackend
 from bnframe.inference.dispatch import BYTES_PER_JOINT_STATE, Dispatcher
+from bnframe.inference.gaussian import traces
 from bnframe.inference.gaussian.densities import DiscreteQuestion, Factor, discrete_question
 from bnframe.inference.gaussian.regressions import Cases, Conditioned, Integers, Regressions
 
@@ -58,8 +59,11 @@ def gaussian_marginals(
     log_density = found.log_densities.item()
     if log_density == -math.inf:
         raise ImpossibleEvidenceError
-    normals = map(Normal, *found.moments[:, :, 0].tolist())
-    return Beliefs({}, log_density, mixtures=dict(zip(query.targets, normals)))
+    normals = dict(zip(query.targets, map(Normal, *found.moments[:, :, 0].tolist())))
+    if query.trace is not None:
+        priors = gaussian_marginals(model, regressions, Query(query.targets), max_memory).mixtures
+        traces.add_conditioning(query.trace, model, priors, normals)
+    return Beliefs({}, log_density, mixtures=normals)
 
 
 class GaussianQuestion:
@@ -82,8 +86,10 @@ class GaussianQuestion:
             logs, point_masses = found.log_densities.reshape(shape), found.point_masses
             last = self._regressions.variables[part.members[-1]]
             factors.append(Factor(last, part.scope, logs, point_masses.reshape(shape)))
+        if self._query.trace is not None and factors:
+            traces.add_densities(self._query.trace, self._model, factors)
         targets = [target for target in self._query.targets if self._model.cardinalities[target]]
-        query = replace(self._query, targets=targets, numbers={})
+        query = replace(self._query, targets=targets, numbers={}, trace=None)
         return discrete_question(self._discrete, query, factors)
 
     def marginals(self) -> tuple[Beliefs, PreparedBackend | None]:
@@ -96,7 +102,10 @@ class GaussianQuestion:
 
         # One call gives the discrete targets, and the weights for every scope of one variable.
         alone = [part.scope[0] for part in parts if len(part.scope) == 1]
-        query = replace(question.query, targets=sorted({*question.query.targets, *alone}))
+        asked, trace = {*question.query.targets, *alone}, self._query.trace
+        if trace is not None:  # A joint leaves no trace, so its variables' marginals stand for it.
+            asked.update(variable for part in parts for variable in part.scope)
+        query = replace(question.query, targets=sorted(asked), trace=trace)
         beliefs, prepared = Beliefs({}, 0.0), None
         if query.variables or any(part.scope for part in parts):
             beliefs, prepared = question.dispatcher.marginals_as_asked(query)
@@ -107,8 +116,11 @@ class GaussianQuestion:
         for part in parts:
             if part.scope not in weights:
                 weights[part.scope] = question.joint(part.scope).ravel()
-            found = _mixtures(weights[part.scope], self._condition(part).moments)
-            mixtures.update(zip(part.targets, found))
+            moments = self._condition(part).moments
+            mixtures.update(zip(part.targets, _mixtures(weights[part.scope], moments)))
+            if trace is not None:
+                components = traces.Components(part.scope, weights[part.scope], moments)
+                traces.add_mixtures(trace, self._model, part.targets, components)
         log_evidence = beliefs.log_evidence + question.log_scale
         return replace(beliefs, log_evidence=log_evidence, mixtures=mixtures), prepared
 

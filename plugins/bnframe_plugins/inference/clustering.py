@@ -29,7 +29,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from bnframe import TooLargeError
-from bnframe.plugin import Beliefs, Cost, Preparation, Query, StateVector
+from bnframe.plugin import Beliefs, Cost, Preparation, Query, StateVector, Trace
+from bnframe_plugins.inference.clusters import build_clusters
 from bnframe_plugins.inference.costs import Work, queries_without_batches, query_units
 from bnframe_plugins.inference.elimination import CAPABILITIES, Eliminator
 from bnframe_plugins.inference.factors import Factor, known_states, sliced
@@ -41,7 +42,7 @@ from bnframe_plugins.inference.planning import Plan, plan
 class Clustering:
     """Exact: variables merged into the meganodes of a junction tree."""
 
-    capabilities = CAPABILITIES
+    capabilities = CAPABILITIES | {"trace", "clusters"}
 
     def cost(self, request: Preparation) -> Cost:
         """Estimate the seconds and bytes needed, or decline if the clusters do not fit."""
@@ -79,6 +80,8 @@ class _Solver(Eliminator):
 
     def marginals(self, query: Query) -> Beliefs:
         """The posterior of each target, and log P(findings)."""
+        if query.trace is not None:
+            return self._marginals_with_trace(query, query.trace)
         if self._shared_tree is not None:
             tree = self._shared_tree
             evidence = query.evidence
@@ -87,6 +90,24 @@ class _Solver(Eliminator):
             tree = JunctionTree(self.model, factors, elimination_plan, reuse=False)
             evidence = {}  # The factors have been sliced at the evidence already.
         beliefs, log_evidence = tree.propagate(evidence, query.likelihood, query.targets)
+        return Beliefs(StateVector(beliefs, self.model.offsets, query.targets), log_evidence)
+
+    def clusters(self, query: Query) -> list[tuple[list[int], int | None]]:
+        """Each cluster's variables, and the place of the next cluster on the way to the root."""
+        _, elimination_plan = factors_and_plan(self.request, query)
+        clusters = build_clusters(elimination_plan, self.model.cardinalities, tuned=False)
+        parents = {child: place for place, each in enumerate(clusters) for child in each.children}
+        return [([*each.residual, *each.separator], parents.get(each)) for each in clusters]
+
+    def _marginals_with_trace(self, query: Query, trace: Trace) -> Beliefs:
+        """As in a textbook, with the observed variables in the tree and no clusters merged."""
+        from bnframe_plugins.inference.junction_tree_trace import add_stages
+
+        factors, elimination_plan, _ = _plan_within_memory(self.request, query)
+        tree = JunctionTree(self.model, factors, elimination_plan, reuse=False, tuned=False)
+        beliefs, log_evidence = tree.propagate(query.evidence, query.likelihood, query.targets)
+        records = tree.records(query.evidence, query.likelihood)
+        add_stages(trace, self.model, query, elimination_plan, records)
         return Beliefs(StateVector(beliefs, self.model.offsets, query.targets), log_evidence)
 
 
@@ -101,7 +122,7 @@ def factors_and_plan(request: Preparation, query: Query | None) -> tuple[list[Fa
         factors = sliced(model, range(len(model)), known_states(model, {}))
         repeats = request.queries + request.rows
     else:
-        known = known_states(model, query.evidence)
+        known = known_states(model, {} if query.trace else query.evidence)
         factors = sliced(model, model.ancestors(query.variables), known)
         repeats = 1
     return factors, plan(model, (factor.scope for factor in factors), repeats)
@@ -112,8 +133,8 @@ def _plan_within_memory(
 ) -> tuple[list[Factor], Plan, int]:
     """The factors, the plan and the bytes needed. Raises `TooLargeError` past the budget."""
     factors, elimination_plan = factors_and_plan(request, query)
-    # Potentials and messages take 16 bytes a cell, and a shared tree also keeps those of the prior.
-    bytes_per_cell = 32 if query is None else 16
+    # Potentials and messages take 16 bytes a cell. A shared tree or a trace keeps a second set.
+    bytes_per_cell = 32 if query is None or query.trace else 16
     # The arithmetic needs room for one more copy of the largest potential.
     memory = bytes_per_cell * elimination_plan.cells + 8 * elimination_plan.largest_cells
     elimination_plan.check(request.model, memory, request.max_memory)

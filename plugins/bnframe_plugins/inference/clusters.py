@@ -57,8 +57,11 @@ class Cluster:
         return self.residual_size * self.separator_size
 
 
-def build_clusters(plan: Plan, sizes: Sequence[int]) -> list[Cluster]:
-    """The clusters of a junction forest, children first. `sizes` counts each variable's states."""
+def build_clusters(plan: Plan, sizes: Sequence[int], tuned: bool = True) -> list[Cluster]:
+    """The clusters of a junction forest, children first. `sizes` counts each variable's states.
+
+    Unless they are `tuned` by those two changes, they are the maximal cliques, as in a textbook.
+    """
     roots = []
     children_of: dict[int, list[Cluster]] = {}  # By the variable whose cluster is their parent.
     for variable, separator in plan.separators.items():
@@ -68,7 +71,10 @@ def build_clusters(plan: Plan, sizes: Sequence[int]) -> list[Cluster]:
         # The more variables a child shares with the cluster, the less it costs to merge them.
         children.sort(key=lambda child: -len(child.separator))
         for child in children:
-            _merge_or_attach(cluster, child)
+            if _is_worth_merging(cluster, child) if tuned else _is_within(cluster, child):
+                _merge(cluster, child)
+            else:
+                cluster.children.append(child)
         if separator:
             children_of.setdefault(separator[0], []).append(cluster)
         else:
@@ -78,23 +84,29 @@ def build_clusters(plan: Plan, sizes: Sequence[int]) -> list[Cluster]:
     parents_first = roots
     for cluster in parents_first:  # The list grows as the loop runs.
         cluster.residual.sort(key=position.__getitem__)
-        if cluster.cells > _LARGE_CELLS:
+        if tuned and cluster.cells > _LARGE_CELLS:
             _move_children_under_siblings(cluster)
         parents_first += cluster.children
     return parents_first[::-1]
 
 
-def _merge_or_attach(parent: Cluster, child: Cluster) -> None:
-    """Merge a child into its parent if one cluster costs no more than the two, or else link it."""
+def _is_within(parent: Cluster, child: Cluster) -> bool:
+    """Whether a child has all the variables of its parent."""
+    return len(child.separator) == len(parent.residual) + len(parent.separator)
+
+
+def _is_worth_merging(parent: Cluster, child: Cluster) -> bool:
+    """Whether one cluster costs no more than the two."""
     cells_if_merged = child.residual_size * parent.cells
     cells_if_apart = child.cells + parent.cells + _OVERHEAD_CELLS
     residual_size = child.residual_size * parent.residual_size
-    if cells_if_merged <= cells_if_apart and residual_size <= _MAX_RESIDUAL_SIZE:
-        parent.residual += child.residual
-        parent.residual_size = residual_size
-        parent.children += child.children
-    else:
-        parent.children.append(child)
+    return cells_if_merged <= cells_if_apart and residual_size <= _MAX_RESIDUAL_SIZE
+
+
+def _merge(parent: Cluster, child: Cluster) -> None:
+    parent.residual += child.residual
+    parent.residual_size *= child.residual_size
+    parent.children += child.children
 
 
 def _move_children_under_siblings(parent: Cluster) -> None:

@@ -23,12 +23,14 @@ from __future__ import annotations
 
 import math
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bnframe import ImpossibleEvidenceError, TooLargeError
-from bnframe.plugin import Beliefs, Cost, Preparation, Query, check_memory, magnitude, option
+from bnframe.plugin import Beliefs, Cost, Preparation, Query, Trace, check_memory, magnitude, option
 from bnframe_plugins.inference.costs import Work, queries_without_batches, query_units
 from bnframe_plugins.inference.factors import distribution
 from bnframe_plugins.inference.messages import Messages, Region
@@ -54,7 +56,7 @@ _Graph = dict[int, set[int]]
 class Cutset:
     """Exact: the polytree algorithm for each instantiation of a loop cutset, in little memory."""
 
-    capabilities = frozenset({"exact"})
+    capabilities = frozenset({"exact", "trace"})
 
     max_instantiations: int = option(250_000, "Decline a question that needs more", low=1)
 
@@ -95,10 +97,7 @@ class _Solver:
         total_weight = 0.0
         log_unit = -math.inf
         for start in range(0, count, conditioning.batch_size):
-            # The digits of an instantiation's number are the states of the cutset's variables.
-            numbers = np.arange(start, min(start + conditioning.batch_size, count))
-            states = np.unravel_index(numbers, conditioning.cardinalities) if cutset else ()
-            messages = Messages(conditioning.region, dict(zip(cutset, states)))
+            messages = Messages(conditioning.region, conditioning.batch(start))
             log_weights = propagate(messages)
             largest = float(log_weights.max())
             if largest == -math.inf:
@@ -117,6 +116,8 @@ class _Solver:
             raise ImpossibleEvidenceError
         posteriors = {target: sums / total_weight for target, sums in weighted_sums.items()}
         log_evidence = log_unit + math.log(total_weight)
+        if query.trace is not None:
+            _add_stages(query.trace, conditioning, log_evidence)
         diagnostics = {"cutset_size": len(cutset), "instantiations": count}
         return Beliefs(posteriors, log_evidence, diagnostics=diagnostics)
 
@@ -153,6 +154,64 @@ class _Conditioning:
         check_memory("one instantiation of the cutset", bytes_for_one, request.max_memory)
         how_many_fit = min(_BYTES_PER_BATCH, request.max_memory) // bytes_for_one
         self.batch_size = min(max(how_many_fit, 1), self.count)
+
+    def batch(self, start: int) -> dict[int, Any]:
+        """For each variable of the cutset, its states in a batch of instantiations."""
+        # The digits of an instantiation's number are the states of the cutset's variables.
+        numbers = np.arange(start, min(start + self.batch_size, self.count))
+        states = np.unravel_index(numbers, self.cardinalities) if self.cutset else ()
+        return dict(zip(self.cutset, states))
+
+
+def _add_stages(trace: Trace, conditioning: _Conditioning, log_evidence: float) -> None:
+    """The instantiations are propagated again, and only as many as the trace takes."""
+    from bnframe_plugins.inference import traces
+
+    model, query = conditioning.region.model, conditioning.region.query
+    targets = query.targets[: traces.MAX_COLUMNS]
+    is_tiny = log_evidence < traces.LOG_SMALLEST
+
+    def rows() -> Iterator[list[Any]]:
+        for start in range(0, conditioning.count, conditioning.batch_size):
+            batch = conditioning.batch(start)
+            messages = Messages(conditioning.region, batch)
+            log_weights = propagate(messages)
+            beliefs = {target: distribution(messages.belief(target)) for target in targets}
+            for place, log_weight in enumerate(log_weights):
+                states = {variable: each[place] for variable, each in sorted(batch.items())}
+                row: list[Any] = [traces.assignment(trace, model, states)]
+                row.append(log_weight if is_tiny else math.exp(log_weight))
+                row.append(math.exp(log_weight - log_evidence))
+                for target, belief in beliefs.items():
+                    # A belief that no instantiation reaches is stored once for all of them.
+                    cell = traces.by_state(trace, target, belief[place % len(belief)])
+                    row.append(cell if log_weight > -math.inf else None)
+                yield row
+
+    traces.add_relevant_part(trace, model, query)
+    text = (
+        "Once a variable's state is known, the arcs out of it can be dropped. Doing so for these, "
+        "and for the observed ones, leaves no loop."
+    )
+    children = Region(model, query).children
+    trace.add(
+        "The loop cutset",
+        text if conditioning.cutset else "There is no loop, so the cutset is empty.",
+        ["variable", "states", "arcs dropped to"],
+        (
+            [model.names[each], model.cardinalities[each], traces.names_of(model, children[each])]
+            for each in conditioning.cutset
+        ),
+    )
+    trace.add(
+        "The instantiations",
+        "For each instantiation c, Pearl's messages give its weight P(c, e) with the findings e, "
+        "and each target's posterior given c. The answer is the mean of those posteriors, weighted "
+        "by the shares P(c | e).",
+        ["instantiation", "log weight" if is_tiny else "weight", "share"]
+        + [model.names[target] for target in targets],
+        rows(),
+    )
 
 
 def loop_cutset(region: Region, limit: int) -> list[int]:

@@ -42,6 +42,11 @@ from bnframe_plugins.inference.weighting import DEFAULT_SAMPLES, Sampler
 class Importance(Sampler):
     """Approximate, with standard errors: importance sampling informed by the evidence."""
 
+    method = (
+        "Each unobserved variable is drawn from a proposal that leans towards the findings. The "
+        "weight is the sample's probability with the findings, over that under the proposal."
+    )
+
     rounds: int = option(4, "Rounds of loopy propagation that shape the proposal", low=1)
     floor: float = option(
         0.01,

@@ -22,6 +22,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,19 +62,35 @@ class _Node:
 _Collected = dict[_Node, tuple[Array, Array]]
 
 
+class ClusterRecord(NamedTuple):
+    """What propagation did in one cluster, for a trace.
+
+    `parent` is a place among the records. `collected` is None if its numbers would underflow.
+    """
+
+    parent: int | None
+    separator: Sequence[int]
+    factors: Sequence[Factor]
+    collected: Factor | None
+    posterior: Factor
+
+
 class JunctionTree:
     """The junction tree of some factors, for an elimination order.
 
     With `reuse`, the tree collects once with no findings and keeps the result, the prior. A query
-    then collects again only from the clusters with findings, up to the root.
+    then collects again only from the clusters with findings, up to the root. `tuned` is as for
+    `build_clusters`.
     """
 
-    def __init__(self, model: Model, factors: Sequence[Factor], plan: Plan, reuse: bool) -> None:
+    def __init__(
+        self, model: Model, factors: Sequence[Factor], plan: Plan, reuse: bool, tuned: bool = True
+    ) -> None:
         self._sizes = model.cardinalities
         self._offsets = model.offsets
         self._nodes: list[_Node] = []  # Children come before their parents.
         self._home: dict[int, _Node] = {}
-        clusters = build_clusters(plan, self._sizes)
+        clusters = build_clusters(plan, self._sizes, tuned)
         self._add_nodes(clusters)
         self._index_rows(clusters)
         self._roots = [node for node in self._nodes if node.parent is None]
@@ -108,6 +125,45 @@ class JunctionTree:
         Returns the posteriors, and log P(findings). The posteriors are one vector over all states
         of all variables, in which only the targets' parts are sure to be filled in.
         """
+        collected, log_evidence, _ = self._enter_and_collect(evidence, likelihood)
+
+        # Distribute. A state's posterior is the sum over the rows in which it occurs.
+        to_distribute = self._paths_to_roots(self._homes_of(targets))
+        row_beliefs = self._distribute(to_distribute, collected)
+        beliefs = np.bincount(
+            self._pair_states, row_beliefs.take(self._pair_rows), self._offsets[-1]
+        )
+        posteriors = beliefs.astype(np.float64)  # With no rows at all, `bincount` gives integers.
+        posteriors[self._certain_states] = 1
+        return posteriors, log_evidence
+
+    def records(
+        self, evidence: Mapping[int, int], likelihood: Mapping[int, Array]
+    ) -> list[ClusterRecord]:
+        """Propagate to every cluster of a tree without `reuse`, and keep its potentials."""
+        collected, _, is_plain = self._enter_and_collect(evidence, likelihood)
+        potentials = {node: potential for node, (potential, _) in collected.items()}
+        before = {node: potential.copy() for node, potential in potentials.items()}
+        self._distribute(self._nodes, collected)  # which changes the potentials in place
+
+        places = {node: place for place, node in enumerate(self._nodes)}
+        records = []
+        for node in self._nodes:
+            shape = [self._sizes[variable] for variable in node.axes]
+            record = ClusterRecord(
+                parent=None if node.parent is None else places[node.parent],
+                separator=[each for each in node.axes if self._home[each] is not node],
+                factors=node.factors,
+                collected=Factor(node.axes, before[node].reshape(shape)) if is_plain else None,
+                posterior=Factor(node.axes, potentials[node].reshape(shape)),
+            )
+            records.append(record)
+        return records
+
+    def _enter_and_collect(
+        self, evidence: Mapping[int, int], likelihood: Mapping[int, Array]
+    ) -> tuple[_Collected, float, bool]:
+        """What was collected, log P(findings), and whether that needed no logarithms."""
         # The findings give a weight to each state. A row's weight is the product over its states,
         # which `_index_rows` has listed.
         offsets = self._offsets
@@ -127,7 +183,8 @@ class JunctionTree:
         for root in self._roots:
             _, message = collected[root]
             root_totals.append(float(message[0]))
-        if min(root_totals, default=1) >= UNDERFLOW:
+        is_plain = min(root_totals, default=1) >= UNDERFLOW
+        if is_plain:
             log_evidence = math.fsum(map(math.log, root_totals))
         else:
             collected.clear()  # This frees the potentials before they are made again.
@@ -136,14 +193,7 @@ class JunctionTree:
         log_evidence += self._log_constant
         if log_evidence == -math.inf:
             raise ImpossibleEvidenceError
-
-        # Distribute. A state's posterior is the sum over the rows in which it occurs.
-        to_distribute = self._paths_to_roots(self._homes_of(targets))
-        row_beliefs = self._distribute(to_distribute, collected)
-        beliefs = np.bincount(self._pair_states, row_beliefs.take(self._pair_rows), len(weights))
-        posteriors = beliefs.astype(np.float64)  # With no rows at all, `bincount` gives integers.
-        posteriors[self._certain_states] = 1
-        return posteriors, log_evidence
+        return collected, log_evidence, is_plain
 
     def _collect(
         self, nodes: Iterable[_Node], with_findings: Collection[_Node], row_weights: Array

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnframe import ImpossibleEvidenceError
-from bnframe.plugin import Array, Beliefs, Cost, Model, Preparation, Query, option
+from bnframe.plugin import Array, Beliefs, Cost, Model, Preparation, Query, Trace, option
 from bnframe_plugins.inference.factors import distribution, log
 from bnframe_plugins.inference.messages import Messages, Region, rescale
 
@@ -29,7 +29,7 @@ from bnframe_plugins.inference.messages import Messages, Region, rescale
 class Loopy:
     """Approximate, with unknown error: loopy belief propagation."""
 
-    capabilities = frozenset[str]()
+    capabilities = frozenset({"trace"})
 
     damping: float = option(0.2, "The share of each old message that is kept", low=0, high=0.99)
     max_iterations: int = option(100, "Rounds of messages before giving up", low=1)
@@ -47,10 +47,10 @@ class Loopy:
         """Make a solver. Nothing is computed ahead, because each query has its own region."""
         return _Solver(self, request.model)
 
-    def settle(self, messages: Messages) -> tuple[int, float]:
+    def settle(self, messages: Messages) -> list[float]:
         """Send messages until they converge, or for `max_iterations` rounds.
 
-        Returns the number of rounds, and the largest change to a message in the last one.
+        Returns the largest change to a message in each round.
         """
         region = messages.region
         schedule = []  # Pairs of a sender and its receivers.
@@ -59,10 +59,9 @@ class Loopy:
         for variable in reversed(region.variables):
             schedule.append((variable, set(region.parents[variable])))
 
-        rounds = 0
+        changes: list[float] = []
         change = math.inf
-        while rounds < self.max_iterations and change > self.tolerance:
-            rounds += 1
+        while len(changes) < self.max_iterations and change > self.tolerance:
             change = 0.0
             for sender, receivers in schedule:
                 for receiver, message in messages.outgoing(sender, receivers):
@@ -76,7 +75,8 @@ class Loopy:
                             # A mean of logarithms is a geometric mean, so a zero stays a zero.
                             new, _ = rescale(self.damping * old + (1 - self.damping) * new)
                     messages.sent[sender, receiver] = new
-        return rounds, change
+            changes.append(change)
+        return changes
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,8 @@ class _Solver:
         """Approximations to the posterior of each target and to log P(findings)."""
         region = Region(self.model, query)
         messages = Messages(region)
-        rounds, change = self.options.settle(messages)
+        changes = self.options.settle(messages)
+        rounds, change = len(changes), changes[-1]
 
         family_beliefs = {}
         for variable in region.variables:
@@ -100,6 +101,8 @@ class _Solver:
             if family_beliefs[variable].max() == -math.inf:
                 raise ImpossibleEvidenceError
 
+        if query.trace is not None:
+            _add_stages(query.trace, messages, changes)
         converged = change <= self.options.tolerance
         warnings = ["loopy belief propagation is approximate, and its error is unknown"]
         if not converged:
@@ -114,6 +117,19 @@ class _Solver:
             diagnostics={"iterations": rounds, "converged": converged, "last_change": change},
             warnings=warnings,
         )
+
+
+def _add_stages(trace: Trace, messages: Messages, changes: list[float]) -> None:
+    from bnframe_plugins.inference import traces
+
+    traces.add_relevant_part(trace, messages.region.model, messages.region.query)
+    trace.add(
+        "The rounds",
+        "In each round, all π messages are sent, parents first, and then all λ messages.",
+        ["round", "largest change to a message"],
+        enumerate(changes, start=1),
+    )
+    traces.add_messages(trace, messages, "These are those of the last round.")
 
 
 def _largest_difference(old: Array, new: Array) -> float:

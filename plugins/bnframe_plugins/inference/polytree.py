@@ -25,7 +25,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnframe import DeclinedError, ImpossibleEvidenceError
-from bnframe.plugin import Array, Beliefs, Cost, Model, Preparation, Query
+from bnframe.plugin import Array, Beliefs, Cost, Model, Preparation, Query, Trace
 from bnframe_plugins.inference.costs import Work, queries_without_batches, query_units
 from bnframe_plugins.inference.factors import distribution, log_sum
 from bnframe_plugins.inference.messages import Messages, Region, rescale
@@ -35,7 +35,7 @@ from bnframe_plugins.inference.messages import Messages, Region, rescale
 class Polytree:
     """Exact: Pearl's message passing, for questions that involve no loop."""
 
-    capabilities = frozenset({"exact"})
+    capabilities = frozenset({"exact", "trace"})
 
     def cost(self, request: Preparation) -> Cost:
         """Estimate the seconds and bytes needed, or decline a question that involves a loop."""
@@ -66,7 +66,22 @@ class _Solver:
         if log_evidence == -math.inf:
             raise ImpossibleEvidenceError
         posteriors = {target: distribution(messages.belief(target))[0] for target in query.targets}
+        if query.trace is not None:
+            _add_stages(query.trace, messages)
         return Beliefs(posteriors, log_evidence)
+
+
+def _add_stages(trace: Trace, messages: Messages) -> None:
+    from bnframe_plugins.inference import traces
+
+    model, towards_root = messages.region.model, messages.region.spanning_forest
+    roots = [model.names[each] for each, inward in towards_root.items() if inward is None]
+    traces.add_relevant_part(trace, model, messages.region.query)
+    how = (
+        f"Messages are collected towards {' and '.join(roots[:5]) or 'a root'}, and then sent back "
+        "as far as the targets."
+    )
+    traces.add_messages(trace, traces.as_in_textbooks(messages), how)
 
 
 def propagate(messages: Messages) -> Array:

@@ -25,6 +25,10 @@ class LikelihoodWeighting(Sampler):
     """Approximate, with standard errors: draw from the prior, and weight by the findings."""
 
     kinds = Sampler.kinds | {Gaussian.kind, Equation.kind}
+    method = (
+        "Each unobserved variable is drawn from its own distribution, parents first. The weight is "
+        "the probability of the findings, given what was drawn."
+    )
 
     def proposal(self, model: Model, query: Query) -> Proposal:
         """The network itself, with the observed variables held at their values."""

@@ -29,6 +29,7 @@ from bnframe.plugin import (
 )
 from bnframe_plugins.inference.batches import SampleBatch
 from bnframe_plugins.inference.digest import BYTES_PER_DIGEST
+from bnframe_plugins.inference.sampling_trace import SamplingTrace
 from bnframe_plugins.inference.tally import Scouts, Tally
 
 DEFAULT_SAMPLES = 100_000
@@ -60,8 +61,9 @@ class Proposal(Protocol):
 class Sampler:
     """What the sampling backends share: all but the proposal."""
 
-    capabilities = frozenset[str]()
+    capabilities = frozenset({"trace"})
     kinds = frozenset({"dense", "noisy-max"})
+    method = ""  # how a sample is drawn and weighted, for a trace
 
     samples: int | None = option(
         None, "How many to draw; up to 100,000 if nothing else says", low=1
@@ -110,6 +112,7 @@ class _Solver:
         limit = self._sample_limit(proposal)
         scouts = self._draw_scouts(proposal, limit, largest_batch)
         tally = Tally(model, query, proposal.log_ceiling, scouts)
+        watcher = self._watcher(query, proposal, scouts, weightless=0)
 
         batch_size = min(largest_batch, proposal.default_samples // _MIN_BATCHES)
         generator = np.random.default_rng(self.request.seed)
@@ -119,7 +122,10 @@ class _Solver:
             log_weights = proposal.draw(batch)
             if batch.voids_earlier:
                 tally = Tally(model, query, proposal.log_ceiling, scouts, weightless=tally.count)
+                watcher = self._watcher(query, proposal, scouts, weightless=tally.count)
             tally.add(batch.samples, log_weights)
+            if watcher is not None:
+                watcher.add(batch.samples, log_weights)
             if batch.error is not None and tally.count >= proposal.default_samples:
                 break
             if time.monotonic() > deadline or tally.is_precise(sampler.standard_error):
@@ -129,7 +135,20 @@ class _Solver:
                 break
         if batch.error is not None:
             raise batch.error
-        return tally.beliefs(sampler.standard_error)
+        beliefs = tally.beliefs(sampler.standard_error)
+        if watcher is not None:
+            watcher.finish(sampler.method)
+        return beliefs
+
+    def _watcher(
+        self, query: Query, proposal: Proposal, scouts: Scouts | None, weightless: int
+    ) -> SamplingTrace | None:
+        """What writes the trace, if one was asked for."""
+        if query.trace is None:
+            return None
+        model = self.request.model
+        tally = Tally(model, query, proposal.log_ceiling, scouts, weightless)
+        return SamplingTrace(query.trace, model, query, tally)
 
     def _sample_limit(self, proposal: Proposal) -> int:
         sampler = self.sampler
