@@ -43,7 +43,6 @@ if TYPE_CHECKING:
     from bnframe.core.tabulation import tabulate
     from bnframe.drawing.densities import density_plots
     from bnframe.drawing.graphviz import layout
-    from bnframe.equations.conditionals import draw_values
     from bnframe.equations.genie import from_genie, to_genie
     from bnframe.equations.linear import as_gaussian
     from bnframe.equations.simulation import Simulation
@@ -114,7 +113,6 @@ __all__ = [
     "check_memory",
     "check_table_size",
     "density_plots",
-    "draw_values",
     "extension_of",
     "from_genie",
     "hookimpl",
@@ -156,7 +154,6 @@ _HOMES = {
     "Task": "hooks.tasks",
     "as_gaussian": "equations.linear",
     "density_plots": "drawing.densities",
-    "draw_values": "equations.conditionals",
     "from_genie": "equations.genie",
     "layout": "drawing.graphviz",
     "tabulate": "core.tabulation",

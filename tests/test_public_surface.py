@@ -34,6 +34,7 @@ RUNS = [
     ["diff", NET, "out.uai"],
     ["query", NET, "Alarm", "--joint"],
     ["query", NET, "JohnCalls", "-b", "sampling"],
+    ["query", NET, "Alarm", "--trace"],
     ["compare", NET],
     ["mpe", NET],
     ["explain", NET, "Alarm", "-e", "JohnCalls=yes"],
@@ -53,6 +54,7 @@ RUNS = [
 BY_USERS_NAMES = {
     "marginals",
     "tables",
+    "rows",
     "scenarios",
     "standard_errors",
     "assignment",
@@ -117,6 +119,7 @@ def python_surface():
     from bnframe.checking import results as checked
     from bnframe.comparison.networks import Diff, Difference
     from bnframe.core.tabulation import Tabulation
+    from bnframe.core.traces import Stage
     from bnframe.decisions.policies import Situation
     from bnframe.decisions.risk import RiskProfile
     from bnframe.decisions.strategy import Strategy
@@ -153,6 +156,7 @@ def python_surface():
         RiskProfile,
         Scenarios,
         Tabulation,
+        Stage,
         Filter,
         BootstrapArc,
         Effect,

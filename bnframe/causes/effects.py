@@ -95,7 +95,7 @@ def effect(
         UnknownNameError: No variable, state, backend or option has a name that was given.
         QueryError: The cause, the outcome, the evidence and the unobserved variables overlap.
         DataError: The rows cannot be read, or have too little for an estimate.
-        DeclinedError: The network has decisions, or the rows cannot estimate this sort of effect.
+        DeclinedError: The outcome is a utility, or the rows cannot estimate this sort of effect.
 
     Example:
         >>> found = bf.effect(bf.load("examples/stones.bif"), "Treatment", "Success")
@@ -110,9 +110,10 @@ def effect(
     if not (isinstance(bootstrap, int | np.integer) and 0 <= bootstrap <= MAX_RESAMPLES):
         raise OptionError(f"`bootstrap` must be from 0 to {MAX_RESAMPLES:,}, not {bootstrap!r:.40}")
 
+    ends = cause, outcome
     if data is None:
         _check_needs_no_rows(network, (weights, intervened, bootstrap, read_options))
-        network, question = read_question(cast(Network, network), cause, outcome, hidden, evidence)
+        network, question = read_question(cast(Network, network), ends, hidden, evidence, engine)
         question, rows = with_hidden_variables(question, network), None
     else:
         if backend != AUTO or engine.settings.options:
@@ -121,7 +122,7 @@ def effect(
         parts = parts_of(data, read_options, VariableOptions(given).expected_columns)
         if not isinstance(given, Network):
             given = network_of_arcs(given or [], parts, read_options, engine)
-        network, question = read_question(given, cause, outcome, hidden, evidence)
+        network, question = read_question(given, ends, hidden, evidence, None)
         roles = ColumnRoles(weights, intervened)
         observations = Observations.read(network, parts, read_options, roles, engine)
         question, rows = with_rows(question, observations)
@@ -181,7 +182,7 @@ def _from_network(
     result = _with_figures(result, labels, figures, interventions.observed(values))
     result = replace(result, standard_errors=None if errors is None else labels.named(errors))
     if level is not None:
-        ends = interventions.interval(values, level, labels.baseline)
+        ends = interventions.interval(values, level, labels.reference)
         result = replace(result, intervals=labels.named(ends))
     return with_ranges(result, labels, figures, network, question, in_equivalent)
 
@@ -200,7 +201,7 @@ def _from_rows(
     sentences = [*result.sentences, estimation.describe()]
     result = replace(result, rows=float(estimation.estimator.weights.sum()), sentences=sentences)
     if resampling.resamples:
-        ends = estimation.interval(resampling, labels.baseline)
+        ends = estimation.interval(resampling, labels.reference)
         result = replace(result, intervals=labels.named(ends))
     return with_ranges(result, labels, figures, network, question, in_equivalent)
 
@@ -219,8 +220,8 @@ def _with_figures(
     seen = {} if observed is None else labels.named(observed)
     return replace(
         result,
-        **labels.named(with_differences(figures, labels.baseline)),
-        baseline=labels.values[labels.baseline] if labels.values else None,
+        **labels.named(with_differences(figures, labels.reference)),
+        reference=labels.values[labels.reference] if labels.values else None,
         observed=seen.get("outcomes"),
         observed_slope=seen.get("slope"),
     )

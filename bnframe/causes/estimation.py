@@ -87,7 +87,7 @@ class Estimation:
         names = listing(variables[each].name for each in self._regressors)
         return f"{rows}, and takes {subject} to be linear in {names}."
 
-    def interval(self, resampling: Resampling, baseline: int) -> Array:
+    def interval(self, resampling: Resampling, reference: int) -> Array:
         """The percentile interval of each figure and difference, with its ends on the last axis.
 
         The resamples are Poisson's, as in `learn`. A share that no row speaks for could have any
@@ -106,10 +106,10 @@ class Estimation:
             if self._has_probabilities:
                 low = np.nan_to_num(low) * (1 - unknown)
                 high = low + unknown
-            lows.append(np.vstack([low, low - high[baseline]]))
-            highs.append(np.vstack([high, high - low[baseline]]))
+            lows.append(np.vstack([low, low - high[reference]]))
+            highs.append(np.vstack([high, high - low[reference]]))
 
-        effect = with_differences(self.effect(), baseline)
+        effect = with_differences(self.effect(), reference)
         ends = np.full((*effect.shape, 2), np.nan)
         tail = (1 - level) / 2
         for place in zip(*np.nonzero(~np.isnan(effect))):

@@ -57,7 +57,7 @@ class Interventions:
         slope = (means[1:] - means[:1]) / (high - low)
         return slope, None if errors is None else np.hypot(errors[1:], errors[:1]) / (high - low)
 
-    def interval(self, values: Sequence[float] | None, level: float, baseline: int) -> Array:
+    def interval(self, values: Sequence[float] | None, level: float, reference: int) -> Array:
         """The credible interval of each figure and difference, with its ends on the last axis.
 
         Every value meets the same drawn networks, so that their differences are drawn too.
@@ -74,7 +74,7 @@ class Interventions:
         draws = np.stack(by_value, axis=1)
         if values is None:
             draws = np.diff(draws, axis=1) / (set_values[1] - set_values[0])
-        return middle_of(np.array([with_differences(each, baseline) for each in draws]), level)
+        return middle_of(np.array([with_differences(each, reference) for each in draws]), level)
 
     def observed(self, values: Sequence[float] | None) -> Figures | None:
         """The same where the cause is only seen. It is None if no backend can condition on that."""

@@ -43,13 +43,13 @@ def with_ranges(
     pattern = undecided_pattern(network)
     if not pattern.undirected[question.cause]:
         return result
-    every = [with_differences(figures, labels.baseline)]
+    every = [with_differences(figures, labels.reference)]
     try:
         for other in other_equivalents(network, pattern, question.cause):
             identification = identification_of(question, compact_model(other))
             if not isinstance(identification.formula, Formula):
                 raise DeclinedError("the effect is not identifiable if the arcs lead another way")
-            every.append(with_differences(in_equivalent(other, identification), labels.baseline))
+            every.append(with_differences(in_equivalent(other, identification), labels.reference))
     except DeclinedError as refusal:
         warn(f"there is no range over those directions, since {reason_of(refusal)}")
         return result

@@ -8,6 +8,7 @@ from typing import Any
 
 from bnframe.causes.questions import Question
 from bnframe.core.counts import is_hidden
+from bnframe.core.decisions import Utility
 from bnframe.core.distributions import is_diagram
 from bnframe.core.equations import Equation
 from bnframe.core.errors import DeclinedError, QueryError, listing, note, warn
@@ -15,13 +16,17 @@ from bnframe.core.limits import check_memory
 from bnframe.core.network import Network
 from bnframe.core.queries import Batch
 from bnframe.core.slices import DYNAMIC, slice_count, split_step
+from bnframe.hooks.options import Settings
+from bnframe.inference.backends import AUTO
 from bnframe.inference.findings import States, finding_items, position_of, read_findings
+from bnframe.kinds.diagrams import without_policies
 from bnframe.kinds.unrolling import unroll
 from bnframe.learning.arcs import Arc
 from bnframe.learning.defaults import DEFAULT_SCORE
 from bnframe.learning.job import BackendOptions, GraphOptions, Job, LearnerOptions, VariableOptions
 from bnframe.learning.observations import Observations
 from bnframe.learning.schema import infer_schema
+from bnframe.querying.engine import engine_for
 from bnframe.rows.coding import column_names
 from bnframe.rows.parts import Part
 from bnframe.rows.reading import ReadOptions
@@ -52,15 +57,23 @@ def network_of_arcs(
 
 
 def read_question(
-    network: Network, cause: Any, outcome: Any, unobserved: list[str], evidence: States
+    network: Network,
+    ends: tuple[Any, Any],
+    unobserved: list[str],
+    evidence: States,
+    backend: BackendOptions | None,
 ) -> tuple[Network, Question]:
-    """The question in integers, and its network, which is unrolled if it is dynamic."""
+    """The question in integers, and its network with no time and no decisions.
+
+    `ends` are the cause and the outcome. There is no `backend` for an estimate from rows.
+    """
+    cause, outcome = ends
     if isinstance(cause, list | tuple | set) or isinstance(outcome, list | tuple | set):
         raise QueryError("an effect has one cause and one outcome; a query with `do` sets several")
-    if is_diagram(network.kinds):
+    if DYNAMIC in network.kinds and backend is None:
         raise DeclinedError(
-            "effect is for a network of chance variables; decide compares a decision's options, "
-            "and the network from `decide().network` follows the best policy"
+            "an estimate from `data` needs independent rows, which the steps of a dynamic network "
+            "are not; learn the network from them, and ask it without `data`"
         )
     if DYNAMIC in network.kinds:
         seen = [name for name, _ in finding_items(evidence, "evidence", network)]
@@ -69,9 +82,28 @@ def read_question(
         every_step = [name for name in network if split_step(name)[0] in unobserved]
         processes = {split_step(name)[0] for name in every_step}
         unobserved = [*every_step, *(name for name in unobserved if name not in processes)]
+    if is_diagram(network.kinds):
+        network = _without_decisions(network, ends, backend)
     hidden = frozenset(position_of(network, name) for name in unobserved)
-    ends = position_of(network, cause), position_of(network, outcome)
-    return network, Question(*ends, read_findings(network, evidence=evidence), hidden)
+    positions = position_of(network, cause), position_of(network, outcome)
+    return network, Question(*positions, read_findings(network, evidence=evidence), hidden)
+
+
+def _without_decisions(
+    diagram: Network, ends: tuple[Any, Any], backend: BackendOptions | None
+) -> Network:
+    """The graph of the rows or, for the diagram's own numbers, the network of its best policy."""
+    for name in map(str, ends):
+        if isinstance(diagram.distribution(name), Utility):
+            raise DeclinedError(
+                f"{name} is a utility; decide compares a decision's options, and a query with "
+                "`do` gives a utility's mean"
+            )
+    if backend is None:
+        return without_policies(diagram, remembering=True)
+    strategy = engine_for(diagram, AUTO, Settings(*backend.settings.core), 1).decide()
+    note("each decision that is not set follows the best policy for no findings")
+    return strategy.network
 
 
 def with_hidden_variables(question: Question, network: Network) -> Question:

@@ -39,8 +39,8 @@ class Effect(Result):
             cause is set to that. A state has None if the tables or the rows cannot tell. A
             continuous cause that has no single slope is set to its quartiles.
         observed: The same when the cause is only seen to be in that state.
-        baseline: The state with which the others are compared: one such as "no", or the first.
-        differences: For each other state, its `outcomes` less those of the baseline.
+        reference: The state with which the others are compared: one such as "no", or the first.
+        differences: For each other state, its `outcomes` less those of the reference.
         slope: For two numbers, how far the outcome's mean moves for each unit of the cause.
         observed_slope: That of the straight line that best predicts the outcome from the cause.
         intervals: The two ends of a bootstrap interval, or of a credible one, for each number.
@@ -59,7 +59,7 @@ class Effect(Result):
     sentences: Sequence[str]
     outcomes: _ByValue | None = None
     observed: _ByValue | None = None
-    baseline: str | None = None
+    reference: str | None = None
     differences: _ByValue | None = None
     slope: float | None = None
     observed_slope: float | None = None
@@ -74,9 +74,9 @@ def quartiles_as_values(quartiles: Array, sd: float) -> list[float]:
     return list(dict.fromkeys(float(rounded(each, sd)) for each in quartiles.tolist()))
 
 
-def with_differences(figures: Figures, baseline: int) -> Array:
-    """The figures, and below them each row's difference from that of the baseline."""
-    return np.vstack([figures, figures - figures[baseline]])
+def with_differences(figures: Figures, reference: int) -> Array:
+    """The figures, and below them each row's difference from that of the reference."""
+    return np.vstack([figures, figures - figures[reference]])
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Labels:
 
     values: Sequence[str] | None
     columns: Sequence[str]
-    baseline: int
+    reference: int
 
     def named(self, array: Array) -> dict[str, Any]:
         """Figures, with any differences, under their keys. A third axis holds pairs of ends."""
@@ -96,7 +96,7 @@ class Labels:
             if start < len(array):
                 parts[key] = dict(zip(self.values, map(self._row, array[start:])))
         if "differences" in parts:
-            del parts["differences"][self.values[self.baseline]]
+            del parts["differences"][self.values[self.reference]]
         return parts
 
     def _row(self, row: Array) -> dict[str, Any] | None:

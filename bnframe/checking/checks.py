@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Unpack
 
 from bnframe.checking import wording
@@ -12,6 +12,7 @@ from bnframe.checking.outliers import find_outliers
 from bnframe.checking.results import DEFAULT_ALPHA, DEFAULT_OUTLIERS, Check
 from bnframe.checking.strengths import arc_strengths
 from bnframe.checking.thin_rows import thin_rows
+from bnframe.core.decisions import Decision
 from bnframe.core.distributions import is_diagram
 from bnframe.core.errors import (
     DataError,
@@ -29,6 +30,7 @@ from bnframe.hooks.options import Settings, read_share
 from bnframe.hooks.registry import registry
 from bnframe.inference.backends import AUTO
 from bnframe.kinds.continuous import nonlinear_equations, with_gaussians_recognised
+from bnframe.kinds.diagrams import without_policies
 from bnframe.learning.defaults import DEFAULT_SCORE, TEST_OF_FIT
 from bnframe.learning.independence import ConfiguredTest
 from bnframe.learning.job import take_backend_options
@@ -36,6 +38,8 @@ from bnframe.learning.learners import ConfiguredScore
 from bnframe.learning.observations import ColumnRoles, Observations
 from bnframe.rows.parts import parts_of
 from bnframe.rows.reading import ReadingKeywords, ReadOptions, as_names
+
+_SMOOTHING = 0.1  # added to the counts of a decision
 
 
 def check(
@@ -81,7 +85,7 @@ def check(
         DataError: The rows cannot be read, or have no column for any variable.
         OptionError: An argument has a wrong value.
         UnknownNameError: No column, component or option has a name that was given.
-        DeclinedError: The network is dynamic or has decisions, or a component cannot take it.
+        DeclinedError: The network is dynamic, or a component cannot take it.
 
     Example:
         >>> truth = bf.load("examples/credit.bif")
@@ -104,8 +108,13 @@ def check(
     with each_warning_once():
         read_options = ReadOptions.of(**reading)
         roles = ColumnRoles(weights, intervened, as_names(ignore))
+        decisions = [name for name in network if isinstance(network.distribution(name), Decision)]
+        if is_diagram(network.kinds):
+            network = without_policies(network, remembering=True)
         parts = parts_of(rows, read_options, network)
         observations = Observations.read(network, parts, read_options, roles, engine)
+        if decisions:
+            network = _with_decisions_as_taken(network, decisions, observations)
         return _run(network, observations, scorer, tester, level, int(top))
 
 
@@ -113,14 +122,30 @@ def _check_takes_rows_alone(network: Network) -> None:
     check_is_network(network)
     if DYNAMIC in network.kinds:
         raise DeclinedError(
-            "check takes each row alone, and so no dynamic network; predict gives each step's "
-            "log-likelihood, and the network from `unroll(N)` takes a row for each sequence"
+            "the tests of check need independent rows, which the steps of a dynamic network are "
+            "not; `evaluate(network=...)` scores it on sequences"
         )
-    if is_diagram(network.kinds):
-        raise DeclinedError(
-            "check needs to know how each decision was taken; give it the network from "
-            "`decide().network`, which follows the best policy"
-        )
+
+
+def _with_decisions_as_taken(
+    network: Network, decisions: Sequence[str], observations: Observations
+) -> Network:
+    """The network in which each decision has the frequencies that it has in the rows."""
+    model, tables = compact_model(network), {}
+    for name in decisions:
+        variable = model.names.index(name)
+        if variable in observations.unobserved:
+            raise DataError(
+                f"no row says how {name} was decided; add that column, or check the network from "
+                "`decide().network`, which follows the best policy"
+            )
+        counts = observations.dataset.counts([model.family(variable)])[0] + _SMOOTHING
+        tables[name] = counts / counts.sum(axis=-1, keepdims=True)
+    note(
+        f"each decision, here {listing(decisions, 4)}, was taken to be made as in the rows, from "
+        "what it knows; the utilities are not checked"
+    )
+    return network.replace(tables=tables)
 
 
 def _run(

@@ -68,7 +68,7 @@ class Outlier(Result):
 
     Attributes:
         row: Its number, from 1 below the header.
-        source: The file that has it, or "the table".
+        input: The file that has it, or "the table".
         log_likelihood: The logarithm of its probability or density, which is -inf if impossible.
         variable: The variable whose cell fits the rest of the row worst.
         value: The state or the number in that cell.
@@ -78,7 +78,7 @@ class Outlier(Result):
     """
 
     row: int
-    source: str
+    input: str
     log_likelihood: float
     variable: str
     value: str | float

@@ -27,7 +27,7 @@ _NO_NUMBER = "true"
 _NUMBER = re.compile(r"(?i)\s*[-+]?((\d(_?\d)*\.?\d*|\.\d+)(e[-+]?\d+)?%?|inf|infinity|nan)\s*")
 
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
-Seed = Annotated[int, Option(help="The seed of whatever is random.")]
+Seed = Annotated[int, Option(metavar="N", help="The seed of whatever is random.")]
 MaxMemory = Annotated[str, Option(metavar="SIZE", help="Refuse work that needs more.")]
 Options = Annotated[
     list[str] | None,
@@ -248,6 +248,13 @@ class NetworkFile:
             return network
         return network.unroll(self.steps) if self._unrolls else taken_as_dynamic(network)
 
+    def load_alone(self, texts: Iterable[str] | None) -> Network:
+        """Read it, for a command whose only options are the importer's."""
+        options = options_from(texts)
+        return self.load(
+            {f"importer.{key.removeprefix('importer.')}": options[key] for key in options}
+        )
+
 
 def _refuse_model_string(path: str) -> None:
     # Path.exists would raise for a text that is too long to be a file's name.
@@ -336,7 +343,8 @@ class TableFlags:
         repeated(metavar="TEXT", help="Cells that are missing, in place of ? and NA."),
     ] = None
     unknown: Annotated[
-        Literal["error", "missing"], Option(help="What a cell that is no state is.")
+        Literal["error", "missing"],
+        Option(metavar="error|missing", help="What a cell that is no state counts as."),
     ] = "error"
 
     def read(self) -> dict[str, Any]:

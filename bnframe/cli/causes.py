@@ -53,14 +53,15 @@ def effect(
     flags: BackendFlags,
     json: Json = False,
 ) -> None:
-    """Show what an action would do, and whether observations can tell.
+    """Show what an action would do, and whether data can tell.
 
     With --data, NET may be bare arcs, in a file or as a string.
 
     \b
-    bnframe effect stones.bif Treatment Success
-    bnframe effect stones.bif Treatment Success --unobserved Size
-    bnframe effect stones.bif Treatment Success --data stones.csv --weights Patients
+    bnframe effect examples/stones.bif Treatment Success
+    bnframe effect examples/stones.bif Treatment Success --unobserved Size
+    bnframe effect examples/stones.bif Treatment Success --data examples/stones.csv \\
+        --weights Patients
     bnframe effect '[Age][Drug|Age][Cured|Age:Drug]' Drug Cured --data patients.csv
     """
     encoding = None if data is None else file.take_encoding()
@@ -107,7 +108,7 @@ def _show_figures(found: Effect, level: float) -> None:
     """Print the effect beside what is observed, and then any errors, intervals and ranges."""
     own = {"outcomes": found.outcomes, "differences": found.differences, "slope": found.slope}
     seen = {"outcomes": found.observed, "slope": found.observed_slope}
-    seen["differences"] = _differences(found.observed, found.baseline)
+    seen["differences"] = _differences(found.observed, found.reference)
     columns = {"if set": own, "if only seen": seen}
     for title, figures in (
         ("standard error", found.standard_errors),
@@ -127,7 +128,7 @@ def _show_figures(found: Effect, level: float) -> None:
     keys = list(next(filter(None, found.outcomes.values()), ()))
     is_number = keys == ["mean"]
     rows = []
-    for part, suffix in (("outcomes", ""), ("differences", f" less {found.baseline}")):
+    for part, suffix in (("outcomes", ""), ("differences", f" less {found.reference}")):
         write = _number if is_number else "{:+.4f}".format if suffix else "{:.4f}".format
         for value in getattr(found, part):
             for place, key in enumerate(keys):
@@ -135,11 +136,11 @@ def _show_figures(found: Effect, level: float) -> None:
     display.table([found.cause, found.outcome, *columns], rows, right=range(2, 7))
 
 
-def _differences(outcomes: Any, baseline: str | None) -> Any:
-    if not outcomes or not outcomes[baseline]:
+def _differences(outcomes: Any, reference: str | None) -> Any:
+    if not outcomes or not outcomes[reference]:
         return None
     return {
-        value: row and {key: figure - outcomes[baseline][key] for key, figure in row.items()}
+        value: row and {key: figure - outcomes[reference][key] for key, figure in row.items()}
         for value, row in outcomes.items()
     }
 

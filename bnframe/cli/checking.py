@@ -115,10 +115,10 @@ def _show_misfits(found: Check) -> None:
 
 
 def _show_outliers(outliers: Sequence[Outlier]) -> None:
-    has_several_files = len({each.source for each in outliers}) > 1
+    has_several_files = len({each.input for each in outliers}) > 1
     rows = []
     for each in outliers:
-        row = f"{each.source}, {each.row}" if has_several_files else str(each.row)
+        row = f"{each.input}, {each.row}" if has_several_files else str(each.row)
         chance = "-" if each.probability is None else display.probability(each.probability)
         cell = f"{each.variable}={_value(each.value)}"
         rows.append((row, f"{each.log_likelihood:.2f}", cell, chance, _value(each.expected)))

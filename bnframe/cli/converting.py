@@ -59,7 +59,7 @@ def convert(
     encoding: Encoding = None,
     json: Json = False,
 ) -> None:
-    """Write a network in another format, reporting whatever is lost.
+    """Write a network in another format, and report any loss.
 
     \b
     bnframe convert model.xdsl model.bif

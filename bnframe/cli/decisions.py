@@ -43,13 +43,13 @@ def decide(
     flags: BackendFlags,
     json: Json = False,
 ) -> None:
-    """Find an influence diagram's best policy, and what it is worth.
+    """Find an influence diagram's best policy, and its worth.
 
     A decision that is given as evidence has been taken.
 
     \b
-    bnframe decide oil.xdsl --information
-    bnframe decide oil.xdsl -e Test=yes -e Result=open
+    bnframe decide examples/oil.xdsl --information
+    bnframe decide examples/oil.xdsl -e Test=yes -e Result=open
     """
     from bnframe.decisions.solving import DEFAULT_SOLVER
     from bnframe.files.formats import exporter_for

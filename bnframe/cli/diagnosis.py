@@ -11,6 +11,7 @@ from bnframe.cli.arguments import (
     BackendFlags,
     Json,
     NetworkFile,
+    Options,
     Plot,
     assignment,
     assignments,
@@ -39,10 +40,12 @@ def explain(
     flags: BackendFlags,
     json: Json = False,
 ) -> None:
-    """Show how far each finding moved a variable, and whether they conflict.
+    """Show how far each finding moved a variable.
+
+    It also says which findings are irrelevant, and whether they conflict.
 
     \b
-    bnframe explain burglary.bif Burglary -e JohnCalls=yes -e Earthquake=yes
+    bnframe explain examples/burglary.bif Burglary -e JohnCalls=yes -e Earthquake=yes
     """
     engine = flags.engine(file)
     account = engine.explain(target, **findings.read(engine.network))
@@ -125,10 +128,10 @@ def next_test(
     flags: BackendFlags,
     json: Json = False,
 ) -> None:
-    """Rank what to observe next, by expected information per unit of cost.
+    """Rank what to observe next, by its information and cost.
 
     \b
-    bnframe next-test burglary.bif Burglary -e JohnCalls=yes --cost Alarm=20
+    bnframe next-test examples/burglary.bif Burglary -e JohnCalls=yes --cost Alarm=20
     """
     engine = flags.engine(file)
     try:
@@ -176,8 +179,8 @@ def sensitivity(
     """Find the table entries that a posterior depends on most.
 
     \b
-    bnframe sensitivity burglary.bif Burglary=yes -e JohnCalls=yes -e MaryCalls=yes
-    bnframe sensitivity credit.bif Repays=yes --plot tornado.svg
+    bnframe sensitivity examples/burglary.bif Burglary=yes -e JohnCalls=yes -e MaryCalls=yes
+    bnframe sensitivity examples/credit.bif Repays=yes --plot tornado.svg
     """
     check_plot(plot)
     engine = flags.engine(file)
@@ -228,19 +231,22 @@ def _format_threshold(value: float) -> str:
 @command
 def independent(
     file: NetworkFile,
-    first: Annotated[str, Argument(metavar="A")],
-    second: Annotated[str, Argument(metavar="B")],
+    first: Annotated[str, Argument(metavar="A", help="A variable.")],
+    second: Annotated[str, Argument(metavar="B", help="Another variable.")],
     given: Annotated[
         list[str] | None, repeated(metavar="VAR", help="A variable that is known.")
     ] = None,
+    option: Options = None,
     json: Json = False,
 ) -> None:
-    """Tell whether two variables are d-separated, or show an active path.
+    """Tell whether the arcs make two variables independent.
+
+    The test is d-separation. If it fails, an active path is shown.
 
     \b
-    bnframe independent burglary.bif Burglary Earthquake --given JohnCalls
+    bnframe independent examples/burglary.bif Burglary Earthquake --given JohnCalls
     """
-    network = file.load()
+    network = file.load_alone(option)
     result = separation.independent(network, first, second, listed(given, network))
     if json:
         display.as_json(result)

@@ -26,7 +26,11 @@ def draw(
     *,
     style: Annotated[
         Literal["cards", "plain", "timeline", "moral", "junction-tree"] | None,
-        Option(help="By default, cards up to 100 variables, and a timeline for a run of steps."),
+        Option(
+            metavar="STYLE",
+            help="cards, plain, timeline, moral or junction-tree. By default, cards up to 100 "
+            "variables, and a timeline for a run of steps.",
+        ),
     ] = None,
     around: Annotated[
         list[str] | None, repeated(metavar="VAR", help="Draw only this variable's neighbourhood.")
@@ -37,9 +41,10 @@ def draw(
     """Draw a network, with its beliefs.
 
     \b
-    bnframe draw burglary.bif burglary.svg -e JohnCalls=yes
+    bnframe draw examples/burglary.bif burglary.svg -e JohnCalls=yes
+    bnframe draw examples/sprinkler.bif tree.svg --style junction-tree
     bnframe draw munin.bif part.pdf --around DIFFN_TYPE --radius 2
-    bnframe draw umbrella.xdsl week.svg --observations week.csv --steps 10
+    bnframe draw examples/umbrella.xdsl week.svg --observations week.csv --steps 10
     """
     steps = file.take_steps()
     network, settings = flags.open(file)
@@ -69,13 +74,14 @@ def report(
     ] = None,
     flags: BackendFlags,
 ) -> None:
-    """Write one page with a network's picture, beliefs, scenarios and tables.
+    """Write one HTML page about a network.
 
-    It opens in any browser, and needs no server and no network.
+    It has the picture, the beliefs, any scenarios and the tables. It opens in any browser, and
+    needs no server.
 
     \b
-    bnframe report burglary.bif burglary.html -e JohnCalls=yes
-    bnframe report burglary.bif nights.html --scenarios nights.csv -t Burglary
+    bnframe report examples/burglary.bif burglary.html -e JohnCalls=yes
+    bnframe report examples/burglary.bif nights.html --scenarios nights.csv -t Burglary
     """
     from bnframe.drawing.report import check_is_page, write_report
 

@@ -11,7 +11,9 @@ from bnframe.cli.arguments import (
     Data,
     Json,
     Plot,
+    SequenceColumn,
     TableFlags,
+    Time,
     check_plot,
     command,
     listed,
@@ -40,6 +42,8 @@ def evaluate(
     folds: Annotated[int, Option(metavar="K", help="The number of folds.")] = DEFAULT_FOLDS,
     plot: Plot = None,
     model: ModelFlags,
+    time: Time = None,
+    sequence: SequenceColumn = None,
     table: TableFlags,
     json: Json = False,
 ) -> None:
@@ -60,6 +64,7 @@ def evaluate(
     # Every learner reads the same table, and would warn of the same things.
     with each_warning_once(), display.working():
         keywords = model.read() | table.read()
+        keywords |= {"time": time, "sequence": sequence}
         for name in learners:
             results.append(
                 bnframe.evaluate(data, network=given, learner=name, folds=folds, **keywords)

@@ -71,7 +71,9 @@ def info(
     encoding: Encoding = None,
     json: Json = False,
 ) -> None:
-    """Check networks, and show their sizes and, for one, what each backend would cost.
+    """Check network files, and show their sizes.
+
+    For a single file, it also estimates what each backend would cost.
 
     \b
     bnframe info alarm.bif --states
@@ -233,16 +235,14 @@ def show(
     option: Options = None,
     json: Json = False,
 ) -> None:
-    """Print each variable's table, or whatever it has in place of one, with its labels.
+    """Print the variables' tables, with their labels.
+
+    A variable of another kind shows whatever it has in place of a table.
 
     \b
-    bnframe show burglary.bif Alarm
+    bnframe show examples/burglary.bif Alarm
     """
-    options = {
-        f"importer.{key.removeprefix('importer.')}": value
-        for key, value in options_from(option).items()
-    }
-    network = file.load(options)
+    network = file.load_alone(option)
     distributions = {}
     names = list(variables or network)
     if DYNAMIC in network.kinds and variables:  # A process stands for all its slices.
@@ -269,14 +269,18 @@ def show(
 
 
 def diff(
-    first: Annotated[str, Argument(metavar="A")],
-    second: Annotated[str, Argument(metavar="B")],
-    tolerance: Annotated[float, Option(help="Ignore smaller differences in numbers.")] = 1e-9,
+    first: Annotated[str, Argument(metavar="A", help="A network file.")],
+    second: Annotated[str, Argument(metavar="B", help="Another, in any format.")],
+    tolerance: Annotated[
+        float, Option(metavar="GAP", help="Ignore smaller differences in numbers.")
+    ] = 1e-9,
     normalize: Normalize = False,
     encoding: Encoding = None,
     json: Json = False,
 ) -> None:
-    """Compare two networks by meaning. Exits 1 for a difference and 2 for trouble.
+    """Compare two networks by their meaning.
+
+    The exit status is 1 for a difference, and 2 for trouble.
 
     \b
     bnframe diff expert.xdsl learnt.bif --tolerance 0.01

@@ -120,18 +120,20 @@ def learn(
     *,
     learner: Annotated[
         str | None,
-        Option("--learner", "-l", metavar="NAME", help="By default, one to suit the job."),
+        Option(
+            "--learner", "-l", metavar="NAME", help="The learner. By default, one to suit the job."
+        ),
     ] = None,
     model: ModelFlags,
     require: Annotated[
         list[str] | None, repeated(metavar="'A->B'", help="An arc that must be there.")
     ] = None,
     forbid: Annotated[
-        list[str] | None, repeated(metavar="'A->B'", help="An arc that must not.")
+        list[str] | None, repeated(metavar="'A->B'", help="An arc that must not be there.")
     ] = None,
-    allow: Annotated[
+    only: Annotated[
         list[str] | None,
-        repeated(metavar="'A->B'", help="An arc that may, or a file of them. No other is learnt."),
+        repeated(metavar="'A->B'", help="Learn only such arcs, or those in a file."),
     ] = None,
     tier: Annotated[
         list[str] | None,
@@ -163,7 +165,7 @@ def learn(
         optional_number("SHARE", "Keep the arcs that this share of the resamples has; or half."),
     ] = None,
     time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Then keep the best so far.")
+        float | None, Option(metavar="SECONDS", help="Stop then, and keep the best network so far.")
     ] = None,
     checkpoint: Annotated[
         str | None, Option(metavar="FILE", help="Save EM's progress here, and resume from it.")
@@ -221,7 +223,7 @@ def learn(
                 time=time,
                 sequence=sequence,
                 lags=lags,
-                allow=allow,
+                only=only,
                 test=test,
                 average=False if average is None else average,
                 intervened=intervened,

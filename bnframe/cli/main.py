@@ -39,14 +39,7 @@ class _Commands(TyperGroup):
     """Imports a subcommand only to run it or to list it."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        """The commands of this package, and then those of plugins."""
-        ours, others = [], []
-        for entry in registry().usable("command"):
-            if "bnframe.cli." in str(entry.target):
-                ours.append(entry.name)
-            else:
-                others.append(entry.name)
-        return ours + others
+        return [entry.name for entry in registry().usable("command")]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         entry = registry().get("command", cmd_name)
@@ -66,10 +59,26 @@ class _Commands(TyperGroup):
             if is_only_listed:
                 return None  # one broken command must not keep the others from being listed
             raise
-        command.name = cmd_name
+        command.name, command.is_built_in = cmd_name, entry.built_in
+        if not isinstance(command, TyperGroup):
+            command.format_options = partial(_format_flags, command)
         command.invoke = partial(_invoke, entry, command.invoke)
         _warn_of_repeated_flags(command)
         return command
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        from bnframe.cli import help
+
+        commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        help.write_sections(
+            formatter, help.commands_by_task(commands) | help.flags_in_panels(self, ctx)
+        )
+
+
+def _format_flags(command: Any, context: Any, formatter: Any) -> None:
+    from bnframe.cli import help
+
+    help.write_sections(formatter, help.flags_in_panels(command, context))
 
 
 def _invoke(entry: Entry, invoke: Callable[[Any], Any], context: Any) -> Any:
@@ -131,9 +140,11 @@ def _root(
     """Convert, query and learn Bayesian networks.
 
     \b
-    bnframe query burglary.bif Burglary -e JohnCalls=yes
-    bnframe convert model.xdsl model.bif
+    bnframe query examples/burglary.bif Burglary -e JohnCalls=yes
+    bnframe convert examples/credit.bif credit.xdsl
     bnframe learn data.csv model.bif
+
+    The examples come with bnframe, and each command has its own --help.
     """
 
 

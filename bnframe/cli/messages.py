@@ -70,6 +70,7 @@ FLAGS = {
     "network": "--network",
     "normalize": "--normalize",
     "numeric": "--numeric",
+    "only": "--only",
     "options": "--option",
     "out": "OUT",  # an argument without a flag, as `--help` shows it
     "portable": "--portable",
@@ -108,6 +109,7 @@ FORMAT_FLAGS = {"load": "--from", "save": "--to"}
 _WITH_COMMAND = {
     "save(bins=N)": "convert --bins N",
     "learn(keep_counts=True)": "learn --keep-counts",
+    "evaluate(network=...)": "evaluate --network",
     "unroll(N)": "convert --steps N",
     "decide().network": "decide --out FILE",
 }

@@ -20,7 +20,7 @@ app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enabl
 
 @app.callback(invoke_without_command=True)
 def plugins(context: Context, json: Json = False) -> None:
-    """List the components and their options; or start or check a plugin.
+    """List the components, or start or check a plugin.
 
     \b
     bnframe plugins

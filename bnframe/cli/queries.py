@@ -44,13 +44,14 @@ def query(
     """Give posteriors, and the probability of the evidence.
 
     \b
-    bnframe query burglary.bif Burglary -e JohnCalls=yes -e MaryCalls=yes
-    bnframe query burglary.bif --do Alarm=yes -b sampling -o samples=1e6
-    bnframe query admissions.bif -e 'GPA>=3' -e 'GRE!=low'
+    bnframe query examples/burglary.bif Burglary -e JohnCalls=yes -e MaryCalls=yes
+    bnframe query examples/burglary.bif --do Alarm=yes -b sampling -o samples=1e6
+    bnframe query examples/sprinkler.bif Rain -e WetGrass=yes -b cutset --trace
+    bnframe query examples/admissions.bif -e 'GPA>=3' -e 'GRE!=low'
     bnframe query learnt.json Repays -e Income=high --interval
-    bnframe query crop.net Sales -e Price=15 -e Sales=90 --do Price=12 --counterfactual
-    bnframe query burglary.bif Burglary --scenarios nights.csv
-    bnframe query umbrella.xdsl Rain -e 'Umbrella[0]=yes' -e 'Umbrella[1]=yes' --steps 4
+    bnframe query examples/crop.net Sales -e Price=15 -e Sales=90 --do Price=12 --counterfactual
+    bnframe query examples/burglary.bif Burglary --scenarios nights.csv
+    bnframe query examples/umbrella.xdsl Rain -e 'Umbrella[0]=yes' -e 'Umbrella[1]=yes' --steps 4
     """
     further: dict[str, Any] = {"joint": joint, "counterfactual": counterfactual, "trace": trace}
     further |= {} if interval is None else {"interval": interval}
@@ -160,11 +161,13 @@ def mpe(
     flags: BackendFlags,
     json: Json = False,
 ) -> None:
-    """Find the most probable explanation, of all variables or of some.
+    """Find the most probable explanation of the findings.
+
+    That is the likeliest joint state of all the unobserved variables, or of those named.
 
     \b
-    bnframe mpe burglary.bif -e JohnCalls=yes --top 3
-    bnframe mpe burglary.bif Burglary Earthquake -e Alarm=yes
+    bnframe mpe examples/burglary.bif -e JohnCalls=yes --top 3
+    bnframe mpe examples/burglary.bif Burglary Earthquake -e Alarm=yes
     """
     steps = file.take_steps()
     engine = flags.engine(file)
@@ -193,7 +196,7 @@ def compare(
     tuning: Tuning,
     json: Json = False,
 ) -> None:
-    """Run every backend, and show its time and error or why it declines.
+    """Run every backend, and show its time and its error.
 
     \b
     bnframe compare alarm.bif -e BP=LOW

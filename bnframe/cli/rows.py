@@ -9,10 +9,8 @@ from bnframe.cli import display
 from bnframe.cli.arguments import (
     BackendFlags,
     Data,
-    MaxMemory,
     NetworkFile,
     Scheduler,
-    Seed,
     SequenceColumn,
     TableFlags,
     Time,
@@ -36,34 +34,30 @@ def sample(
         int, Option("--rows", "-n", metavar="N", help="How many rows to draw, or sequences.")
     ],
     findings: FindingFlags,
-    seed: Seed = 0,
-    max_memory: MaxMemory = "4GiB",
+    flags: BackendFlags,
     scheduler: Scheduler = None,
-    backend: Annotated[
-        str,
-        Option("--backend", "-b", metavar="NAME", help="The backend that applies the findings."),
-    ] = "auto",
 ) -> None:
-    """Write synthetic rows, from the prior or exactly from a posterior.
+    """Draw synthetic rows from a network.
+
+    With findings, the rows come from the posterior.
 
     \b
-    bnframe sample burglary.bif rows.csv -n 10000 --seed 1
-    bnframe sample burglary.bif alarms.parquet -n 10000 -e Alarm=yes
-    bnframe sample umbrella.xdsl days.csv -n 20 --steps 100
+    bnframe sample examples/burglary.bif rows.csv -n 10000 --seed 1
+    bnframe sample examples/burglary.bif alarms.parquet -n 10000 -e Alarm=yes
+    bnframe sample examples/umbrella.xdsl days.csv -n 20 --steps 100
     """
     check_is_another_file(out, file.path)
     steps = file.take_steps()
-    network = file.load()
+    network, settings = flags.open(file)
     with display.working():
         bnframe.sample(
             network,
             rows,
             out=out,
-            seed=seed,
-            max_memory=max_memory,
             client=scheduler,
-            backend=backend,
+            backend=flags.backend,
             steps=steps,
+            **vars(settings),
             **findings.read(network),
         )
 
@@ -85,14 +79,14 @@ def predict(
         bool, Option("--filtered", help="Give each step's beliefs from only the steps so far.")
     ] = False,
 ) -> None:
-    """Add each row's posterior, likeliest state and log-probability.
+    """Add each row's posterior and likeliest state to a table.
 
     A continuous target gets its posterior mean and standard deviation. For a dynamic network, each
     row is a step, and its beliefs are given its whole sequence.
 
     \b
     bnframe predict model.bif applicants.csv scored.csv -t Repays
-    bnframe predict umbrella.xdsl days.csv scored.csv -t Rain --time step --sequence sequence
+    bnframe predict examples/umbrella.xdsl days.csv scored.csv -t Rain --time Day
     """
     check_is_another_file(out, file.path)
     if filtered or time or sequence:
@@ -117,17 +111,22 @@ def impute(
     table: TableFlags,
     flags: BackendFlags,
     scheduler: Scheduler = None,
+    time: Time = None,
+    sequence: SequenceColumn = None,
 ) -> None:
-    """Fill a table's blanks from the other cells of their rows.
+    """Fill a table's blanks with their best guesses.
 
     A blank gets its likeliest state or, in a column of numbers, its posterior mean. Every other
-    cell stays as it is.
+    cell stays as it is. For a dynamic network, a blank is filled from its whole sequence.
 
     \b
     bnframe impute model.json survey.csv filled.csv
     """
     check_is_another_file(out, file.path)
+    if time or sequence:
+        file.take_steps()  # The table says how many there are.
     encoding = file.take_encoding()
     engine = flags.engine(file, queries=1)
     with display.working():
-        engine.impute(data, out=out, encoding=encoding, client=scheduler, **table.read())
+        keywords: dict[str, Any] = table.read() | {"time": time, "sequence": sequence}
+        engine.impute(data, out=out, encoding=encoding, client=scheduler, **keywords)

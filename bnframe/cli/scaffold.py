@@ -8,8 +8,8 @@ from string import Template
 from bnframe.core.errors import OptionError, file_problem
 from bnframe.hooks.registry import names
 
-# "auto" is the default backend, and bnframe_formats and bnframe_plugins are our own packages.
-_RESERVED = ("auto", "formats", "plugins")
+# "auto" is the default backend. With bnframe_ before them, the others are our own packages.
+_RESERVED = ("auto", "examples", "formats", "plugins")
 
 
 def scaffold(folder: str, kind: str) -> Path:

@@ -197,6 +197,15 @@ class Strategy(Result):
         return Dispatcher(model, self._dispatcher.backend, self._dispatcher.settings)
 
 
+def check_has_utility(network: Network) -> None:
+    """Refuse a network in which there is nothing to decide."""
+    if Utility.kind not in network.kinds:
+        raise QueryError(
+            "the network has no utility, so nothing is better than anything else; decide needs an "
+            "influence diagram, and query gives beliefs"
+        )
+
+
 def decide(
     dispatcher: Dispatcher,
     findings: Findings,
@@ -205,11 +214,7 @@ def decide(
     information: bool,
 ) -> Strategy:
     """Solve a diagram, and say whatever a user should know of the solution."""
-    if not isinstance(dispatcher, DiagramDispatcher) or Utility.kind not in dispatcher.model.kinds:
-        raise QueryError(
-            "the network has no utility, so nothing is better than anything else; decide needs an "
-            "influence diagram, and query gives beliefs"
-        )
+    assert isinstance(dispatcher, DiagramDispatcher)  # since there is a utility
     strategy = Strategy(dispatcher, findings, solver_name, options, information)
     pair = strategy._solver.order.unordered_pair(strategy._open)
     if pair:

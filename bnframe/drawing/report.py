@@ -14,6 +14,7 @@ from bnframe.core.errors import (
     DeclinedError,
     FormatError,
     OptionError,
+    QueryError,
     collected_warnings,
     counted,
     muted,
@@ -136,7 +137,7 @@ def write_report(
         beliefs = _beliefs(engine, findings)
         sections["Picture"] = _picture(engine, findings, has_beliefs=bool(beliefs))
         if beliefs and Utility.kind in network.kinds:
-            sections["Decisions"] = _scrolling(notebook.strategy_html(engine.decide(**findings)))
+            sections["Decisions"] = _decisions(engine, findings)
         if scenarios is not None:
             answers = engine.scenarios(scenarios, *targets, **reading, **findings)
             described = [
@@ -179,6 +180,15 @@ def _beliefs(engine: Engine, findings: FindingKeywords) -> str:
         if engine._dispatcher.backend != AUTO:
             raise
         warn(f"the report has no beliefs, since {reason_of(error)}")
+        return ""
+
+
+def _decisions(engine: Engine, findings: FindingKeywords) -> str:
+    """The best policy or, with a warning, nothing, if a consequence is already known."""
+    try:
+        return _scrolling(notebook.strategy_html(engine.decide(**findings)))
+    except QueryError as error:
+        warn(f"the report compares no options, since {reason_of(error)}")
         return ""
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from bnframe.core.distributions import Distribution
 from bnframe.core.equations import Equation, resolution_of
-from bnframe.core.errors import DeclinedError, QueryError, listing
+from bnframe.core.errors import DeclinedError, listing
 from bnframe.core.expressions import VARIABLE, located_error, walk
 from bnframe.core.gates import NoisyMax, strongest_of
 from bnframe.core.gaussians import Gaussian
@@ -62,42 +62,6 @@ def conditional(name: str, distribution: Distribution) -> Conditional:
         return _OfGate(distribution)
     assert isinstance(distribution, np.ndarray)  # a diagram is solved before it is simulated
     return _OfTable(distribution)
-
-
-def draw_values(
-    distribution: Gaussian | Equation, parents: Sequence[Any], count: int, generator: Generator
-) -> Array:
-    """Draw a variable in many samples, given its parents in each.
-
-    Args:
-        distribution: A Gaussian or an equation from a network or a model.
-        parents: For each parent, an array of `count` numbers or positions of states, or a single
-            one for all samples.
-        count: The number of samples.
-        generator: The source of random numbers.
-
-    Returns:
-        The numbers drawn or, for a discrete variable, the positions of the states.
-
-    Raises:
-        QueryError: The equation is undefined in some sample.
-
-    Example:
-        >>> import numpy as np
-        >>> from bnframe.plugin import draw_values
-        >>> network = bf.Network().add("X", (), bf.equation("Normal(0, 1)"))
-        >>> network = network.add("Y", (), bf.equation("X^2"), parents=["X"])
-        >>> draw_values(network.distribution("Y"), [[2, 3]], 2, np.random.default_rng(0)).tolist()
-        [4.0, 9.0]
-    """
-    arrays = [np.broadcast_to(values, count) for values in parents]
-    with np.errstate(all="ignore"):
-        values, explain = conditional(_name_of(distribution), distribution).draw(
-            arrays, count, generator
-        )
-    if not np.isfinite(values).all():
-        raise QueryError(explain(int(np.isfinite(values).argmin())))
-    return np.array(values, np.float64)
 
 
 def unknown_density(name: str, observed: float) -> DeclinedError:

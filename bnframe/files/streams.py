@@ -23,6 +23,7 @@ from typing import IO, TypeAlias, cast
 
 from bnframe.core.errors import BnframeError, FormatError, TooLargeError, file_problem
 from bnframe.core.limits import MAX_FILE_BYTES, format_bytes
+from bnframe.files.examples import or_example
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -55,7 +56,7 @@ def reading(path: PathLike, error: type[BnframeError] = FormatError) -> Iterator
 def read_bytes(path: PathLike) -> bytes:
     """A whole file, which must be within the size limit once decompressed."""
     pieces, size = [], 0
-    with reading(path) as file:
+    with reading(or_example(os.fspath(path))) as file:
         while piece := file.read(_PIECE_BYTES):
             pieces.append(piece)
             size += len(piece)

@@ -95,6 +95,7 @@ class HybridDispatcher(Dispatcher):
         return beliefs, prepared or self._conditioning_alone
 
     def joint(self, query: Query) -> tuple[Array, str]:
+        self._check_is_gaussian(query.variables, "a joint posterior")
         dispatcher, discrete_query, _ = self._question(query).as_discrete()
         return dispatcher.joint(discrete_query)
 

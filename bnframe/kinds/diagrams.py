@@ -6,15 +6,19 @@ Gaussian with no noise, and so its posterior is found as any number's is.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bnframe.core.decisions import Decision, Utility
 from bnframe.core.gaussians import Gaussian
+from bnframe.core.limits import check_table_size
 from bnframe.core.model import Model
+from bnframe.core.network import Network, compact_model
 from bnframe.core.tables import Array
+from bnframe.core.variables import Variable
 from bnframe.kinds.builder import ModelBuilder
 
 if TYPE_CHECKING:
@@ -33,6 +37,34 @@ def at_random(model: Model) -> Model:
         elif isinstance(held, Utility):
             builder.replace(variable, (), np.ones(1))
     return builder.build()
+
+
+def without_policies(diagram: Network, remembering: bool) -> Network:
+    """The network with no utilities, in which each decision is a uniform chance variable.
+
+    Rows record what was decided, and not why. With `remembering`, a decision has an arc from each
+    discrete variable that it knows, and otherwise from its own parents.
+    """
+    from bnframe.core.diagrams import known_at_decisions
+
+    model = compact_model(diagram)
+    known = known_at_decisions(model) if remembering else {}
+    variables, tables = [], {}
+    for position, (name, variable) in enumerate(diagram.items()):
+        held = diagram.distribution(name)
+        if position in known:
+            parents = [model.names[each] for each in known[position] if model.cardinalities[each]]
+            variable = replace(variable, parents=parents)
+        if not isinstance(held, Utility):
+            variables.append(variable)
+            tables[name] = _uniform if isinstance(held, Decision) else held
+    return Network(variables, tables, properties=diagram.properties)
+
+
+def _uniform(child: Variable, parents: Sequence[Variable]) -> Array:
+    shape = tuple(len(member.states) for member in (*parents, child))
+    check_table_size(child.name, shape)
+    return np.full(shape, 1 / shape[-1])
 
 
 def following(model: Model, policies: Mapping[int, Policy], taken: Mapping[int, int]) -> Model:

@@ -7,14 +7,10 @@ same parents, and the utilities are left out. Both are put back afterwards, as t
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
-
-from bnframe.core.decisions import Decision, Utility
 from bnframe.core.distributions import DIAGRAM_KINDS, is_diagram
 from bnframe.core.errors import OptionError
-from bnframe.core.network import Network
+from bnframe.kinds.diagrams import without_policies
 from bnframe.learning.job import Job
 from bnframe.learning.results import Learnt
 
@@ -29,14 +25,7 @@ def without_decisions(job: Job) -> Job:
             f"{job.learner.name} changes the structure, and only the tables of an influence "
             "diagram can be learnt; leave out `learner`"
         )
-    variables = []
-    tables: dict[str, Any] = {}
-    for name, variable in diagram.items():
-        held = diagram.distribution(name)
-        if not isinstance(held, Utility):
-            variables.append(variable)
-            tables[name] = _uniform if isinstance(held, Decision) else held
-    structure = Network(variables, tables, properties=diagram.properties)
+    structure = without_policies(diagram, remembering=False)
     return replace(job, variables=replace(job.variables, structure=structure))
 
 
@@ -57,8 +46,3 @@ def with_decisions(learnt: Learnt, job: Job) -> Learnt:
     properties = learnt.network.properties
     network = diagram.replace(variables=variables.values(), tables=tables, properties=properties)
     return replace(learnt, network=network, notes=[*learnt.notes, note])
-
-
-def _uniform(child: Any, parents: Any) -> Any:
-    shape = [len(member.states) for member in (*parents, child)]
-    return np.full(shape, 1 / shape[-1])

@@ -53,6 +53,7 @@ from bnframe.learning.job import (
 from bnframe.learning.schema import infer_schema
 from bnframe.learning.workflow import run_job
 from bnframe.querying.engine import engine_for
+from bnframe.rows.keys import Keys
 from bnframe.rows.notes import Note, messages_of
 from bnframe.rows.parts import parts_of
 from bnframe.rows.reading import ReadOptions
@@ -133,6 +134,8 @@ def evaluate(
     max_memory: int | str = DEFAULT_MEMORY,
     backend: str = AUTO,
     continuous: bool = False,
+    time: str | None = None,
+    sequence: str | None = None,
 ) -> Evaluation:
     """Score a network on some rows or, with no network, cross-validate `learn` on them.
 
@@ -165,6 +168,8 @@ def evaluate(
         backend: The backend that scores the held-out rows, and that the learner uses if it
             needs inference.
         continuous: Make numeric columns continuous variables, as for `learn`.
+        time: For a dynamic `network`, the column of times. Each row is then a step.
+        sequence: The column that says which sequence a row is in, if there are several.
 
     Returns:
         An `Evaluation`, with the mean log-likelihood and, given a class, the accuracy, log
@@ -202,10 +207,13 @@ def evaluate(
     if network is not None and (learner or structure is not None):
         raise OptionError("give either a network to score or a learner to cross-validate")
     given = read_structure(structure, encoding)
-    if any(isinstance(each, Network) and DYNAMIC in each.kinds for each in (network, given)):
+    keys = Keys(time, sequence)
+    is_dynamic = any(isinstance(n, Network) and DYNAMIC in n.kinds for n in (network, given))
+    is_over_time = is_dynamic or keys != (None, None)
+    if is_over_time and network is None:
         raise DeclinedError(
-            "evaluate takes each row alone, and so no dynamic network; predict gives each step's "
-            "log-likelihood and beliefs"
+            "the steps of a sequence cannot be dealt out to folds; learn from some sequences, and "
+            "score the result on the others with `network`"
         )
     variables = VariableOptions.of(given, hidden, class_variable, ignore, bins, continuous)
 
@@ -231,6 +239,12 @@ def evaluate(
     unused = [keyword for keyword in is_given if is_given[keyword]]
     if unused:
         warn(f"nothing is learnt when a network is scored, so {listing(unused)} had no effect")
+    if is_over_time:
+        from bnframe.learning.temporal.scoring import score_sequences
+
+        roles = variables.class_name, [*variables.ignore, *variables.hidden]
+        scorer = score_sequences(network, rows, keys, reading, roles, backend_options)
+        return _summarise(scorer, learner=None)
     if is_diagram(network.kinds):
         network = engine_for(network, AUTO, Settings(*settings.core), 1).decide().network
         note("the rows are scored by the network that follows the best policy")

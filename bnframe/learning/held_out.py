@@ -12,7 +12,7 @@ from bnframe.core.errors import DataError, OptionError, listing
 from bnframe.core.gates import NoisyMax
 from bnframe.core.model import Model
 from bnframe.core.network import Network, compact_model
-from bnframe.core.queries import MISSING, Batch, Codes, code_type
+from bnframe.core.queries import MISSING, Batch, BatchBeliefs, Codes, code_type
 from bnframe.core.tables import Array
 from bnframe.core.variables import EFFECT_OF
 from bnframe.inference.dispatch import Dispatcher
@@ -106,6 +106,36 @@ class HeldOutScorer:
                     )
                 self.tally.update(block.tally + Tally(map(Note, warnings)))
 
+    def add_numbers(self, beliefs: BatchBeliefs, target: int, truth: Array) -> None:
+        """Score the posterior means of a continuous class."""
+        # An impossible row has no posterior, and so its error has no bound.
+        means = np.where(beliefs.log_evidence > -np.inf, beliefs.moments[target][0], np.inf)
+        self.regression_errors = self.regression_errors or RegressionErrors()
+        self.regression_errors.add(means, truth)
+
+    def add_classes(
+        self, beliefs: BatchBeliefs, target: int, truth: Codes, log_joint: Array | None = None
+    ) -> None:
+        """Score the posteriors of a class. `log_joint` is of each row with its true class."""
+        posterior = beliefs.marginals[target]
+        possible = beliefs.log_evidence > -np.inf
+
+        chance_of_truth = np.where(possible, posterior[truth, range(len(truth))], 0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_chance = np.log(chance_of_truth)
+            log_ratio = log_chance if log_joint is None else log_joint - beliefs.log_evidence
+        # Far out in a Gaussian's tail the chance rounds to 0, though its logarithm is known.
+        self.log_loss -= float(np.where(log_ratio < _LOG_UNDERFLOW, log_ratio, log_chance).sum())
+        # An impossible row has no posterior, so it is taken to favour no class.
+        forecast = np.where(possible, posterior, 1 / len(posterior))
+        self.squared_error += squared_error(forecast, truth)
+        self.area_under_curve.add(forecast, truth)
+
+        states = self.class_states
+        predictions = most_probable_states(posterior).tolist()
+        for true, predicted, is_possible in zip(truth.tolist(), predictions, possible):
+            self.outcomes[states[true], states[predicted] if is_possible else None] += 1
+
     def _find_places(
         self,
         network: Network,
@@ -137,10 +167,7 @@ class HeldOutScorer:
         others = {variable: values[has_class] for variable, values in numbers.items()}
         truth = others.pop(target)
         beliefs, warnings = dispatcher.batch(Batch(codes[:, has_class], [target], None, others))
-        # An impossible row has no posterior, and so its error has no bound.
-        means = np.where(beliefs.log_evidence > -np.inf, beliefs.moments[target][0], np.inf)
-        self.regression_errors = self.regression_errors or RegressionErrors()
-        self.regression_errors.add(means, truth)
+        self.add_numbers(beliefs, target, truth)
         return warnings
 
     def _classify(self, dispatcher: _AnyDispatcher, rows: Batch, log_joint: Array) -> None:
@@ -155,21 +182,4 @@ class HeldOutScorer:
         truth = codes[target].copy()
         codes[target] = MISSING
         beliefs, _ = dispatcher.batch(Batch(codes, [target], None, numbers))
-        posterior = beliefs.marginals[target]
-        possible = beliefs.log_evidence > -np.inf
-
-        chance_of_truth = np.where(possible, posterior[truth, range(len(truth))], 0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            log_chance = np.log(chance_of_truth)
-            log_ratio = log_joint[has_class] - beliefs.log_evidence
-        # Far out in a Gaussian's tail the chance rounds to 0, though its logarithm is known.
-        self.log_loss -= float(np.where(log_ratio < _LOG_UNDERFLOW, log_ratio, log_chance).sum())
-        # An impossible row has no posterior, so it is taken to favour no class.
-        forecast = np.where(possible, posterior, 1 / len(posterior))
-        self.squared_error += squared_error(forecast, truth)
-        self.area_under_curve.add(forecast, truth)
-
-        states = self.class_states
-        predictions = most_probable_states(posterior).tolist()
-        for true, predicted, is_possible in zip(truth.tolist(), predictions, possible):
-            self.outcomes[states[true], states[predicted] if is_possible else None] += 1
+        self.add_classes(beliefs, target, truth, log_joint[has_class])

@@ -98,13 +98,13 @@ class GraphOptions:
         forbid: Arcs,
         tiers: Iterable[Iterable[str]] | None,
         max_parents: int | None,
-        allow: PathLike | Arcs | None,
+        only: PathLike | Arcs | None,
         encoding: str | None,
     ) -> GraphOptions:
         """Read arcs and tiers, in any of the forms in which users write them."""
         tier_names = [] if tiers is None else [as_names(tier) for tier in tiers]
         required, forbidden = read_arcs(require, encoding), read_arcs(forbid, encoding)
-        allowed = None if allow is None else read_arcs(allow, encoding)
+        allowed = None if only is None else read_arcs(only, encoding)
         return cls(required, forbidden, tier_names, max_parents, allowed)
 
     @property

@@ -87,7 +87,7 @@ def learn(
     time: str | None = None,
     sequence: str | None = None,
     lags: int | None = None,
-    allow: PathLike | Arcs | None = None,
+    only: PathLike | Arcs | None = None,
     test: str | None = None,
     average: float | bool = False,
     intervened: str | None = None,
@@ -146,7 +146,7 @@ def learn(
             dynamic. Its arcs are written as in "Rain[0] -> Rain[1]".
         sequence: The column that says which sequence a row is in, if there are several.
         lags: How many steps back a learnt arc may reach. By default, one.
-        allow: The only arcs that the graph may have, beside those that are required.
+        only: The only arcs that the graph may have, beside those that are required.
         test: The name of the test of independence, for a learner such as "pc", which is then the
             default.
         average: Give the averaged network of the bootstrap, whose arcs are those with at least
@@ -196,7 +196,7 @@ def learn(
     job = Job(
         reading=reading,
         variables=variables,
-        graph=GraphOptions.of(require, forbid, tiers, max_parents, allow, encoding),
+        graph=GraphOptions.of(require, forbid, tiers, max_parents, only, encoding),
         learner=LearnerOptions(learner, score, settings, test),
         backend=backend_options,
         tables=TableOptions(worth_of_update(update, given), as_names(freeze), compact, keep_counts),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack
 
 from bnframe.core.answers import Answer, Explanation
 from bnframe.core.counts import DEFAULT_LEVEL
-from bnframe.core.errors import DeclinedError, OptionError, QueryError, counted, note, warn
+from bnframe.core.errors import OptionError, QueryError, counted, note, warn
 from bnframe.core.limits import DEFAULT_MEMORY, MAX_TOP
 from bnframe.core.network import Network, check_is_network, positions_of
 from bnframe.core.slices import DYNAMIC, slice_count
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from bnframe.querying.scenarios import Scenarios
     from bnframe.querying.temporal.answers import OverTime
     from bnframe.querying.temporal.filtering import Filter
+    from bnframe.rows.keys import Keys
     from bnframe.rows.reading import ReadingKeywords
 
 Targets: TypeAlias = str | Iterable[str]
@@ -149,7 +150,7 @@ class Engine:
 
     def scenarios(
         self,
-        table: Any,
+        scenarios: Any,
         *targets: Targets,
         encoding: str | None = None,
         delimiter: str | None = None,
@@ -160,7 +161,7 @@ class Engine:
         """Find the posterior of each target in each of several named scenarios.
 
         Args:
-            table: A dict of each scenario's evidence by its name, or a file or a data frame with a
+            scenarios: A dict of each one's evidence by its name, or a file or a data frame with a
                 row for each scenario, a column of names, and a column for any variable. A key or
                 a column such as "do(Alarm)" intervenes.
             targets: Variables, singly or in lists. With none, every variable is a target.
@@ -189,7 +190,7 @@ class Engine:
         )
         network, dispatcher = self._network, self._dispatcher
         if self._is_dynamic:
-            question = self._over_time.question_of_scenarios(table, targets, reading, findings)
+            question = self._over_time.question_of_scenarios(scenarios, targets, reading, findings)
             network, dispatcher, targets, findings = self._over_time.as_unrolled(question)
         positions = read_targets(network, targets) if targets else positions_of(network)
         common = read_findings(network, **findings)
@@ -198,7 +199,7 @@ class Engine:
             dispatcher.note_policy(known)
             return answer_for(network, dispatcher, positions, known, joint=False)
 
-        return answer_scenarios(network, table, reading, common, answer)
+        return answer_scenarios(network, scenarios, reading, common, answer)
 
     def mpe(
         self,
@@ -376,8 +377,9 @@ class Engine:
             >>> {option: round(u, 1) for option, u in strategy.options["Drill"].items()}
             {'yes': 77.5, 'no': -10.0}
         """
-        from bnframe.decisions.strategy import decide
+        from bnframe.decisions.strategy import check_has_utility, decide
 
+        check_has_utility(self._network)
         if self._is_dynamic:
             engine, findings = self._unrolled([], findings)
             note(
@@ -489,9 +491,7 @@ class Engine:
         if self._is_dynamic or filtered or (time, sequence) != (None, None):
             from bnframe.querying.temporal.prediction import predict_sequences
 
-            if client is not None:
-                raise OptionError("sequences are scored on one machine, so leave out `client`")
-            keys = time, sequence
+            keys = _keys_of_sequences(time, sequence, client)
             return predict_sequences(self._over_time, rows, targets, keys, filtered, reading, out)
 
         positions = list(read_targets(self._network, targets).values())
@@ -508,17 +508,21 @@ class Engine:
         *,
         out: PathLike | None = None,
         client: Any = None,
+        time: str | None = None,
+        sequence: str | None = None,
         **reading: Unpack[ReadingKeywords],
     ) -> Any:
         """Fill the blanks of a table from the other cells of their rows.
 
-        A blank gets its likeliest state or, in a column of numbers, its posterior mean.
+        A blank gets its likeliest state or, in a column of numbers, its posterior mean. For a
+        dynamic network, each row is a step, and a blank is filled from its whole sequence.
 
         Args:
             rows: A file, a folder of files, a data frame or a list of dicts. Its columns are
                 matched to variables by name.
             out: A file or folder to stream the results to.
             client: A Dask client or its scheduler's address, to share the work among machines.
+            time, sequence: For a dynamic network, the columns of times and of sequences.
             reading: `missing`, `delimiter` and the other keywords with which `predict` reads rows.
 
         Returns:
@@ -536,12 +540,12 @@ class Engine:
         from bnframe.querying.imputation import impute
         from bnframe.rows.reading import ReadOptions
 
-        if self._is_dynamic:
-            raise DeclinedError(
-                "impute takes each row alone, and so no dynamic network; predict gives each step's "
-                "likeliest state or mean"
-            )
         options = ReadOptions.of(**reading)
+        if self._is_dynamic or (time, sequence) != (None, None):
+            from bnframe.querying.temporal.imputation import impute_sequences
+
+            keys = _keys_of_sequences(time, sequence, client)
+            return impute_sequences(self._over_time, rows, keys, options, out)
         self._dispatcher.note_policy(None)
         return impute(self._network, self._dispatcher, rows, options, out, client)
 
@@ -712,6 +716,14 @@ def engine_for(network: Network, backend: str, settings: Settings, queries: int)
     """An engine that will prepare, when first asked, for about this many queries."""
     check_is_network(network)
     return Engine(network, dispatcher_of(network, backend, settings, queries))
+
+
+def _keys_of_sequences(time: str | None, sequence: str | None, client: Any) -> Keys:
+    from bnframe.rows.keys import Keys
+
+    if client is not None:
+        raise OptionError("sequences are scored on one machine, so leave out `client`")
+    return Keys(time, sequence)
 
 
 def _unpickled(

@@ -9,32 +9,38 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from bnframe.core.diagrams import utilities_of
 from bnframe.core.equations import Equation
-from bnframe.core.errors import DataError, listing, warn
+from bnframe.core.errors import warn
 from bnframe.core.network import Network
 from bnframe.core.queries import Batch, BatchBeliefs, Query
 from bnframe.core.tables import Array
 from bnframe.core.variables import Variable
-from bnframe.files.streams import PathLike, extension, is_same_file
+from bnframe.files.streams import PathLike
 from bnframe.inference import fallbacks
 from bnframe.inference.dispatch import Dispatcher
-from bnframe.rows.cells import has_empty_cells
 from bnframe.rows.coding import most_probable_states
 from bnframe.rows.evidence import EvidenceReader
-from bnframe.rows.filling import ColumnSurvey, Filler
+from bnframe.rows.filled_tables import (
+    Fill,
+    Surveys,
+    TableFiller,
+    best_values,
+    check_no_sheet_is_lost,
+    combined,
+    survey_block,
+)
+from bnframe.rows.filling import Filler
 from bnframe.rows.frames import without_range_index
 from bnframe.rows.notes import Note, Tally, messages_of
 from bnframe.rows.output import check_output, write_rows
 from bnframe.rows.parts import Block, Part, parts_of, rough_row_count
 from bnframe.rows.reading import ReadOptions
 from bnframe.rows.runners import runner
-from bnframe.rows.sources import TEXT_STANDS_FOR_VALUES
 from bnframe.rows.threads import imap
 
 _IMPOSSIBLE = Note("with impossible evidence: the blanks were left", "row")
@@ -42,16 +48,6 @@ _DECLINED = Note("with no answer: the blanks were left", "row")
 
 _ENOUGH_FOR_A_RANGE = 30  # numbers in a column
 _INCREDIBLE = 1e-9  # the prior probability of a tail
-
-Surveys = dict[int, ColumnSurvey]
-"""The survey of each variable's column, by the variable's position."""
-
-
-class _Fill(NamedTuple):
-    """The rows of a block in which a variable is to be filled, and its number or code in each."""
-
-    rows: Any
-    values: Any
 
 
 def impute(
@@ -66,52 +62,22 @@ def impute(
     rows, metadata = without_range_index(rows) if out is None else (rows, None)
     parts = parts_of(rows, reading, network)
     check_output(out, (block.batch.num_rows for part in parts for block in part.blocks()))
-    to_workbook = out is not None and extension(out) == ".xlsx"
-    if to_workbook and parts[0].kind == "xlsx":
-        _check_no_sheet_is_lost(rows, out)
+    check_no_sheet_is_lost(rows, out)
     variables = list(network.values())
     dispatcher = dispatcher.for_rows(partial(rough_row_count, parts))
     with runner(client) as where:
-        surveys: Surveys = {}
-        for of_part in where.map(partial(_survey, variables, reading), parts):
-            surveys = _added(surveys, of_part)
-        has_commas = any(survey.decimal_comma for survey in surveys.values())
-        decimal = reading.decimal or ("," if has_commas else ".")
-        imputer = _Imputer(variables, dispatcher, reading, surveys, decimal, to_workbook)
-        table, tally = write_rows(imputer, parts, out, where, ";" if decimal == "," else ",")
+        surveys = combined(where.map(partial(_survey, variables, reading), parts))
+        filler = TableFiller.of(surveys, reading, out)
+        imputer = _Imputer(variables, dispatcher, reading, filler)
+        table, tally = write_rows(imputer, parts, out, where, filler.delimiter)
     for message in messages_of(tally):
         warn(message)
     return table.replace_schema_metadata(metadata) if metadata else table
 
 
-def _check_no_sheet_is_lost(source: PathLike, out: Any) -> None:
-    """Refuse to replace a workbook of several sheets by the one sheet that is filled."""
-    from bnframe.rows.workbooks import sheet_titles
-
-    if is_same_file(out, source):
-        titles = sheet_titles(str(source))
-        if len(titles) > 1:
-            raise DataError(
-                f"{out} has the sheets {listing(titles)}, and only one would be written back; "
-                "write to another file"
-            )
-
-
 def _survey(variables: Sequence[Variable], reading: ReadOptions, part: Part) -> Surveys:
     reader = EvidenceReader(variables, part, reading)
-
-    def survey_block(block: Block) -> Surveys:
-        return {v: ColumnSurvey.of(block, at, reader.coders[v]) for v, at in reader.places.items()}
-
-    surveys: Surveys = {}
-    for of_block in imap(survey_block, part.blocks()):
-        surveys = _added(surveys, of_block)
-    return surveys
-
-
-def _added(earlier: Surveys, later: Surveys) -> Surveys:
-    in_both = {variable: earlier[variable] + later[variable] for variable in earlier.keys() & later}
-    return earlier | later | in_both
+    return combined(imap(partial(survey_block, reader), part.blocks()))
 
 
 @dataclass(frozen=True)
@@ -121,9 +87,7 @@ class _Imputer:
     variables: Sequence[Variable]
     dispatcher: Dispatcher
     reading: ReadOptions
-    surveys: Surveys
-    decimal: str
-    to_workbook: bool
+    filler: TableFiller
 
     def __call__(self, part: Part) -> Iterator[tuple[Any, Tally]]:
         utilities = utilities_of(self.dispatcher.model)
@@ -132,31 +96,12 @@ class _Imputer:
 
     def _fill_block(self, reader: EvidenceReader, block: Block) -> tuple[Any, Tally]:
         evidence = reader.read(block)
-        fillers = self._fillers(reader, block)
+        fillers = self.filler.fillers(reader, block)
         blanks = {v: reader.coders[v].blanks(block, reader.places[v]) for v in fillers}
         fills = self._best_fills(evidence, fillers, blanks, block.tally)
         of_states = {v: fill for v, fill in fills.items() if not fillers[v].takes_numbers}
         self._make_states_agree(evidence, of_states, block.tally)
-
-        for name in self._other_columns_with_blanks(reader, block):
-            block.tally[Note(f"the column {name} is not a variable: its blanks were left")] = 1
-        columns = block.batch.columns
-        for variable, (rows, values) in fills.items():
-            place = reader.places[variable]
-            columns[place] = fillers[variable].filled(columns[place], rows, values)
-        batch = pa.record_batch(columns, block.batch.schema.names)
-        if self.to_workbook and not block.typed:
-            batch = batch.replace_schema_metadata(TEXT_STANDS_FOR_VALUES)
-        return batch, block.tally
-
-    def _fillers(self, reader: EvidenceReader, block: Block) -> dict[int, Filler]:
-        """A filler for each variable whose column has a blank anywhere in the table."""
-        fillers = {}
-        for variable, place in reader.places.items():
-            survey, cell_type = self.surveys[variable], block.batch.field(place).type
-            if survey.blanks:
-                fillers[variable] = Filler(reader.coders[variable], survey, cell_type, self.decimal)
-        return fillers
+        return self.filler.filled(reader, block, fills), block.tally
 
     def _best_fills(
         self,
@@ -164,7 +109,7 @@ class _Imputer:
         fillers: Mapping[int, Filler],
         blanks: Mapping[int, Any],
         tally: Tally,
-    ) -> dict[int, _Fill]:
+    ) -> dict[int, Fill]:
         """The best value for each blank alone. A row's blanks are all asked about at once."""
         has_blank = np.zeros(evidence.codes.shape[1], bool)
         for is_blank in blanks.values():
@@ -177,10 +122,10 @@ class _Imputer:
         fills = {}
         for variable, filler in fillers.items():
             is_filled = blanks[variable][rows] & is_answered
-            values = _best_values(beliefs, variable, filler, is_filled)
+            values = best_values(beliefs, variable, filler, is_filled)
             if filler.continuous:
                 values = self._without_wild_means(variable, values, tally)
-            fills[variable] = _Fill(rows[is_filled], values)
+            fills[variable] = Fill(rows[is_filled], values)
         return fills
 
     def _without_wild_means(self, variable: int, means: Array, tally: Tally) -> Array:
@@ -189,7 +134,7 @@ class _Imputer:
         A regression follows a mistyped number without limit, and one such mean can have more
         error than all the column's others together.
         """
-        extent = self.surveys[variable].extent
+        extent = self.filler.surveys[variable].extent
         width = extent.greatest - extent.least
         is_wild = (means < extent.least - width) | (means > extent.greatest + width)
         if extent.count < _ENOUGH_FOR_A_RANGE or not is_wild.any():
@@ -204,7 +149,7 @@ class _Imputer:
         tally[Note(text, "blank")] += int(is_wild.sum())
         return np.where(is_wild, means.clip(extent.least, extent.greatest), means)
 
-    def _make_states_agree(self, evidence: Batch, fills: Mapping[int, _Fill], tally: Tally) -> None:
+    def _make_states_agree(self, evidence: Batch, fills: Mapping[int, Fill], tally: Tally) -> None:
         """Change the states in any row that they would make impossible.
 
         States that are each the likeliest may exclude one another. In such a row they are chosen
@@ -245,19 +190,3 @@ class _Imputer:
         beliefs, warnings = self.dispatcher.batch(rows, skip_declined)
         tally.update(map(Note, warnings))
         return beliefs
-
-    def _other_columns_with_blanks(self, reader: EvidenceReader, block: Block) -> list[str]:
-        others = set(range(block.batch.num_columns)) - set(reader.places.values())
-        names = block.batch.schema.names
-        named = [place for place in others if names[place]]  # a separator may end every line
-        return [names[place] for place in named if has_empty_cells(block.batch.column(place))]
-
-
-def _best_values(beliefs: BatchBeliefs, variable: int, filler: Filler, rows: Any) -> Any:
-    """For each of some rows, the variable's posterior mean or the code of its likeliest state."""
-    if filler.continuous:
-        return beliefs.moments[variable][0, rows]
-    posterior = beliefs.marginals[variable].compress(rows, axis=1)
-    if filler.takes_numbers:
-        return filler.interval_means() @ posterior
-    return most_probable_states(posterior)

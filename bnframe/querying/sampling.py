@@ -49,6 +49,7 @@ def sample(
     max_memory: int | str = DEFAULT_MEMORY,
     client: Any = None,
     backend: str = AUTO,
+    options: Mapping[str, object] | None = None,
     steps: int | None = None,
     **findings: Unpack[FindingKeywords],
 ) -> Any:
@@ -65,6 +66,7 @@ def sample(
         max_memory: The memory budget, in bytes or as text such as "2GiB".
         client: A Dask client or its scheduler's address, to share the work among machines.
         backend: The backend that conditions the network on the findings.
+        options: That backend's options.
         steps: For a dynamic network, the length of each sequence. The table has a row for each
             step, and begins with the columns `sequence` and `step`.
         findings: `evidence`, `likelihood`, `fixed` and `do`, as `Engine` describes.
@@ -83,7 +85,7 @@ def sample(
         ['yes', 'yes', 'yes']
     """
     check_is_network(network)
-    settings = Settings.of(None, seed, max_memory)
+    settings = Settings.of(options, seed, max_memory)
     if not (0 <= n <= MAX_SAMPLES and n == int(n)):
         raise OptionError(f"the number of rows must be a whole number from 0 to {MAX_SAMPLES:,}")
     n = int(n)

@@ -23,6 +23,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from bnframe.core.errors import DataError, OptionError, file_problem
+from bnframe.files.examples import or_example
 from bnframe.files.streams import extension
 from bnframe.files.streams import reading as open_for_reading
 from bnframe.rows.arff import ArffFile, is_arff
@@ -167,7 +168,7 @@ def parts_of(rows: Any, reading: ReadOptions, expected: Collection[str] = ()) ->
     in for a header that is not there.
     """
     if isinstance(rows, str | os.PathLike):
-        return _parts_of_path(os.fspath(rows), reading, expected)
+        return _parts_of_path(or_example(os.fspath(rows)), reading, expected)
     return _parts_in_memory(rows, reading, expected)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from bnframe.core.equations import Equation
 from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError
 from bnframe.core.gates import NoisyMax
 from bnframe.core.gaussians import Gaussian
@@ -21,6 +22,7 @@ from bnframe.hooks.registry import Entry
 from bnframe.inference.backends import PreparedBackend, capabilities_of, prepare_backend
 from bnframe.kinds.admission import declared_kinds
 from bnframe.testing import gaussians, scenarios
+from bnframe.testing.equations import check_equations
 from bnframe.testing.scenarios import (
     CHAIN,
     ISLANDS,
@@ -88,6 +90,8 @@ def checks(entry: Entry) -> Checks:
             yield method, partial(check_each, _possible_scenarios(), test)
     if tester.takes_gaussians:
         yield from gaussians.checks(tester.prepare, tester.capabilities)
+    if Equation.kind in declared_kinds(entry.component):
+        yield "equations", partial(check_equations, tester.prepare)
 
 
 def _possible_scenarios() -> Iterator[Scenario]:

@@ -11,9 +11,10 @@ import numpy as np
 
 import bnframe
 from bnframe.core.errors import DeclinedError
-from bnframe.core.gaussians import gaussian
+from bnframe.core.gaussians import Gaussian, gaussian
 from bnframe.core.network import Network
 from bnframe.hooks.registry import Entry
+from bnframe.kinds.admission import declared_kinds
 from bnframe.learning.constraints import BrokenConstraintError
 from bnframe.testing.truth import Checks, expect, run_all
 
@@ -64,6 +65,8 @@ def checks(entry: Entry) -> Checks:
         yield "blank cells", partial(_fits, settings, gaps=True)
     if "hidden" in capabilities:
         yield "hidden variables", partial(_finds_hidden, settings)
+    if Gaussian.kind in declared_kinds(entry.component):
+        yield "numbers", partial(_fits_numbers, settings)
 
 
 def _checks_of_regressor(settings: dict[str, Any], gaps: bool) -> Checks:
@@ -121,6 +124,22 @@ def _fits(settings: dict[str, Any], gaps: bool) -> None:
             f"it was given the arcs {_TRUTH.arcs} and returned {network.arcs}",
         )
     _expect_near_truth(network, _sample_rows())
+
+
+def _fits_numbers(settings: dict[str, Any]) -> None:
+    """Y rests mostly on X, so even a tree or a classifier must do better than no arcs."""
+    given = {"structure": _WITH_NUMBERS} if "structure" in settings else {"continuous": True}
+    rows = _sample_rows(truth=_WITH_NUMBERS)
+    network = _learn(rows, settings | given)
+    found, unlinked = (
+        bnframe.evaluate(rows.select(["A", "X", "Y"]), network=each).log_likelihood
+        for each in (network, _learn(rows, {"structure": [], "continuous": True}))
+    )
+    expect(
+        found > unlinked + 0.05,
+        f"on {_ROWS:,} rows in which Y is linear in A and X, their log-likelihood a row is "
+        f"{found:.3f}, and {unlinked:.3f} with no arcs; it learnt the arcs {network.arcs}",
+    )
 
 
 def _predicts(settings: dict[str, Any], gaps: bool) -> None:

@@ -7,9 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from bnframe.core.gaussians import Gaussian
 from bnframe.core.tables import Array
 from bnframe.hooks.registry import Entry
 from bnframe.hooks.tasks import Counts
+from bnframe.kinds.admission import declared_kinds
 from bnframe.testing.truth import Checks, expect, expect_close
 
 _ROWS = 200.0
@@ -22,11 +24,13 @@ _PARENTS_BY_HEIGHT = {1: (), 2: ("A",), 3: ("C",), 4: ("A", "B")}
 
 
 def checks(entry: Entry) -> Checks:
-    """The checks that every score must pass."""
+    """The checks that apply to a score, given the kinds that it declares."""
     yield "zeros and fractions", partial(_takes_zeros_and_fractions, entry)
     yield "batches", partial(_scores_batches, entry)
     yield "order of rows", partial(_ignores_order, entry)
     yield "dependence", partial(_prefers_dependence, entry)
+    if Gaussian.kind in declared_kinds(entry.component):
+        yield "penalty", partial(_has_a_penalty, entry)
 
 
 def _scores(entry: Entry, *tables: Sequence[Sequence[float]], padding: int = 0) -> Array:
@@ -75,3 +79,9 @@ def _prefers_dependence(entry: Entry) -> None:
             _scores(entry, _DEPENDENT) > _scores(entry, rival),
             f"it does not prefer {_DEPENDENT} to {rival}; higher must be better",
         )
+
+
+def _has_a_penalty(entry: Entry) -> None:
+    with entry.catching_crashes():
+        penalty = float(entry.component().penalty(_ROWS))
+    expect(0 <= penalty < np.inf, f"its price for a parameter is {penalty}, and not 0 or more")

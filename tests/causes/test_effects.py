@@ -345,7 +345,7 @@ def test_a_learnt_chain_has_a_range_from_no_effect_to_the_regression():
         ([STONES, "Size", "Success", "--data", TABLE, "--interval", "95"], "between 0 and 1"),
         ([STONES, "Size", "Success", "--data", TABLE, "--bootstrap", "-1"], "from 0 to 100,000"),
         ([EXAMPLES / "burglary.bif", "Alarm", "JohnCalls", "--data", TABLE], "no column named"),
-        ([EXAMPLES / "oil.xdsl", "Test", "Result"], "decide --out FILE"),
+        ([EXAMPLES / "oil.xdsl", "Test", "Profit"], "decide compares"),
     ],
 )
 def test_bad_questions_are_refused(cli, arguments, complaint):

@@ -262,3 +262,36 @@ def test_a_diagram_that_cannot_be_solved_is_still_drawn():
     assert "only the graph is drawn" in said
     with pytest.raises(bf.QueryError, match="barred"):
         bf.draw(network, style="cards")
+
+
+def test_check_takes_the_decisions_as_they_were_made():
+    oil = bf.load(OIL)
+    # This wildcatter tests half the time, and drills by what he remembers and sees.
+    drills = [[[0.9, 0.1], [0.6, 0.4], [0.1, 0.9], [0.5, 0.5]], [[0.2, 0.8]] * 4]
+    habits = (
+        bf.Network()
+        .add("Oil", oil["Oil"].states, oil.table("Oil").tolist())
+        .add("Test", oil["Test"].states, [0.5, 0.5])
+        .add("Result", oil["Result"].states, oil.table("Result"), parents=oil["Result"].parents)
+    )
+    honest = habits.add("Drill", ["yes", "no"], drills, parents=["Test", "Result"])
+    found, said = told(bf.check, oil, bf.sample(honest, 3000))
+    assert (found.violations, found.drift) == ([], [])
+    assert "each decision, here Test, Drill, was taken to be made as in the rows" in said
+
+    peeks = habits.add(
+        "Drill", ["yes", "no"], [[0.1, 0.9], [0.9, 0.1], [0.9, 0.1]], parents=["Oil"]
+    )
+    [violation] = quietly(bf.check, oil, bf.sample(peeks, 3000)).violations
+    assert set(violation.between) == {"Oil", "Drill"}
+    wetter = bf.sample(honest.replace(tables={"Oil": [0.2, 0.6, 0.2]}), 3000)
+    assert quietly(bf.check, oil, wetter).drift[0].variable == "Oil"
+    with pytest.raises(bf.DataError, match="no row says how Drill was decided"):
+        bf.check(oil, wetter.drop_columns("Drill"))
+
+
+def test_an_effect_in_a_diagram_follows_the_best_policy():
+    found = quietly(bf.effect, bf.load(OIL), "Oil", "Drill")
+    # He drills unless the pattern is diffuse.
+    drills = {oil: outcome["yes"] for oil, outcome in found.outcomes.items()}
+    assert drills == pytest.approx({"dry": 0.4, "wet": 0.7, "soaking": 0.9})

@@ -13,9 +13,10 @@ import pytest
 import bnframe as bf
 from bnframe.core.expressions import DISTRIBUTIONS, SELECTIONS, SIGNATURES
 from bnframe.core.limits import MAX_EQUATION_DEPTH, MAX_EQUATION_LENGTH
+from bnframe.equations.conditionals import conditional
 from bnframe.equations.functions import FUNCTIONS
 from bnframe.equations.laws import LAWS
-from bnframe.plugin import Equation, as_gaussian, draw_values, from_genie, to_genie
+from bnframe.plugin import Equation, as_gaussian, from_genie, to_genie
 from support import quietly
 
 PARENTS = [
@@ -37,8 +38,13 @@ def network_with(text, states=(), parents=PARENTS, **details):
 
 
 def values_of(network, count=1, **values):
-    parents = [(VALUES | values)[name] for name in network["Y"].parents]
-    return draw_values(network.distribution("Y"), parents, count, np.random.default_rng(0))
+    parents = [np.full(count, (VALUES | values)[name]) for name in network["Y"].parents]
+    of_y = conditional("Y", network.distribution("Y"))
+    with np.errstate(all="ignore"):
+        drawn, explain = of_y.draw(parents, count, np.random.default_rng(0))
+    if not np.isfinite(drawn).all():
+        raise bf.QueryError(explain(int(np.isfinite(drawn).argmin())))
+    return np.array(drawn, float)
 
 
 def value_of(text, **values):

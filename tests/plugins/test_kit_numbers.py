@@ -8,9 +8,12 @@ import pytest
 from bnframe.hooks.options import Settings
 from bnframe.hooks.registry import registry
 from bnframe.inference.hybrid import dispatcher_for
-from bnframe.plugin import Gaussian, Mixture, hookimpl, register
+from bnframe.plugin import Fit, Gaussian, Mixture, hookimpl, register
 from bnframe.testing import backends, formats
 from bnframe_plugins.inference.sampling import LikelihoodWeighting
+from bnframe_plugins.learning.hill_climb import HillClimb
+from bnframe_plugins.learning.scores import BIC
+from planted import checked, failures
 
 OF_BACKENDS = ["gaussians", "hybrid networks", "zero variances", "impossible numbers"]
 OF_METHODS = ["joint given numbers", "mpe given numbers", "batch of numbers"]
@@ -185,3 +188,30 @@ def test_faulty_exporters_are_caught(exporter, title):
 def test_only_declared_kinds_are_checked(role, base):
     checks = checks_of(role, type("Discrete", (base,), {"kinds": frozenset({"dense"})}))
     assert not checks.keys() & {*OF_BACKENDS, *OF_METHODS, *OF_EXPORTERS}
+
+
+class IgnoresDiscreteFindings(LikelihoodWeighting):
+    def proposal(self, model, query):
+        return super().proposal(model, replace(query, evidence={}))
+
+
+def test_a_backend_that_misreads_equations_is_caught():
+    with pytest.raises(AssertionError, match="the mean and sd of X"):
+        checks_of("backend", IgnoresDiscreteFindings)["equations"]()
+
+
+def test_a_learner_that_leaves_numbers_unlinked_is_caught():
+    class OnlyStates(HillClimb):
+        def learn(self, task):
+            parents = super().learn(task).parents
+            return Fit([own if size else [] for own, size in zip(parents, task.cardinalities)])
+
+    assert "numbers" in failures(checked(learner=OnlyStates))
+
+
+def test_a_score_that_pays_for_parameters_is_caught():
+    class Generous(BIC):
+        def penalty(self, rows):
+            return -1
+
+    assert "penalty" in failures(checked(score=Generous))

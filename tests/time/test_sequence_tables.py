@@ -243,11 +243,6 @@ def test_the_commands_take_steps_and_tables(cli):
     assert "Umbrella[5]=yes" in cli("explain", UMBRELLA, "Rain[3]", "-e", "Umbrella[5]=yes").out
     trials = cli("compare", UMBRELLA, "Rain[4]", "--json").json["backends"]
     assert all(each["error"] < 0.01 for each in trials)
-    for refused in (
-        ["impute", UMBRELLA, "runs.csv", "o.csv"],
-        ["evaluate", "runs.csv", "--network", UMBRELLA],
-    ):
-        assert "predict gives" in cli(*refused).err
 
 
 def test_older_names_are_dynamic_only_with_steps(cli):

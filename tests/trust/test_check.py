@@ -262,8 +262,7 @@ def test_the_command(cli, credit):
         ("credit.bif", ["--top", "-1"], "from 0 to 10,000"),
         ("credit.bif", ["--test", "gg"], "did you mean 'g'"),
         ("burglary.bif", [], "no column named after a variable"),
-        ("umbrella.xdsl", [], "convert --steps N"),
-        ("oil.xdsl", [], "decide --out FILE"),
+        ("umbrella.xdsl", [], "evaluate --network"),
     ],
 )
 def test_bad_checks_are_refused(cli, credit, network, flags, complaint):

@@ -191,7 +191,7 @@ def test_a_model_string_over_time_and_allowed_arcs_over_time():
     rows = bf.sample(bf.load(EXAMPLES / "umbrella.xdsl"), 20, steps=50)
     keys = {"time": "step", "sequence": "sequence"}
     given = bf.learn(rows, structure="[Rain[0]][Rain[1]|Rain[0]][Umbrella[1]|Rain[1]]", **keys)
-    allowed = bf.learn(rows, allow=["Rain -> Rain", "Rain[1] -> Umbrella[1]"], **keys)
+    allowed = bf.learn(rows, only=["Rain -> Rain", "Rain[1] -> Umbrella[1]"], **keys)
     assert set(given.network.arcs) == set(allowed.network.arcs) >= {("Rain[0]", "Rain[1]")}
 
 
@@ -199,7 +199,7 @@ def test_a_model_string_over_time_and_allowed_arcs_over_time():
 def test_only_allowed_arcs_are_learnt(credit, learner, cli):
     bf.sample(credit, 3000, out="rows.csv")
     Path("arcs.csv").write_text("from,to\nIncome,Age\nRemainsEmployed,History\n")
-    flags = ["--allow", "arcs.csv", "--allow", "Age->Repays", "--require", "Sector->OwnsHome"]
+    flags = ["--only", "arcs.csv", "--only", "Age->Repays", "--require", "Sector->OwnsHome"]
     content = cli("learn", "rows.csv", "out.json", "-l", learner, *flags, "--json").json
     sure = {("Income", "Age"), ("RemainsEmployed", "History"), ("Sector", "OwnsHome")}
     assert sure <= set(map(tuple, content["arcs"])) <= sure | {("Age", "Repays")}

@@ -26,7 +26,7 @@ def predict_sequences(
     over_time: OverTime,
     rows: Any,
     asked: Sequence[Any],
-    keys: tuple[str | None, str | None],
+    keys: Keys,
     filtered: bool,
     reading: ReadOptions,
     out: PathLike | None,
@@ -35,23 +35,15 @@ def predict_sequences(
     targets = over_time.names.whole_processes(asked)
     check_output(out, ())
     rows, metadata = without_range_index(rows) if out is None else (rows, None)
-    table = read_sequences(rows, over_time.names, Keys(*keys), reading, targets, filtered)
+    table = read_sequences(rows, over_time.names, keys, reading, targets, filtered)
     check_output(out, (block.batch.num_rows for block in table.blocks))
-    estimates = _estimates(over_time, table.sequences, targets, filtered)
-    for warning in estimates.warnings:
-        warn(warning)
+    step_beliefs = StepBeliefs(over_time, table, targets, "the results are empty", filtered)
     variables = list(over_time.names.one_step.values())
-    is_empty = _without_answer(estimates, table, filtered)
 
     def scored_blocks(_: None) -> Iterator[tuple[Any, Tally]]:
-        start = 0
-        for block in table.blocks:
-            places = table.arrangement.places[start : start + block.batch.num_rows]
-            start += len(places)
-            beliefs, errors = _beliefs_at(estimates, places, is_empty)
-            block.tally.clear()  # Its notes were given when it was read.
-            steps = table.sequences.steps[places]
-            is_early = {each: steps < (over_time.names.first_steps[each] or 0) for each in targets}
+        for block, places in table.blocks_with_places():
+            beliefs, errors = step_beliefs.at(places)
+            is_early = {each: step_beliefs.is_early(each, places) for each in targets}
             yield with_results(block, variables, targets, beliefs, errors, is_early), block.tally
 
     scored, tally = write_rows(scored_blocks, [None], out, LocalRunner())
@@ -60,9 +52,60 @@ def predict_sequences(
     return scored.replace_schema_metadata(metadata) if metadata else scored
 
 
-def _estimates(
+class StepBeliefs:
+    """The beliefs about some processes at every step of a table. It issues any warnings.
+
+    `outcome` ends the warning of impossible sequences, by saying what becomes of them.
+
+    Attributes:
+        is_empty: Which steps are in an impossible sequence or, if `filtered`, at or after its
+            impossible step.
+    """
+
+    def __init__(
+        self,
+        over_time: OverTime,
+        table: SequenceTable,
+        targets: Sequence[int],
+        outcome: str,
+        filtered: bool = False,
+    ) -> None:
+        self._first_steps, self._steps = over_time.names.first_steps, table.sequences.steps
+        self._estimates = estimates_for(over_time, table.sequences, targets, filtered)
+        self.is_empty = np.zeros(len(table.sequences), bool)
+        is_impossible = np.isneginf(self._estimates.log_likelihoods)
+        if not is_impossible.any():
+            return
+        is_first = np.zeros_like(is_impossible)
+        for start, stop in table.sequences.bounds():
+            if is_impossible[start:stop].any():
+                first = start + int(is_impossible[start:stop].argmax())
+                is_first[first] = self.is_empty[first if filtered else start : stop] = True
+        warn(
+            f"{counted(is_first.sum(), 'sequence')} with impossible evidence, first at row "
+            f"{table.first_row_among(is_first)}: {outcome}"
+        )
+
+    def at(self, places: Any) -> tuple[BatchBeliefs, Any]:
+        """The beliefs at some of the steps, and any standard errors."""
+        found = self._estimates
+        marginals = {each: table[places].T.copy() for each, table in found.marginals.items()}
+        moments = {each: mixtures.at(places).moments() for each, mixtures in found.mixtures.items()}
+        log_evidence = np.where(self.is_empty[places], -np.inf, found.log_likelihoods[places])
+        errors = None
+        if found.standard_errors is not None:
+            errors = {each: table[places] for each, table in found.standard_errors.items()}
+        return BatchBeliefs(marginals, log_evidence, moments), errors
+
+    def is_early(self, process: int, places: Any) -> Any:
+        """Which of some steps come before a process begins."""
+        return self._steps[places] < (self._first_steps[process] or 0)
+
+
+def estimates_for(
     over_time: OverTime, sequences: Sequences, targets: Sequence[int], filtered: bool
 ) -> Estimates:
+    """Those of the interface algorithm or, with a warning, of a particle filter."""
     needed = [*targets, *sequences.with_findings()]
     template = over_time.template.pruned(needed, carried=needed if filtered else targets)
     if not len(sequences):
@@ -74,35 +117,7 @@ def _estimates(
             return over_time.run(template, targets, sequences).estimates(filtered)
         except DeclinedError as refusal:
             reason = reason_of(refusal)
-    return over_time.sample(template, targets, sequences, reason, filtered)
-
-
-def _without_answer(estimates: Estimates, table: SequenceTable, filtered: bool) -> Any:
-    """Which steps are in an impossible sequence or, if `filtered`, from its impossible step on."""
-    sequences = table.sequences
-    is_impossible = np.isneginf(estimates.log_likelihoods)
-    is_empty = np.zeros(len(sequences), bool)
-    if not is_impossible.any():
-        return is_empty
-    first_places = []
-    for start, stop in sequences.bounds():
-        if is_impossible[start:stop].any():
-            first_places.append(start + int(is_impossible[start:stop].argmax()))
-            is_empty[first_places[-1] if filtered else start : stop] = True
-    row = np.isin(table.arrangement.places, first_places).argmax() + 1
-    warn(
-        f"{counted(len(first_places), 'sequence')} with impossible evidence, first at row {row}: "
-        "the results are empty"
-    )
-    return is_empty
-
-
-def _beliefs_at(estimates: Estimates, places: Any, is_empty: Any) -> tuple[BatchBeliefs, Any]:
-    """The beliefs at some of the steps, and any standard errors."""
-    marginals = {each: table[places].T.copy() for each, table in estimates.marginals.items()}
-    moments = {each: mixtures.at(places).moments() for each, mixtures in estimates.mixtures.items()}
-    log_evidence = np.where(is_empty[places], -np.inf, estimates.log_likelihoods[places])
-    errors = None
-    if estimates.standard_errors is not None:
-        errors = {each: table[places] for each, table in estimates.standard_errors.items()}
-    return BatchBeliefs(marginals, log_evidence, moments), errors
+    estimates = over_time.sample(template, targets, sequences, reason, filtered)
+    for warning in estimates.warnings:
+        warn(warning)
+    return estimates

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,8 +33,20 @@ class SequenceTable:
     """A table's rows as they came, where each belongs, and their findings in that order."""
 
     blocks: Sequence[Block]
+    readers: Sequence[EvidenceReader]  # one for each block
     arrangement: Arrangement
     sequences: Sequences
+
+    def blocks_with_places(self) -> Iterator[tuple[Block, Any]]:
+        """Each block, with where its rows are among all the steps."""
+        start = 0
+        for block in self.blocks:
+            yield block, self.arrangement.places[start : start + block.batch.num_rows]
+            start += block.batch.num_rows
+
+    def first_row_among(self, is_marked: Any) -> int:
+        """The number, from 1, of the first row that is at one of some steps."""
+        return int(is_marked[self.arrangement.places].argmax()) + 1
 
 
 def read_sequences(
@@ -58,13 +70,15 @@ def read_sequences(
     columns_used = len(match_columns(names.processes, header, parts[0].origin))
     columns_used += sum(key is not None for key in keys)
     optional = range(len(variables)) if columns_used == len(header) else ()
-    blocks, values, tally = [], [], Tally()
+    blocks, readers, values, tally = [], [], [], Tally()
     for part in parts:
         reader = EvidenceReader(variables, part, reading, targets, optional)
         for block in part.blocks():
             blocks.append(block)
+            readers.append(reader)
             values.append(cells_of(reader.read(block)).T)
             tally.update(block.tally)
+            block.tally.clear()  # so that its notes are given once, here
 
     # Numbers count the steps, unless the network was learnt from times that were further apart.
     step = TimeStep.parse(names.network.properties.get(TIME_STEP, ""))
@@ -77,7 +91,8 @@ def read_sequences(
         warn("a row that is left out is no step, so any rows after it were taken for earlier steps")
     for message in [*notes, *arrangement.notes, *late_notes]:
         note(message)
-    return SequenceTable(blocks, arrangement, sequences_of(cells, arrangement, firsts, filtered))
+    sequences = sequences_of(cells, arrangement, firsts, filtered)
+    return SequenceTable(blocks, readers, arrangement, sequences)
 
 
 def evidence_in_table(

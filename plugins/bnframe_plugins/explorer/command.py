@@ -36,6 +36,10 @@ def explore(
     target_format: Annotated[
         str | None, Option("--to", metavar="FORMAT", help="With --edit, save in this format.")
     ] = None,
+    option: Annotated[
+        list[str] | None,
+        Option("--option", "-o", metavar="KEY=VALUE", help="Set an option of the importer."),
+    ] = None,
     normalize: Annotated[
         bool, Option("--normalize", help="Scale rows that do not sum to 1.")
     ] = False,
@@ -46,10 +50,12 @@ def explore(
         str, Option(metavar="SIZE", help="Refuse work that needs more.")
     ] = "4GiB",
 ) -> None:
-    """Serve a page on which you click states and watch the beliefs move, or edit the network.
+    """Query or edit a network in the browser.
+
+    It serves a page on which you click states and watch the beliefs move.
 
     \b
-    bnframe explore burglary.bif
+    bnframe explore examples/burglary.bif
     bnframe explore new.xdsl --edit
     """
     if not edit and (path is None or out or target_format):
@@ -66,7 +72,12 @@ def explore(
     from bnframe_plugins.explorer.session import Session
 
     title = Path(path or out or "").name.partition(".")[0] or "network"
-    reading = {"format": source_format, "normalize": normalize, "encoding": encoding}
+    reading: dict[str, Any] = {
+        "format": source_format,
+        "normalize": normalize,
+        "encoding": encoding,
+    }
+    reading["options"] = dict(text.partition("=")[::2] for text in option or ())
     seen = fingerprint(path) if edit and path else None  # before the file is read, and not after
     if path is None or (edit and path != "-" and not out and not Path(path).exists()):
         network = bnframe.Network(name=title)
