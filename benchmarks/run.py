@@ -1,4 +1,4 @@
-"""Times bnframe beside its peers, and prints Markdown tables. See docs/benchmarks.md."""
+"""Times bnframe beside its peers, and prints the tables of docs/explanation/benchmarks.md."""
 
 import argparse
 import importlib

@@ -1,4 +1,4 @@
-"""All that a plugin needs beyond `bnframe` itself. docs/plugin-reference.md describes each name."""
+"""All that a plugin needs beyond `bnframe` itself. docs/reference/plugins.md has each name."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import shlex
 import sys
 import types
@@ -12,8 +13,13 @@ import pytest
 import bnframe.plugin
 from support import EXAMPLES, ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PYTHON_REFERENCE = ROOT / "docs/reference/python.md"  # test_docstrings.py runs its examples
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page):
@@ -21,7 +27,7 @@ def blocks(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+    "page", [page for page in PAGES if blocks(page) and page != PYTHON_REFERENCE], ids=name_of
 )
 def test_examples(page, cli, monkeypatch):
     Path("examples").symlink_to(EXAMPLES)
@@ -45,19 +51,25 @@ def test_examples(page, cli, monkeypatch):
                 )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links(page):
     targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def test_the_generated_pages_are_up_to_date():
+    pytest.importorskip("sklearn")
+    for name, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
+        assert (ROOT / "docs/reference" / name).read_text("utf-8") == text, "run docs/generate.py"
+
+
 def test_the_reference_covers_the_plugin_interface():
-    reference = (ROOT / "docs/plugin-reference.md").read_text("utf-8")
+    reference = (ROOT / "docs/reference/plugins.md").read_text("utf-8")
     assert [name for name in bnframe.plugin.__all__ if f"`{name}" not in reference] == []
 
 
 def test_the_architecture_names_every_folder_and_only_files_that_exist():
-    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    page = (ROOT / "docs/explanation/architecture.md").read_text("utf-8")
     folders = [path.parent.name for path in ROOT.glob("bnframe/*/__init__.py")]
     assert [folder for folder in folders if f" {folder}/ " not in page] == []
     sources = [

@@ -77,7 +77,7 @@ class Term:
 
     Args:
         symbol: "number", "variable" or "state"; one of `+ - * / ^ = <> < <= > >=`; or a
-            function's name, spelt as in docs/equations.md.
+            function's name, spelt as in docs/reference/equations.md.
         operands: What the operator or the function is applied to.
         value: The number, or the name of the variable or the state.
         start: Where the term is in the text, counting from 0. Equality ignores it.

@@ -1,4 +1,4 @@
-"""Limits on input, and the memory budget. Each is listed in docs/limits.md."""
+"""Limits on input, and the memory budget. Each is listed in docs/reference/limits.md."""
 
 import math
 import re

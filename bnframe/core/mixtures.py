@@ -31,15 +31,18 @@ class Mixture(Result):
         sds: The standard deviation of each component. One of 0 makes it a point mass.
 
     Example:
-        >>> import numpy as np
         >>> from bnframe.plugin import Mixture
-        >>> Mixture(np.array([0.5, 0.5]), np.array([-3.0, 3.0]), np.array([4.0, 4.0]))
+        >>> Mixture([0.5, 0.5], [-3, 3], [4, 4])
         <Mixture of 2: mean 0, sd 5>
     """
 
     weights: Array
     means: Array
     sds: Array
+
+    def __post_init__(self) -> None:
+        self.weights, self.means = np.asarray(self.weights, float), np.asarray(self.means, float)
+        self.sds = np.asarray(self.sds, float)
 
     @property
     def mean(self) -> float:

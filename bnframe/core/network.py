@@ -47,7 +47,7 @@ class Network(Editable, Mapping[str, Variable]):
     Raises:
         NetworkError: A parent is unknown, the arcs form a cycle, a table does not fit, or the
             slices of a dynamic network do not agree.
-        TooLargeError: The tables are past the limits of docs/limits.md.
+        TooLargeError: The tables are past the limits of docs/reference/limits.md.
 
     Example:
         >>> bf.Network([bf.Variable("Rain", ["yes", "no"])], {"Rain": [0.2, 0.8]}, name="sky")

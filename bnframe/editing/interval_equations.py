@@ -39,7 +39,7 @@ def equation_table(text: str) -> TableRule:
     `equation`. A result beyond the variable's intervals counts for the nearest, with a warning.
 
     Args:
-        text: An expression in the language of docs/equations.md, such as "Normal(A + B, 2)".
+        text: An expression, as for `equation`, such as "Normal(A + B, 2)".
 
     Returns:
         A rule, to be given to `Network` or `Network.add` in place of a table.

@@ -70,7 +70,7 @@ def load(
         FormatError: The file is in no known format, or does not hold a valid network. The
             message gives the line where it can.
         LossError: Something was lost, and `strict` is set.
-        TooLargeError: The file or the network is past the limits of docs/limits.md.
+        TooLargeError: The file or the network is past the limits of docs/reference/limits.md.
         UnknownNameError: No format or option has a name that was given.
         OSError: The file cannot be opened.
 

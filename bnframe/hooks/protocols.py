@@ -1,4 +1,4 @@
-"""What a component must do in each role. docs/plugin-reference.md is the longer account.
+"""What a component must do in each role. docs/reference/plugins.md is the longer account.
 
 A backend, a learner or an exporter may also have `kinds`, a class attribute with the kinds of
 distribution that it takes. Without it, the component is given full tables only.

@@ -1,7 +1,8 @@
 """An Excel workbook, in which an expert can read a network and type its numbers.
 
 The first sheet lists the variables, and each variable with numbers has a sheet of its own.
-docs/workbooks.md describes them, and `layout` has the words and limits that both directions share.
+docs/reference/formats.md describes them, and `layout` has the words and limits that both
+directions share.
 
 `writer` lays the sheets out. `reader` takes the cells from `sheets`, the graph from `variables`
 and the numbers from `tables`, once `finding` has told which sheet is whose. `values` says what a
