@@ -64,8 +64,9 @@ def test_pgmpys_calls(frame):
     pytest.importorskip("pgmpy")
     names = {"frame": frame}
     exec("from pgmpy.readwrite import BIFReader, BIFWriter", names)
-    for module in ("factors.discrete", "inference", "estimators"):
-        exec(f"from pgmpy.{module} import *", names)
+    exec("from pgmpy.factors.discrete import TabularCPD", names)
+    exec("from pgmpy.inference import CausalInference, VariableElimination", names)
+    exec("from pgmpy.estimators import PC, HillClimbSearch", names)
     names["model"] = names["BIFReader"]("a.bif").get_model()
     results = {}
     for call in calls("pgmpy", 0):

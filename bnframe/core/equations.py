@@ -1,7 +1,7 @@
 """The equation: a variable's value as an expression in its parents and in random draws.
 
 `parsing.py` turns its text into the tree of `expressions.py`, and `resolution.py` matches the
-names in that tree with the variable's family. docs/reference/equations.md describes the language.
+names in that tree with the variable's family. docs/reference/equations.md has the language.
 """
 
 from __future__ import annotations
@@ -108,7 +108,7 @@ class Equation(Tabular):
 def equation(text: str) -> Equation:
     """Define a variable by an expression in its parents, which may draw random numbers.
 
-    The text is parsed, and is never run as Python. docs/reference/equations.md describes the language.
+    The text is parsed, and is never run as Python. docs/reference/equations.md has the language.
 
     Args:
         text: An expression such as "Normal(2*A + B, 0.5)". For a discrete variable, it gives a
