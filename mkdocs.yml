@@ -42,6 +42,7 @@ nav:
       - reference/python.md
       - reference/components.md
       - reference/kinds.md
+      - reference/networks.md
       - reference/formats.md
       - reference/tables.md
       - reference/equations.md
@@ -51,6 +52,7 @@ nav:
       - explanation/glossary.md
       - explanation/workings.md
       - explanation/backends.md
+      - explanation/diagnosis.md
       - explanation/learning.md
       - explanation/benchmarks.md
       - explanation/architecture.md
