@@ -9,10 +9,6 @@ from typing import TYPE_CHECKING
 from bnframe.compatibility import moved_modules as _moved_modules
 from bnframe.core import edits as _edits
 from bnframe.core import notebook as _notebook
-from bnframe.core.answers import Answer, Explanation
-from bnframe.core.canonical import deterministic, noisy_max, noisy_or
-from bnframe.core.decisions import decision, utility
-from bnframe.core.equations import equation
 from bnframe.core.errors import (
     BnframeError,
     BnframeWarning,
@@ -29,15 +25,19 @@ from bnframe.core.errors import (
     TooLargeError,
     UnknownNameError,
 )
-from bnframe.core.gaussians import gaussian
-from bnframe.core.losses import Loss
-from bnframe.core.network import Network
-from bnframe.core.variables import Variable
 
 if TYPE_CHECKING:
     from bnframe.causes.effects import effect
     from bnframe.checking.checks import check
     from bnframe.comparison.networks import diff
+    from bnframe.core.answers import Answer, Explanation
+    from bnframe.core.canonical import deterministic, noisy_max, noisy_or
+    from bnframe.core.decisions import decision, utility
+    from bnframe.core.equations import equation
+    from bnframe.core.gaussians import gaussian
+    from bnframe.core.losses import Loss
+    from bnframe.core.network import Network
+    from bnframe.core.variables import Variable
     from bnframe.diagnosis.separation import independent
     from bnframe.drawing.picture import draw
     from bnframe.drawing.plots import plot
@@ -96,18 +96,30 @@ __all__ = [
     "utility",
 ]
 
-# The layers above the core are imported on first use, so that a small job starts quickly.
+# These are imported on first use, so that a small job starts quickly, and so that the command line
+# can tune the garbage collector before numpy is loaded.
 _HOMES = {
+    "Answer": "core.answers",
     "Engine": "querying.engine",
+    "Explanation": "core.answers",
+    "Loss": "core.losses",
+    "Network": "core.network",
+    "Variable": "core.variables",
     "check": "checking.checks",
+    "decision": "core.decisions",
+    "deterministic": "core.canonical",
     "diff": "comparison.networks",
     "draw": "drawing.picture",
     "effect": "causes.effects",
+    "equation": "core.equations",
     "equation_table": "editing.interval_equations",
     "evaluate": "learning.evaluation",
+    "gaussian": "core.gaussians",
     "independent": "diagnosis.separation",
     "learn": "learning.workflow",
     "load": "files.transfer",
+    "noisy_max": "core.canonical",
+    "noisy_or": "core.canonical",
     "plot": "drawing.plots",
     "prepare": "querying.engine",
     "query": "querying.engine",
@@ -115,6 +127,7 @@ _HOMES = {
     "report": "drawing.report",
     "sample": "querying.sampling",
     "save": "files.transfer",
+    "utility": "core.decisions",
 }
 
 

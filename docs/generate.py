@@ -79,7 +79,8 @@ def commands() -> Iterator[str]:
         "`bnframe --no-plugins COMMAND` uses only what is built in. A flag that several commands "
         "share is described where it first appears."
     )
-    for task, rows in help.commands_by_task(found).items():
+    texts = {name: command.help for name, command in found.items()}
+    for task, rows in help.commands_by_task(texts, {}).items():
         yield f"## {task}"
         for name, _ in rows:
             yield from command_paragraphs(name, found[name], context, described)

@@ -39,22 +39,24 @@ _WIDEST_FLAG = 28  # characters, past which a flag has its help on the next line
 Rows = list[tuple[str, str]]
 
 
-def commands_by_task(commands: Mapping[str, Any]) -> dict[str, Rows]:
-    """Each command's name and summary, under the title of its task."""
-    task_of = {name: title for title, names in _TASKS.items() for name in names}
-    tasks: dict[str, Rows] = {title: [] for title in (*_TASKS, _FROM_PLUGINS)}
-    for name in dict.fromkeys([*task_of, *commands]):
-        command = commands.get(name)
-        if command is not None and not command.hidden:
-            title = task_of.get(name, _FROM_PLUGINS) if command.is_built_in else _FROM_PLUGINS
-            tasks[title].append((name, summary(command)))
+def commands_by_task(
+    built_in: Mapping[str, str | None], from_plugins: Mapping[str, str | None]
+) -> dict[str, Rows]:
+    """Each command's name and summary, under the title of its task, given each one's help."""
+    # A built-in whose name a plugin has taken is listed as "bnframe.name".
+    listed_as = {name.rpartition(".")[2]: name for name in built_in}
+    tasks = {}
+    for title, short_names in _TASKS.items():
+        names = [listed_as[name] for name in short_names if name in listed_as]
+        tasks[title] = [(name, summary(built_in[name])) for name in names]
+    tasks[_FROM_PLUGINS] = [(name, summary(text)) for name, text in from_plugins.items()]
     return {title: rows for title, rows in tasks.items() if rows}
 
 
-def summary(command: Any) -> str:
+def summary(text: str | None) -> str:
     """The first paragraph of a command's help, whole and on one line."""
-    text = inspect.cleandoc(command.short_help or command.help or "")
-    return " ".join(text.partition("\n\n")[0].split())
+    paragraph = inspect.cleandoc(text or "").partition("\n\n")[0]
+    return " ".join(paragraph.split())
 
 
 def flags_in_panels(command: Any, context: Any) -> dict[str, Rows]:

@@ -69,10 +69,17 @@ class _Commands(TyperGroup):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         from bnframe.cli import help
 
-        commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
-        help.write_sections(
-            formatter, help.commands_by_task(commands) | help.flags_in_panels(self, ctx)
-        )
+        built_in, from_plugins = {}, {}
+        for entry in registry().usable("command"):
+            if entry.built_in and not isinstance(entry.component, typer.Typer):
+                built_in[entry.name] = entry.component.__doc__  # building the flags takes longer
+                continue
+            command = self.get_command(ctx, entry.name)
+            if command is not None and not command.hidden:
+                texts = built_in if entry.built_in else from_plugins
+                texts[entry.name] = command.short_help or command.help
+        tasks = help.commands_by_task(built_in, from_plugins)
+        help.write_sections(formatter, tasks | help.flags_in_panels(self, ctx))
 
 
 def _format_flags(command: Any, context: Any, formatter: Any) -> None:

@@ -1,6 +1,5 @@
 """Compiles hot loops with numba, with the same settings and disk cache for every plugin."""
 
-import hashlib
 import inspect
 import pickle
 import sys
@@ -123,6 +122,8 @@ def _announce_compiling() -> None:
 
 def _hash_of_globals(function: Callable[..., Any]) -> str:
     """A hash of the constants that a kernel names, and of the kernels that it calls in turn."""
+    import hashlib  # only once a kernel is called, as it slows the start of a command
+
     digest = hashlib.sha256()
     functions = [function]
     for caller in functions:  # The list grows as the loop runs.

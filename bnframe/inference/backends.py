@@ -112,9 +112,8 @@ class PreparedBackend:
 def configure_backends(name: str, settings: Settings) -> Backends:
     """The backend of this name or, for `auto`, the exact built-ins and the default sampler."""
     if name == AUTO:
-        others = [
-            entry for entry in registry().built_ins("backend") if entry.name != DEFAULT_SAMPLER
-        ]
+        samplers = (DEFAULT_SAMPLER, SAMPLER_FOR_NUMBERS)  # not imported to learn what they are
+        others = [entry for entry in registry().built_ins("backend") if entry.name not in samplers]
         entries = [entry for entry in others if "exact" in entry.component.capabilities]
         if settings.options:  # with none to check, it need not be imported until it is used
             entries.append(registry().find("backend", DEFAULT_SAMPLER))

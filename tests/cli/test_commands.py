@@ -180,6 +180,11 @@ def test_a_small_query_loads_nothing_heavy():
     assert loaded.isdisjoint({"bnframe.equations", "bnframe.drawing", "bnframe.hooks.tasks"})
 
 
+def test_the_command_line_is_tuned_before_numpy_is_loaded():
+    script = "import sys, bnframe.cli.main, bnframe_formats, bnframe_plugins; print(*sys.modules)"
+    assert "numpy" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+
 def test_ctrl_c_keeps_the_best_network_and_overwrites_nothing(cli, credit):
     def interrupt(status):
         if status.startswith("restart 2 "):

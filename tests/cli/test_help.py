@@ -71,3 +71,13 @@ def test_an_example_is_read_only_where_no_file_can_be_meant(cli):
     Path("examples").mkdir()
     with pytest.raises(bf.FormatError, match="No such file"):
         bf.load("examples/burglary.bif")
+
+
+def test_a_built_in_whose_name_a_plugin_took_stays_under_its_task(cli):
+    def show():
+        """Show my things."""
+
+    register(type("Mine", (), {"bnframe_commands": hookimpl(lambda self: {"show": show})})())
+    tasks = sections(cli("--help").out)
+    assert "bnframe.show" in tasks["Open and convert networks"]
+    assert tasks["From plugins"].split() == ["show", "Show", "my", "things."]

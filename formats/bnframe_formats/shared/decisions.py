@@ -14,8 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 
 import bnframe
-from bnframe import BnframeWarning, FormatError, Network, Variable
-from bnframe.plugin import Array, Decision, InfluenceDiagram, TableRule, Utility, option
+from bnframe import BnframeWarning, FormatError, Network, Variable, plugin
+from bnframe.plugin import Array, Decision, TableRule, Utility, option
 from bnframe_formats.shared.kinds import DistributionRule
 
 KINDS = frozenset({Decision.kind, Utility.kind})
@@ -77,7 +77,7 @@ def relying_on_memory(network: Network) -> list[str]:
     if not decisions:
         return []
     remembering = network.replace(tables=dict.fromkeys(decisions, bnframe.decision()))
-    diagram = InfluenceDiagram.of(remembering)
+    diagram = plugin.InfluenceDiagram.of(remembering)
     model = diagram.model
     known = diagram.known.items()
     return [model.names[each] for each, seen in known if len(seen) > len(model.parents[each])]
@@ -87,7 +87,7 @@ def remembered(network: Network) -> dict[str, list[str]]:
     """What each decision knows besides its parents, if there is anything."""
     if Decision.kind not in network.kinds:
         return {}
-    diagram = InfluenceDiagram.of(network)
+    diagram = plugin.InfluenceDiagram.of(network)
     names, parents = diagram.model.names, diagram.model.parents
     found = {}
     for decision, known in diagram.known.items():
@@ -116,7 +116,7 @@ def utility_rule(table: TableRule) -> DistributionRule:
 def penalty_for(network: Network) -> float:
     """A power of ten to stand for what is barred, so low that no sensible policy risks it."""
     span = 1.0
-    for values in InfluenceDiagram.of(network).utilities.values():
+    for values in plugin.InfluenceDiagram.of(network).utilities.values():
         span += abs(values[np.isfinite(values)]).max(initial=0)
     return -float(f"1e{min(math.ceil(math.log10(_PENALTY * span)), 100)}")
 
