@@ -14,9 +14,15 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+_LINE_BREAKS = {ord(mark): ascii(mark)[1:-1] for mark in "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"}
+
 
 class BnframeError(Exception):
     """The base of all bnframe errors. The message is one line, written for users."""
+
+    def __str__(self) -> str:
+        # A name from a file may hold line breaks. KeyError's own method would add quotes.
+        return Exception.__str__(self).translate(_LINE_BREAKS)
 
 
 class NetworkError(BnframeError):
@@ -45,8 +51,6 @@ class DataError(BnframeError):
 
 class UnknownNameError(BnframeError, KeyError):
     """No variable, state, component or option has this name."""
-
-    __str__ = Exception.__str__  # KeyError would put the message in quotes
 
 
 class OptionError(BnframeError):

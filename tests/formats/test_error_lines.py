@@ -146,3 +146,8 @@ def test_a_missing_row_is_reported_at_its_table():
     Path("faulty.bif").write_text(FILES["bif"].replace("(a1) 0.3, 0.15, 0.55;", ""))
     with pytest.raises(bf.FormatError, match=r"line 15: B has no row \(a1\)"):
         bf.load("faulty.bif")
+
+
+def test_a_line_break_in_a_name_does_not_break_the_message():
+    with pytest.raises(bf.UnknownNameError, match=r"^unknown .* choose from a\\nb$"):
+        bf.Network().add("a\nb", ["only"], [1])["Other"]
