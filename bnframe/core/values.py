@@ -25,7 +25,8 @@ import numpy as np
 
 from bnframe.core.errors import OptionError
 
-NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
+# Digits can match in only one way, or else a long run of them would take quadratic time to refuse.
+NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 AMBIGUOUS_NUMBER = r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}"  # 1,250 is either 1.25 or 1250
 
 NOT_AVAILABLE = frozenset({"NA", "NaN", "nan"})  # what R and numpy write for a missing number

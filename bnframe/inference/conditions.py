@@ -28,7 +28,7 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<=": operator.le,
     "≤": operator.le,
 }
-_AND = re.compile(rf"\s*(?:,|&|\band\b)\s*(?={OPERATOR.pattern})")
+_AND = re.compile(rf"(?:,|&|\band\b)\s*(?={OPERATOR.pattern})")
 _OR = (r"\|", ",", r"\sor\s")  # The first of these that a text has is its separator.
 
 

@@ -27,10 +27,10 @@ from bnframe.hooks.documents import Source
 Arc: TypeAlias = tuple[str, str]
 Arcs: TypeAlias = Iterable[Sequence[str] | str]
 
-_ARROW = re.compile(r"\s*(?:-+>|→)\s*")
+_ARROW = re.compile(r"(?<!-)-+>|→")  # A run of dashes is tried once, from its start.
 _HEADERS = (("from", "to"), ("parent", "child"), ("source", "target"), ("cause", "effect"))
 _FAMILY = re.compile(r"\s*\[((?:[^\[\]]|\[\d+\])+)\]")  # A name may have a step, as in Rain[1].
-_OTHER_LANGUAGES = re.compile(r"^\s*(dag|digraph)(\s+\w*)?\s*\{(\s|$|.*->)|<-+>")
+_OTHER_LANGUAGES = re.compile(r"^\s*(dag|digraph)(\s++\w*)?\s*\{(\s|$|.*->)|<-+>")
 _AS_R_PRINTS_IT = re.compile(r'\s*(?:\[1\] +(?="))?"(.*)"\s*', re.DOTALL)
 
 
@@ -39,7 +39,7 @@ class ModelString(list[Arc]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.names: list[str] = []
+        self.names: dict[str, None] = {}  # an ordered set
 
 
 def is_network_file(path: str) -> bool:
@@ -94,7 +94,8 @@ def parse_arcs(arcs: Arcs) -> list[Arc]:
         _refuse_other_languages(arc)
         names: Any = arc
         if isinstance(arc, str):
-            names = re.split(_ARROW if _ARROW.search(arc) else r"\s*[,:]\s*", arc.strip())
+            separator = _ARROW if _ARROW.search(arc) else "[,:]"
+            names = [name.strip() for name in re.split(separator, arc)]
         is_chain = isinstance(names, Sequence | np.ndarray) and len(names) >= 2
         if not (is_chain and all(map(_is_name, names))):
             raise OptionError(f"an arc is written 'Parent -> Child', not {arc!r}")
@@ -124,7 +125,7 @@ def _arcs_in_model_string(text: str) -> list[Arc]:
             )
         if names[0] in arcs.names:
             raise OptionError(f"the model string lists {names[0]} twice")
-        arcs.names.append(names[0])
+        arcs.names[names[0]] = None
         arcs.extend((parent, names[0]) for parent in names[1:])
         position = family.end()
     return arcs

@@ -30,7 +30,7 @@ OBSERVED: Regime = frozenset()
 
 _NOTHING = re.compile(r"(?i)|-+|none|nothing|obs|observed|observation|observational")
 _WRAPPED = re.compile(r"(?i)do\s*\((.*)\)")
-_SEPARATORS = (r"\s*[,;|+&]\s*|\s+and\s+", r"\s+")
+_SEPARATORS = (r"[,;|+&]|\sand\s", r"\s")
 
 
 def read_regimes(
@@ -105,12 +105,12 @@ class _RegimeReader:
                 return OBSERVED
         inside = _WRAPPED.fullmatch(text)
         for whole in [text, inside[1]] if inside else [text]:
-            for names in [[whole], *(re.split(each, whole) for each in _SEPARATORS)]:
-                positions = [self._position(name) for name in names if name]
+            for names in [[whole], *(_split(whole, each) for each in _SEPARATORS)]:
+                positions = [self._position(name) for name in names]
                 if None not in positions:
                     return frozenset(each for each in positions if each is not None)
 
-        name = next(each for each in re.split(_SEPARATORS[0], text) if self._position(each) is None)
+        name = next(each for each in _split(text, _SEPARATORS[0]) if self._position(each) is None)
         hint = suggestion(name, self._names)
         if "=" in name:
             hint = "give only its name there, and its value in its own column"
@@ -123,3 +123,7 @@ class _RegimeReader:
         position = self._spellings.loosely(name)
         inside = _WRAPPED.fullmatch(name)
         return self._spellings.loosely(inside[1]) if position is None and inside else position
+
+
+def _split(text: str, separator: str) -> list[str]:
+    return [name.strip() for name in re.split(separator, text) if name.strip()]

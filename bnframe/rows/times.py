@@ -58,7 +58,7 @@ class TimeStep(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> TimeStep | None:
         """The reverse of `str`, or None for any other text."""
-        match = re.fullmatch(r"(\d+\.?\d*(?:e[+-]?\d\d?)?)(?: ([a-z]+?)s?)?", text)
+        match = re.fullmatch(r"(\d{1,20}(?:\.\d*)?(?:e[+-]?\d\d?)?)(?: ([a-z]+?)s?)?", text)
         if not match or not float(match[1]) or match[2] not in (None, *_UNITS):
             return None
         factor, unit = _UNITS.get(match[2], (1, NUMBER))

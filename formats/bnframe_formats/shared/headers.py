@@ -10,6 +10,7 @@ from bnframe_formats.shared.blocks import Syntax, excerpt
 
 _HEADER = re.compile(
     r"""
+    (?= .* \) \Z )                          # refuse an unclosed one without backtracking
     \w+ \s* \( \s*                          # "probability (" or "potential ("
     (?P<inside>
         (?P<child> "[^"]*" | [^\s,|"]+ )
