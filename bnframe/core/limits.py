@@ -89,7 +89,8 @@ def magnitude(count: int) -> str:
 
 def parse_bytes(size: int | str) -> int:
     """Read an amount of memory such as 4GiB, 500M or 1000000. Units are powers of 1024."""
-    match = re.fullmatch(r"(\d+\.?\d*(?:E\d{1,2})?) *([KMGTP]?)I?B?", str(size).strip().upper())
+    number = r"\d{1,99}(?:\.\d*)?(?:E\d{1,2})?"  # few enough digits that no float overflows
+    match = re.fullmatch(rf"({number}) *([KMGTP]?)I?B?", str(size).strip().upper())
     count = int(float(match[1]) * 1024 ** _UNITS.index(match[2] or "B")) if match else 0
     if count == 0:
         raise OptionError(f"`max_memory` must be a size such as 512MiB or 8GiB, not {size!r}")

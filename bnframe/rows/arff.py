@@ -19,11 +19,13 @@ from bnframe.rows.sources import TEXT, Source, column_chunks
 # Weka's tokenizer takes commas for white space, and starts a comment at % outside quotes.
 _TOKEN = re.compile(
     r"""
-      '(?:[^'\\]|\\.)*'   # text in single quotes
+    ( '(?:[^'\\]|\\.)*'   # text in single quotes
     | "(?:[^"\\]|\\.)*"   # text in double quotes
     | %.*                 # a comment
-    | [{}'"]              # a brace, or a quote that is not closed
+    | [{}]                # a brace
     | [^\s,{}%'"]+        # a bare word
+    )
+    | ['"].*              # a quote that is not closed gives an empty token, and ends the line
     """,
     re.VERBOSE,
 )
@@ -119,8 +121,8 @@ class ArffFile(Source):
     def _tokenized_lines(self) -> Iterator[tuple[int, list[str]]]:
         """The number and the tokens of each line that holds more than a comment."""
         for line, text in enumerate(text_lines(self._path, self._encoding), 1):
-            tokens = [token for token in _TOKEN.findall(text) if token[0] != "%"]
-            if "'" in tokens or '"' in tokens:
+            tokens = [token for token in _TOKEN.findall(text) if token[:1] != "%"]
+            if "" in tokens:
                 raise DataError(f"line {line:,} opens a quote that is not closed")
             if tokens:
                 yield line, tokens
@@ -166,7 +168,9 @@ def _sparse_row_cells(tokens: list[str], width: int) -> list[str | None]:
     """A sparse row lists pairs of a column's number and its value. Other columns get None."""
     inside_braces = tokens[1:-1]
     columns, values = inside_braces[::2], inside_braces[1::2]
-    columns_exist = all(column.isdecimal() and int(column[:10]) < width for column in columns)
+    columns_exist = all(
+        each.isdecimal() and len(each) < 10 and int(each) < width for each in columns
+    )
     if tokens[-1] != "}" or len(columns) != len(values) or not columns_exist:
         raise DataError(f"a sparse row is {{column value, ...}}, with columns 0 to {width - 1}")
     cells: list[str | None] = [None] * width

@@ -179,7 +179,7 @@ def sheet_titles(path: str) -> list[str]:
 def _find_sheet(given: str, titles: Sequence[str]) -> str:
     """The title of the sheet that a user gave by its name, or by its number from 1."""
     place = StateNames(titles).loosely(given)
-    if place is None and given.isdecimal() and 1 <= int(given[:9]) <= len(titles):
+    if place is None and given.isdecimal() and len(given) < 10 and 1 <= int(given) <= len(titles):
         place = int(given) - 1
     if place is None:
         raise DataError(f"there is no sheet {given!r}; {suggestion(given, titles)}")

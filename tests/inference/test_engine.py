@@ -125,3 +125,8 @@ def test_auto_samples_only_when_nothing_exact_fits():
 def test_auto_compiles_only_where_that_repays():
     assert bf.query(grid(8)).backend == "clustering"
     assert bf.prepare(grid(8)).backend == "circuit"
+
+
+def test_a_budget_too_large_for_a_float_is_refused(burglary):
+    with pytest.raises(bf.OptionError, match="must be a size"):
+        bf.prepare(burglary, max_memory="9" * 400)

@@ -220,3 +220,10 @@ def test_letter_case_is_not_guessed_where_it_tells_states_apart():
 def test_a_header_with_nothing_under_it_gives_no_rows(text):
     Path("rows.csv").write_text(text)
     assert scored("rows.csv") == []
+
+
+def test_a_sparse_column_with_too_many_digits_is_refused():
+    row = "{" + "0" * 10 + "5 1}"
+    Path("rows.arff").write_text(f"@relation r\n@attribute X real\n@data\n{row}\n")
+    with pytest.raises(bf.DataError, match="with columns 0 to 0"):
+        bf.learn("rows.arff")

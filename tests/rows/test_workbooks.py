@@ -84,3 +84,9 @@ def test_a_damaged_workbook_is_an_error_of_ours():
         except (bf.DataError, bf.TooLargeError):  # the latter if a size is what was damaged
             refusals += 1
     assert refusals > 10
+
+
+def test_a_sheet_number_with_too_many_digits_is_refused(burglary):
+    bf.sample(burglary, 3, out="rows.xlsx")
+    with pytest.raises(bf.DataError, match="there is no sheet"):
+        bf.learn("rows.xlsx", sheet="0000000019")
