@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 from importlib import resources
 from pathlib import Path
+from urllib.parse import quote
 
 import jsonschema
 import numpy as np
@@ -241,3 +242,19 @@ def test_a_node_without_one_name_is_refused(format, header, burglary):
     Path("damaged").write_text(Path("saved").read_text().replace("node Alarm", header))
     with pytest.raises(bf.FormatError):
         quietly(bf.load, "damaged", format=format)
+
+
+def test_json_holds_half_a_surrogate_pair():
+    network = bf.Network().add("A\ud800", ["é\\\udc80"], [1])
+    assert bf.save(network, "half.json") == []
+    assert bf.load("half.json") == network
+
+
+def test_a_stash_with_a_number_too_large_for_a_float_is_left_packed():
+    bf.save(bf.Network().add("U", (), bf.utility(1)), "diagram.xml")
+    stash = quote(json.dumps({"barred": 10**400}))
+    text = Path("diagram.xml").read_text()
+    text = text.replace("</VARIABLE>", f"<PROPERTY>bnframe = {stash}</PROPERTY></VARIABLE>")
+    Path("diagram.xml").write_text(text)
+    with pytest.warns(bf.BnframeWarning, match="not restored"):
+        bf.load("diagram.xml")

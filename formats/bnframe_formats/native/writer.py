@@ -30,7 +30,7 @@ class Writer:
         {"dense", "noisy-max", "gaussian", "equation", "decision", "utility", "dynamic"}
     )
 
-    def write(self, export: Export) -> str:
+    def write(self, export: Export) -> bytes:
         network = export.network
         fields = _field_texts(
             format="bnframe",
@@ -60,7 +60,9 @@ class Writer:
                 numbers_field = '"table": ' + _table_text(network.table(name))
             variables.append(_variable_text(variable, numbers_field))
         fields.append('"variables": ' + _bracketed_lines("[]", variables, depth=1))
-        return _bracketed_lines("{}", fields, depth=0) + "\n"
+        text = _bracketed_lines("{}", fields, depth=0) + "\n"
+        # JSON can hold half a surrogate pair, and UTF-8 cannot. Python escapes it as JSON does.
+        return text.encode(errors="backslashreplace")
 
 
 def _variable_text(variable: Variable, numbers_field: str) -> str:

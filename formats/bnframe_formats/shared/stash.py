@@ -21,6 +21,12 @@ from bnframe_formats.shared import decisions, equations, gates, kinds, slices
 
 KEY = "bnframe"
 
+# The stash is text from a file, so it may hold anything.
+_MISFITS = (
+    *(BnframeError, AttributeError, LookupError, OverflowError),
+    *(RecursionError, TypeError, ValueError),
+)
+
 
 def pack(content: dict[str, Any]) -> dict[str, str]:
     """The property for this content, or none if there is no content."""
@@ -52,8 +58,7 @@ def restore(network: Network) -> Network:
         return network
     try:
         return _restore_network(network)
-    except (BnframeError, AttributeError, KeyError, TypeError, ValueError, RecursionError):
-        # The stash is text from a file, so it may hold anything.
+    except _MISFITS:
         message = "the original names kept in the file no longer fit it, so they were not restored"
         warnings.warn(message, BnframeWarning, stacklevel=2)
         return network
