@@ -492,6 +492,14 @@ def test_a_damaged_or_old_workbook_is_refused(content, words):
     assert words in refusal("bad.xlsx")
 
 
+def test_a_link_with_an_unknown_attribute_is_still_followed(burglary):
+    quietly(bf.save, burglary, "whole.xlsx")
+    with zipfile.ZipFile("whole.xlsx") as whole, zipfile.ZipFile("odd.xlsx", "w") as odd:
+        for name in whole.namelist():
+            odd.writestr(name, whole.read(name).replace(b" Target=", b' Odd="1" Target='))
+    assert bf.load("odd.xlsx") == bf.load("whole.xlsx")
+
+
 # Blank tables
 
 

@@ -11,6 +11,7 @@ import bisect
 import datetime
 import io
 import itertools
+import posixpath
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -19,7 +20,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from lxml import etree
-from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
 from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, from_ISO8601
@@ -33,6 +33,7 @@ TOP_ROWS = 30
 
 _OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"  # how such a file begins
 _WORKBOOK_PART = "xl/workbook.xml"
+_LINKS_PART = "xl/_rels/workbook.xml.rels"
 
 # What zipfile, zlib, lxml and openpyxl raise for a damaged or foreign file.
 _DAMAGE = (
@@ -162,13 +163,15 @@ class Workbook:
     def _read_contents(self) -> None:
         """Find the sheets, and read the texts and the styles that they share."""
         sheet_parts = {}
-        for link in get_dependents(self._archive, get_rels_path(_WORKBOOK_PART)):
-            if link.Type.endswith("/worksheet"):
-                sheet_parts[link.Id] = link.target
-            elif link.Type.endswith("/sharedStrings"):
-                self._texts = [_rich_text(item) for item in self._elements(link.target, "si")]
-            elif link.Type.endswith("/styles"):
-                self._read_styles(link.target)
+        for link in self._elements(_LINKS_PART, "Relationship"):
+            kind = link.attrib["Type"]
+            part = posixpath.normpath(posixpath.join("/xl", link.attrib["Target"])).lstrip("/")
+            if kind.endswith("/worksheet"):
+                sheet_parts[link.attrib["Id"]] = part
+            elif kind.endswith("/sharedStrings"):
+                self._texts = [_rich_text(item) for item in self._elements(part, "si")]
+            elif kind.endswith("/styles"):
+                self._read_styles(part)
 
         for element in self._elements(_WORKBOOK_PART, "workbookPr", "sheet"):
             if element.get("date1904") in ("1", "true"):
