@@ -7,7 +7,6 @@ way the property repeats the distribution, and so shows when an edit has made it
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from bnframe.core.distributions import Distribution, stored_numbers
 from bnframe.core.gates import NoisyMax
 from bnframe.core.gaussians import Gaussian
+from bnframe.core.limits import MAX_MAGNITUDE
 from bnframe.core.network import Network
 from bnframe.core.tables import Array
 from bnframe.core.variables import Variable
@@ -53,12 +53,12 @@ def has_hidden_member(network: Network, name: str) -> bool:
 
 
 def recorded_number(properties: Mapping[str, str], key: str) -> float:
-    """The number under a key, or 0 if there is none."""
+    """The number under a key, or 0 if there is none of a size that rows could give."""
     try:
         number = float(properties.get(key, 0))
     except ValueError:
         return 0.0
-    return number if 0 <= number < math.inf else 0.0
+    return number if 1 / MAX_MAGNITUDE <= number <= MAX_MAGNITUDE else 0.0
 
 
 def counts_as_text(rows: Array) -> str:
@@ -92,8 +92,8 @@ def counts_of(network: Network, name: str) -> Array | None:
         columns = width - 1
         has_shape = rows.shape[1] == width + 1 + columns + columns**2
         is_current = has_shape and np.allclose(rows[:, :width], own, _ROUNDING, 0)
-        return rows if is_current and rows[:, width].min() >= 0 else None
-    if rows.shape != own.shape or rows.min() < 0:
+        return rows if is_current and _could_be_moments(*moments_in(rows, held)) else None
+    if rows.shape != own.shape or rows.min() < 0 or rows.max() > MAX_MAGNITUDE:
         return None
     totals = rows.sum(axis=1, keepdims=True)
     is_current = (abs(rows - own * totals) <= _ROUNDING * totals).all()
@@ -105,6 +105,17 @@ def moments_in(rows: Array, gaussian: Gaussian) -> tuple[Array, Array, Array]:
     columns = gaussian.coefficients.shape[-1] + 1
     _, weights, means, products = np.split(rows, np.cumsum([columns + 1, 1, columns]), axis=1)
     return weights[:, 0], means, products.reshape(-1, columns, columns)
+
+
+def _could_be_moments(weights: Array, means: Array, products: Array) -> bool:
+    """Whether rows of numbers within the limits could have given these."""
+    if weights.min() < 0 or max(weights.max(), abs(means).max()) > MAX_MAGNITUDE:
+        return False
+    squares = products.diagonal(axis1=1, axis2=2)
+    if (squares[:, :-1] < 0).any() or ((2 * MAX_MAGNITUDE) ** 2 * weights < squares.T).any():
+        return False
+    # No sum of products exceeds the largest sum of squares. The half allows for rounding.
+    return bool((abs(squares).max(axis=1) >= abs(products).T / 2).all())
 
 
 def seen_of(network: Network, name: str) -> Array | None:

@@ -1,6 +1,7 @@
 """A network that keeps its counts: its credible intervals, its record, and its updates."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -96,6 +97,30 @@ def test_counts_that_no_longer_fit_their_table_are_never_used(credit):
         credit.properties,
         credit["Age"].properties,
     )
+
+
+@pytest.mark.parametrize(
+    ("place", "number"), [(3, "1e308"), (4, "1e200"), (6, "-1"), (6, "1e300"), (7, "1e200")]
+)
+def test_moments_that_no_rows_could_have_are_never_used(place, number):
+    rows = {"X": [0.5, 1.5, 2.5, 4.5], "Y": [1.5, 2.5, 5.5, 6.5]}
+    learnt = quietly(counted, rows, structure=["X -> Y"], continuous=True)
+    numbers = learnt["Y"].properties["counts"].split()
+    numbers[place] = number
+    damaged = replace(learnt["Y"], properties={"counts": " ".join(numbers)})
+    network = learnt.replace(variables=[learnt["X"], damaged])
+    assert "Y has no counts that fit" in told(bf.learn, rows, structure=network, update=True)[1]
+
+
+@pytest.mark.parametrize(("rows", "counts"), [("1e-320", "7.1 13.1"), ("20", "7.1e300 13.1e300")])
+def test_counts_of_an_absurd_size_are_never_used(rows, counts):
+    learnt = counted(COIN)
+    network = learnt.replace(
+        variables=[replace(learnt["Coin"], properties={"counts": counts})],
+        properties={**learnt.properties, "rows": rows},
+    )
+    updated = quietly(bf.learn, COIN, structure=network, update=500).network
+    assert updated.table("Coin") == pytest.approx([0.35, 0.65], abs=0.01)
 
 
 def test_inferred_counts_get_a_warning(credit):
