@@ -6,6 +6,7 @@ import re
 from bnframe.core.errors import OptionError, TooLargeError
 
 MAX_FILE_BYTES = 256 * 2**20
+MAX_SHEET_ROWS = 2**20  # as in Excel
 MAX_WORKBOOK_BYTES = 2**31  # unpacked
 MAX_CELLS = 2**26  # in all the tables of one network
 MAX_PARENTS = 60  # numpy arrays have at most 64 axes

@@ -19,7 +19,7 @@ from openpyxl.utils.escape import unescape
 from openpyxl.xml.constants import SHARED_STRINGS
 
 from bnframe.core.errors import DataError, TooLargeError, listing, muted, suggestion
-from bnframe.core.limits import MAX_WORKBOOK_BYTES, format_bytes
+from bnframe.core.limits import MAX_SHEET_ROWS, MAX_WORKBOOK_BYTES, format_bytes
 from bnframe.core.values import StateNames, text_of
 from bnframe.rows.headers import SAMPLE_ROWS, Rows, find_header, most_expected_names
 from bnframe.rows.notes import Note, Tally
@@ -135,11 +135,16 @@ class Workbook(Source):
         """Every row from the first, without the empty cells at its end."""
         sheet.reset_dimensions()  # Some programs record a sheet's size wrongly.
         rows = sheet.iter_rows()
-        while True:
+        for rows_read in itertools.count(0, SAMPLE_ROWS):
             with muted(UserWarning):  # openpyxl warns of features that hold no data.
                 chunk = list(itertools.islice(rows, SAMPLE_ROWS))
             if not chunk:
                 return
+            # openpyxl makes an empty row for each number that is skipped, however many they are.
+            if rows_read + len(chunk) > MAX_SHEET_ROWS:
+                raise DataError(
+                    f"the sheet {sheet.title!r} goes past Excel's last row, {MAX_SHEET_ROWS:,}"
+                )
             for cells in chunk:
                 texts = [self._text(cell, tally) for cell in cells]
                 while texts and not texts[-1]:

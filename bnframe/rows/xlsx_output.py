@@ -16,12 +16,12 @@ from lxml import etree
 from openpyxl.cell import WriteOnlyCell
 
 from bnframe.core.errors import DataError, TooLargeError
+from bnframe.core.limits import MAX_SHEET_ROWS
 from bnframe.core.values import NUMBER, text_of
 from bnframe.rows.cells import with_plain_type
 from bnframe.rows.sources import TEXT_STANDS_FOR_VALUES
 
 # Excel's own limits.
-_MAX_ROWS = 2**20
 _MAX_COLUMNS = 2**14
 _MAX_TEXT = 32_767  # characters in a cell
 _MAX_NUMBER = 1e15  # Excel keeps 15 digits, so a larger number is written as text
@@ -35,9 +35,10 @@ _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}
 
 def check_sheet_size(rows: int, columns: int = 0) -> None:
     """Refuse more than a sheet can hold below its header."""
-    if rows >= _MAX_ROWS or columns > _MAX_COLUMNS:
+    if rows >= MAX_SHEET_ROWS or columns > _MAX_COLUMNS:
         raise TooLargeError(
-            f"a sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns; write CSV or Parquet"
+            f"a sheet holds {MAX_SHEET_ROWS:,} rows and {_MAX_COLUMNS:,} columns; write CSV or "
+            "Parquet"
         )
 
 

@@ -90,3 +90,13 @@ def test_a_sheet_number_with_too_many_digits_is_refused(burglary):
     bf.sample(burglary, 3, out="rows.xlsx")
     with pytest.raises(bf.DataError, match="there is no sheet"):
         bf.learn("rows.xlsx", sheet="0000000019")
+
+
+def test_a_row_past_the_last_that_excel_has_is_refused(burglary):
+    bf.sample(burglary, 3, out="rows.xlsx")
+    with zipfile.ZipFile("rows.xlsx") as whole, zipfile.ZipFile("far.xlsx", "w") as far:
+        for name in whole.namelist():
+            last = b'<row r="1000000000000"/></sheetData>'
+            far.writestr(name, whole.read(name).replace(b"</sheetData>", last))
+    with pytest.raises(bf.DataError, match="past Excel's last row"):
+        bf.learn("far.xlsx")
