@@ -247,7 +247,7 @@ def _warn_of_data_as_header(profiles: Mapping[str, ColumnProfile]) -> None:
             if not len(values):
                 continue
             low, high = float(values[0]), float(values[-1])
-            if 2 * low - high <= number <= 2 * high - low:
+            if 2 * low - high <= float(number) <= 2 * high - low:
                 like_data.append(name)
     if like_data and 2 * len(like_data) >= len(profiles):
         warn(

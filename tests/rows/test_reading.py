@@ -227,3 +227,8 @@ def test_a_sparse_column_with_too_many_digits_is_refused():
     Path("rows.arff").write_text(f"@relation r\n@attribute X real\n@data\n{row}\n")
     with pytest.raises(bf.DataError, match="with columns 0 to 0"):
         bf.learn("rows.arff")
+
+
+def test_a_column_named_by_a_number_may_hold_an_infinite_one():
+    Path("rows.csv").write_text("0,X\n1e999,a\n,b\n")
+    assert "X" in quietly(bf.learn, "rows.csv", structure=[]).network
