@@ -307,3 +307,12 @@ def test_an_infinite_cost_bars_and_an_infinite_gain_is_refused():
     assert network.distribution("V").values.tolist() == [-math.inf, 0]
     with pytest.raises(bf.FormatError, match="V has the utility -inf and the weight -6"):
         loaded(costs.replace(">4 0<", ">-inf 0<"), "a.xdsl")
+
+
+def test_a_weight_cannot_bar_a_combination_by_overflow():
+    Path("far.xdsl").write_text(
+        '<smile version="1.0" id="N"><nodes><utility id="U"><utilities>-1e10</utilities></utility>'
+        '<mau id="M"><parents>U</parents><weights>1e300</weights></mau></nodes></smile>'
+    )
+    with pytest.raises(bf.FormatError, match="too large at the weight"):
+        quietly(bf.load, "far.xdsl")

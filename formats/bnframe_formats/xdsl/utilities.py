@@ -59,6 +59,12 @@ def weighted_table(element: xml.Element, weight: float) -> TableRule:
                     f"{child.name} has the utility {infinity} and the weight {weight:g}, and only "
                     "a product of -inf, which bars a combination, may be infinite"
                 )
+        # An overflow to -inf would bar a combination.
+        largest = float(abs(values[np.isfinite(values)]).max(initial=0))
+        if not math.isfinite(largest * weight):
+            raise FormatError(
+                f"the utilities of {child.name} are too large at the weight {weight:g}"
+            )
         return values * weight + 0.0  # adding zero turns -0.0 into 0.0
 
     return rule
