@@ -168,3 +168,11 @@ def test_a_ktbn_whose_marks_and_names_disagree_is_refused():
     bf.save(bf.load(UMBRELLA), "a.jgum")
     with pytest.raises(bf.FormatError, match=r"KTBN\.k is '3'"):
         loaded(Path("a.jgum").read_text().replace('"KTBN.k": "2"', '"KTBN.k": "3"'))
+
+
+def test_a_dynamic_jgum_file_with_no_nodes_is_refused():
+    quietly(bf.save, bf.load(ROOT / "examples/umbrella.xdsl"), "empty.jgum")
+    content = json.loads(Path("empty.jgum").read_text())
+    Path("empty.jgum").write_text(json.dumps(content | {"nodes": []}))
+    with pytest.raises(bf.FormatError):
+        bf.load("empty.jgum")

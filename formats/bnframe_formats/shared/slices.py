@@ -31,7 +31,7 @@ def steps_by_process(names: Iterable[str]) -> dict[str, list[int]]:
 
 
 def slice_count(names: Iterable[str]) -> int:
-    return max(map(len, steps_by_process(names).values()))
+    return max(map(len, steps_by_process(names).values()), default=0)
 
 
 def check_all_begin_together(network: Network, format: str) -> None:
