@@ -24,7 +24,7 @@ from bnframe.hooks.options import Settings
 from bnframe.kinds.unrolling import taken_as_dynamic
 
 _NO_NUMBER = "true"
-_NUMBER = re.compile(r"(?i)\s*[-+]?((\d(_?\d)*\.?\d*|\.\d+)(e[-+]?\d+)?%?|inf|infinity|nan)\s*")
+_NUMBER = re.compile(r"(?i)\s*[-+]?((\d(_?\d)*(\.\d*)?|\.\d+)(e[-+]?\d+)?%?|inf|infinity|nan)\s*")
 
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Seed = Annotated[int, Option(metavar="N", help="The seed of whatever is random.")]

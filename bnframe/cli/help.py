@@ -19,6 +19,7 @@ _TASKS = {
     "Look at a network": ("draw", "report", "explore"),
     "Extend bnframe": ("plugins",),
 }
+_OTHERS = "Others"
 _FROM_PLUGINS = "From plugins"
 
 _OWN_PANEL = "Options"
@@ -47,8 +48,9 @@ def commands_by_task(
     listed_as = {name.rpartition(".")[2]: name for name in built_in}
     tasks = {}
     for title, short_names in _TASKS.items():
-        names = [listed_as[name] for name in short_names if name in listed_as]
+        names = [listed_as.pop(name) for name in short_names if name in listed_as]
         tasks[title] = [(name, summary(built_in[name])) for name in names]
+    tasks[_OTHERS] = [(name, summary(built_in[name])) for name in listed_as.values()]
     tasks[_FROM_PLUGINS] = [(name, summary(text)) for name, text in from_plugins.items()]
     return {title: rows for title, rows in tasks.items() if rows}
 

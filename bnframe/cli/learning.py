@@ -104,7 +104,7 @@ def _parse_hidden(texts: list[str] | None) -> dict[str, int | None]:
     hidden: dict[str, int | None] = {}
     for text in listed(texts):
         name, count = text.rsplit(":", 1) if ":" in text else (text, "auto")
-        if count != "auto" and not count.isdecimal():
+        if count != "auto" and not (count.isdecimal() and len(count) < 20):
             raise BadParameter(f"expected --hidden NAME or NAME:STATES, such as H:2, not {text!r}")
         states = None if count == "auto" else int(count)
         if name in hidden and hidden[name] != states:

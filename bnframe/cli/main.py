@@ -69,7 +69,8 @@ class _Commands(TyperGroup):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         from bnframe.cli import help
 
-        built_in, from_plugins = {}, {}
+        built_in: dict[str, str | None] = {}
+        from_plugins: dict[str, str | None] = {}
         for entry in registry().usable("command"):
             if entry.built_in and not isinstance(entry.component, typer.Typer):
                 built_in[entry.name] = entry.component.__doc__  # building the flags takes longer

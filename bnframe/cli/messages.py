@@ -21,6 +21,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 from bnframe.core.errors import muted
 
@@ -119,6 +120,7 @@ SHORT_FLAGS = {"backend": "-b", "evidence": "-e", "learner": "-l", "n": "-n", "o
 
 _SPAN_START = re.compile(r"(?<![\w`])`(?=[a-z_]+[`=(])")
 _SPAN_END = re.compile(r"`(?![\w`])")
+_MOST_BACKTICKS = 8  # in one span; to try any number would take quadratic time
 _QUOTED = re.compile(r"""(?<![^\s(\[])('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?![^\s,;:.)\]?])""")
 _SAFE_IN_A_SHELL = re.compile(r"\w[\w@%+=:,./-]*")
 
@@ -189,7 +191,7 @@ def _next_piece(message: str, start: int) -> tuple[str, int]:
         return quoted[0], quoted.end()
     if _SPAN_START.match(message, start):
         # A value may hold backticks too, so the first one need not be the end of the span.
-        for end in _SPAN_END.finditer(message, start + 1):
+        for end in islice(_SPAN_END.finditer(message, start + 1), _MOST_BACKTICKS):
             flags = flags_for(message[start + 1 : end.start()])
             if flags is not None:
                 return flags, end.end()

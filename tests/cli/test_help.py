@@ -24,7 +24,7 @@ def test_every_command_is_under_a_task_with_a_whole_summary_on_one_line(cli, mon
     monkeypatch.setenv("COLUMNS", "80")
     tasks = sections(cli("--help").out)
     del tasks["Options"]
-    assert "From plugins" not in tasks
+    assert tasks.keys().isdisjoint({"Others", "From plugins"})
     lines = dict(line.split(None, 1) for text in tasks.values() for line in text.splitlines())
     assert sorted(lines) == sorted(names("command"))
     for name, summary in lines.items():

@@ -166,3 +166,11 @@ def test_every_backticked_keyword_in_the_source_has_a_flag():
 def test_no_message_for_python_names_a_flag():
     flag = re.compile(r"(?:^|[ (])(--[a-z]|-[belno] [a-z0])")
     assert [place for place, text in texts_outside_the_command_line() if flag.search(text)] == []
+
+
+def test_thousands_of_backticks_take_a_linear_number_of_tries(monkeypatch):
+    tries = []
+    monkeypatch.setattr(messages, "flags_for", tries.append)
+    message = "`seed=1` " * 1000
+    assert with_flags(message) == message
+    assert len(tries) < 10 * 1000
