@@ -10,7 +10,7 @@ from bnframe.checking.drift import find_drift
 from bnframe.checking.independences import find_violations
 from bnframe.checking.outliers import find_outliers
 from bnframe.checking.results import DEFAULT_ALPHA, DEFAULT_OUTLIERS, Check
-from bnframe.checking.strengths import arc_strengths
+from bnframe.checking.strengths import arc_strengths, with_sparse_tables
 from bnframe.checking.thin_rows import thin_rows
 from bnframe.core.decisions import Decision
 from bnframe.core.distributions import is_diagram
@@ -179,7 +179,7 @@ def _run(
     with_blanks = {model.names[each] for each in dataset.incomplete} & {*observations.columns}
     sentences = [
         *wording.on_independences(tested, bool(with_blanks)),
-        *wording.on_arcs(arcs, alpha),
+        *wording.on_arcs(arcs, alpha, with_sparse_tables(model, dataset)),
         *wording.on_thin_rows(thin_totals),
         *wording.on_drift(drift, with_blanks, blank_share),
         *wording.on_outliers(surprises),

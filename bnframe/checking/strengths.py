@@ -24,6 +24,7 @@ from bnframe.learning.dataset import Dataset
 from bnframe.learning.independence import ConfiguredTest
 from bnframe.learning.learners import ConfiguredScore
 
+_ROWS_FOR_A_CELL = 5  # on average, for a reliable test (Tsamardinos, Brown and Aliferis, 2006)
 _EXACT = 1e-12  # the share of a variance below which a residual is only rounding
 
 
@@ -50,6 +51,16 @@ def arc_strengths(
             figures = None if math.isnan(strength) else strength, outcome[0] if outcome else None
             arcs.append(ArcStrength(model.names[parent], model.names[child], *figures))
     return sorted(arcs, key=lambda arc: math.inf if arc.strength is None else arc.strength)
+
+
+def with_sparse_tables(model: Model, dataset: Dataset) -> set[str]:
+    """The variables whose tables have so many cells that a test may miss even a strong arc."""
+    sparse = set()
+    for child, name in enumerate(model.names):
+        cells = math.prod(model.cardinalities[member] for member in model.family(child))
+        if dataset.size < _ROWS_FOR_A_CELL * cells:
+            sparse.add(name)
+    return sparse
 
 
 def _without(parent: int, parents: Sequence[int]) -> list[int]:

@@ -36,14 +36,20 @@ def on_independences(tested: Tested, has_blanks: bool) -> list[str]:
     return sentences
 
 
-def on_arcs(arcs: Sequence[ArcStrength], alpha: float) -> list[str]:
+def on_arcs(arcs: Sequence[ArcStrength], alpha: float, sparse: Collection[str]) -> list[str]:
+    """`sparse` names the variables whose tables are too large for a test to have much power."""
+
     def named(chosen: Iterable[ArcStrength]) -> str:
         return listing((f"{arc.parent} -> {arc.child}" for arc in chosen), _NAMED)
 
     sentences = []
-    weak = named(arc for arc in reversed(arcs) if (arc.p_value or 0) > alpha)
+    unproven = [arc for arc in reversed(arcs) if (arc.p_value or 0) > alpha]
+    weak = named(arc for arc in unproven if arc.child not in sparse)
     if weak:
         sentences.append(f"The rows give no sign of {weak}.")
+    in_doubt = named(arc for arc in unproven if arc.child in sparse)
+    if in_doubt:
+        sentences.append(f"The rows are too few, for tables so large, to judge {in_doubt}.")
     unjudged = named(arc for arc in arcs if arc.strength is None)
     if unjudged:
         sentences.append(

@@ -7,12 +7,15 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 from bnframe.cli.arguments import Time, assignment, repeated
-from bnframe.core.errors import QueryError, UnknownNameError
+from bnframe.core.errors import DataError, QueryError, UnknownNameError
 from bnframe.core.network import Network
 from bnframe.core.slices import DYNAMIC, slice_count
 from bnframe.core.variables import Variable, number_for
+from bnframe.files.streams import extension
 from bnframe.inference.conditions import OPERATOR, is_list, states_meeting, warn_if_also_list
 from bnframe.kinds.unrolling import as_dynamic
+
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".pq", ".arff")
 
 Evidence = Annotated[
     list[str] | None,
@@ -39,7 +42,8 @@ class FindingFlags:
     ] = None
     do: Annotated[list[str] | None, repeated(metavar="VAR=STATE", help="Intervene on VAR.")] = None
     case: Annotated[
-        list[str] | None, repeated(metavar="FILE", help="Findings, as JSON or UAI evidence.")
+        list[str] | None,
+        repeated(metavar="FILE", help="Findings, as JSON, one row, or UAI evidence."),
     ] = None
     observations: Annotated[
         str | None,
@@ -49,7 +53,7 @@ class FindingFlags:
 
     def read(self, given: Network) -> Any:
         """The findings, as keyword arguments."""
-        from bnframe.files.cases import FINDING_KEYWORDS, read_case
+        from bnframe.files.cases import FINDING_KEYWORDS
 
         network = at_any_step(given)
         findings: dict[str, dict[str, Any]] = {kind: {} for kind in FINDING_KEYWORDS}
@@ -64,7 +68,7 @@ class FindingFlags:
                 raise QueryError(f"{name} is given twice, as {earlier} and as {value}")
 
         for path in self.case or ():
-            for kind, values in read_case(path, given).items():
+            for kind, values in _case_in(path, given).items():
                 for name, value in values.items():
                     add(kind, name, value)
         for text in self.evidence or ():
@@ -88,14 +92,33 @@ class FindingFlags:
             return {}
         if not slice_count(network):
             raise BadParameter(
-                "--observations is for a dynamic network; if the names are as in Rain0 and Raint, "
-                "give --steps too"
+                "--observations is for a dynamic network; give one row of findings with --case. If "
+                "the names of this network end in 0 and t for its slices, give --steps too"
             )
         from bnframe.querying.temporal.names import StepNames
         from bnframe.querying.temporal.tables import evidence_in_table
 
         names = StepNames(as_dynamic(network))  # which may have been unrolled by --steps
         return evidence_in_table(self.observations, names, self.time)
+
+
+def _case_in(path: str, network: Network) -> dict[str, dict[str, Any]]:
+    """The findings in a file of --case. A table is read as one of scenarios is."""
+    from bnframe.files.cases import read_case
+
+    if extension(path) not in _TABLES:
+        return read_case(path, network)
+    from bnframe.querying.scenarios import evidence_and_interventions
+    from bnframe.rows.reading import ReadOptions
+    from bnframe.rows.scenarios import read_scenarios
+
+    rows = list(read_scenarios(path, network, ReadOptions.of()).values())
+    if len(rows) > 1:
+        raise DataError(
+            f"a case is one row, and {path} has {len(rows):,}; query --scenarios and predict take "
+            "more"
+        )
+    return evidence_and_interventions(network, rows[0])
 
 
 def at_any_step(network: Network) -> Mapping[str, Variable]:

@@ -20,6 +20,7 @@ from bnframe.cli.arguments import (
     repeated,
 )
 from bnframe.cli.findings import FindingFlags
+from bnframe.core.errors import note
 
 Out = Annotated[
     str, Argument(metavar="OUT", help="A .csv, .tsv, .parquet or .xlsx file, or a folder.")
@@ -90,7 +91,7 @@ def predict(
     """
     check_is_another_file(out, file.path)
     if filtered or time or sequence:
-        file.take_steps()  # The table says how many there are.
+        _leave_steps_to_table(file)
     encoding = file.take_encoding()
     engine = flags.engine(file, queries=1)
     with display.working():
@@ -124,9 +125,17 @@ def impute(
     """
     check_is_another_file(out, file.path)
     if time or sequence:
-        file.take_steps()  # The table says how many there are.
+        _leave_steps_to_table(file)
     encoding = file.take_encoding()
     engine = flags.engine(file, queries=1)
     with display.working():
         keywords: dict[str, Any] = table.read() | {"time": time, "sequence": sequence}
         engine.impute(data, out=out, encoding=encoding, client=scheduler, **keywords)
+
+
+def _leave_steps_to_table(file: NetworkFile) -> None:
+    if file.take_steps() is not None:
+        note(
+            "the table says how many steps there are, and not --steps; to forecast, add a row that "
+            "has only a later time"
+        )

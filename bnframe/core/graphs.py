@@ -73,6 +73,11 @@ def by_name(variables: Iterable[Variable]) -> dict[str, Variable]:
     """Index variables by their names, which must differ."""
     named: dict[str, Variable] = {}
     for variable in variables:
+        if not isinstance(variable, Variable):
+            raise NetworkError(
+                f"a network is made of variables and their tables, not of {variable!r:.60}; build "
+                "one with Network().add, or fit tables to a list of arcs with learn"
+            )
         if variable.name in named:
             raise NetworkError(f"the variable {variable.name} is declared twice", variable.name)
         named[variable.name] = variable

@@ -41,6 +41,7 @@ LOCAL_OPTIMUM = (
 )
 
 _KEPT_SOLUTIONS = 64
+_FINDINGS_NAMED = 3
 _NO_FINDINGS = Findings({}, {}, {}, {})
 
 
@@ -75,17 +76,23 @@ class DiagramDispatcher(Dispatcher):
             return
         names = listing((self.model.names[decision] for decision in open_decisions), 4)
         too_early = self.solver.order.too_early(findings)
-        unseen = listing(self._unseen(findings.without(too_early), solved), 4)
+        unseen = self._unseen(findings.without(too_early), solved)
         if Utility.kind not in self.model.kinds:
             warn(
                 f"the diagram has no utility, so every policy ties; the first is taken for {names}"
             )
         elif in_rows:
-            note(f"the best policy is followed for {names}, in rows that do not give them")
-        elif unseen:
             note(
-                f"the best policy is followed for {names}, as if {unseen} had been known to all of "
-                "them; to keep the policy for no findings, use `decide().network`"
+                f"the best policy is followed for {names} where a row has no choice of its own. It "
+                "goes only by what the arcs let a decision see; to choose by all the cells of each "
+                "row, query the rows as `scenarios`"
+            )
+        elif unseen:
+            # Many are not named, so that the scenarios of one table share one note.
+            known = listing(unseen) if len(unseen) <= _FINDINGS_NAMED else "the findings"
+            note(
+                f"the best policy is followed for {names}, as if {known} had been known before "
+                "deciding; to keep the policy for no findings, use `decide().network`"
             )
         else:
             note(f"the best policy is followed for {names}")

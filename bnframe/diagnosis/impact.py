@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from bnframe.core.decisions import Decision
 from bnframe.core.errors import QueryError, listing
 from bnframe.core.mixtures import Mixture
 from bnframe.core.network import Network
@@ -46,7 +47,8 @@ class Impact(Result):
         towards: The state of the target that it favours most, or None if it changes nothing.
             For a continuous target it is "higher" or "lower", or else "narrower" or "wider" if
             the mean hardly moves.
-        relevant: False if the other findings d-separate it from the target.
+        relevant: False if the other findings d-separate it from the target. Where the target
+            goes by a policy, every finding is relevant.
         without: The target's posterior without it, which is empty if `change` is None.
 
     Example:
@@ -118,6 +120,8 @@ def explain(network: Network, dispatcher: Dispatcher, target: int, findings: Fin
     model = given_all.dispatcher.model
     visits = active_paths(model, target, given_all.observed, given_all.likelihood)
     connected = {visit.variable for visit in visits}
+    # The network that follows a policy has no arcs for the findings that went into choosing it.
+    rests_on_policy = not connected.isdisjoint(_open_decisions(network, findings))
 
     # A fixed distribution and a policy are found anew for the findings that remain, and an
     # intervention takes arcs with it. Where none is in the way, one pass serves many findings.
@@ -146,7 +150,7 @@ def explain(network: Network, dispatcher: Dispatcher, target: int, findings: Fin
                 impacts.append(Impact(name, text, None, towards=None, relevant=True, without={}))
                 continue
         change, towards = _movement(without, posterior, tracker.exact)
-        is_relevant = position in connected or bool(towards)
+        is_relevant = position in connected or bool(towards) or rests_on_policy
         impacts.append(Impact(name, text, change, towards, is_relevant, _figures(without)))
     impacts.sort(key=_largest_first)
 
@@ -157,6 +161,13 @@ def explain(network: Network, dispatcher: Dispatcher, target: int, findings: Fin
         sentences.append(describe_conflict(conflict))
     name = variables[target].name
     return Account(name, before, after, impacts, conflict or 0.0, tracker.exact, sentences)
+
+
+def _open_decisions(network: Network, findings: Findings) -> Iterator[int]:
+    for position, name in enumerate(network):
+        is_taken = position in findings.evidence or position in findings.do
+        if not is_taken and isinstance(network.distribution(name), Decision):
+            yield position
 
 
 def _figures(belief: _Belief) -> dict[str, float]:
@@ -200,6 +211,9 @@ def _describe_impacts(
     effective = [impact for impact in impacts if impact.towards]
     describe = _describe_number if target.continuous else _describe_states
     overall, *details = describe(target.name, prior, posterior, effective)
+    has_moved = any(abs(posterior[key] - prior[key]) > _NEGLIGIBLE for key in prior)
+    if has_moved and all(impact.change == 0 for impact in impacts):
+        details.append("No one finding decides that: without any one of them, it is the same.")
 
     sentences = [overall]
     for impact in impacts:

@@ -249,7 +249,7 @@ def _states_to_show(posterior: Mapping[str, float]) -> list[tuple[str, float]]:
         else:
             rest.append(probability)
     if rest:
-        shown.append((f"({len(rest)} more)", sum(rest)))
+        shown.append((f"({len(rest)} less likely)", sum(rest)))
     return shown
 
 

@@ -25,7 +25,11 @@ def read_case(path: PathLike, network: Network) -> dict[str, dict[str, Any]]:
             return {"evidence": _uai_evidence(numbers, network)}
         if "{" not in source.text:
             raise FormatError("this is neither a JSON object nor UAI evidence")
-        return _json_case(source.json())
+        case = source.json()
+        is_flat = isinstance(case, dict) and case.keys().isdisjoint(FINDING_KEYWORDS)
+        if is_flat and not case.keys().isdisjoint(network):
+            return {"evidence": case}
+        return _json_case(case)
 
 
 def uai_evidence_text(case: Mapping[str, Mapping[str, Any]], network: Network) -> str:

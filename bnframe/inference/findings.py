@@ -126,12 +126,28 @@ def position_of(network: Network, name: object) -> int:
 
 def read_targets(network: Network, names: Iterable[str | Iterable[str]]) -> dict[str, int]:
     """Names that were given singly or in lists, each with its position."""
-    found = {}
-    for item in names:
-        is_one_name = isinstance(item, str | int | np.integer)
-        for name in [item] if is_one_name else item:
-            found[str(name)] = position_of(network, name)
-    return found
+    return {str(name): position_of(network, name) for name in each_name(names)}
+
+
+def each_name(targets: Iterable[Any]) -> list[Any]:
+    """Names that were given singly or in lists."""
+    names = []
+    for item in targets:
+        if isinstance(item, str) or np.isscalar(item):
+            names.append(item)
+        else:
+            names.extend(item)
+    return names
+
+
+def warn_of_findings_among(targets: Iterable[Any]) -> None:
+    """Warn of a dict that follows the targets with no keyword, as pgmpy's evidence does."""
+    for item in targets:
+        if isinstance(item, dict) and any(value is not None for value in item.values()):
+            warn(
+                f"the keys of a dict, {listing(map(str, item), 4)}, were taken as targets, and its "
+                "values were not used; give findings by keyword, as in evidence={...}"
+            )
 
 
 def read_findings(

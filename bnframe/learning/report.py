@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -19,6 +20,9 @@ from bnframe.learning.monitor import LearningMonitor
 from bnframe.learning.records import with_record
 from bnframe.learning.results import CONFIDENCE, Learnt
 from bnframe.rows.notes import messages_of
+
+_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d")
+_FEW_DATES = 12  # which may be meant as groups, such as the waves of a survey
 
 
 def build_report(
@@ -99,7 +103,7 @@ def warn_of_unfinished_run(learner: ConfiguredLearner, fit: Fit, monitor: Learni
 def _gather_notes(fitted: FittedNetwork, monitor: LearningMonitor) -> list[str]:
     learner, schema = fitted.learner, fitted.schema
     notes = [*messages_of(fitted.dataset.tally, serious=False), *schema.notes]
-    notes += [*_notes_on_numbers(fitted), *fitted.fit.notes]
+    notes += [*_notes_on_numbers(fitted), *_notes_on_dates(fitted), *fitted.fit.notes]
     if not learner.score.is_penalised_likelihood:
         if not fitted.dataset.complete:
             notes.append("with cells unobserved, the score is the Cheeseman-Stutz approximation")
@@ -137,6 +141,18 @@ def _notes_on_numbers(fitted: FittedNetwork) -> list[str]:
     if relates_numbers or schema.class_name in schema.binned:
         return ["to keep those numbers as numbers, in a Gaussian network, use `continuous=True`"]
     return []
+
+
+def _notes_on_dates(fitted: FittedNetwork) -> list[str]:
+    notes = []
+    for name, variable in fitted.network.items():
+        states = variable.states
+        if len(states) > _FEW_DATES and all(map(_DATE.match, states)):
+            notes.append(
+                f"each of the {len(states):,} dates in {name} became a state; to learn how the "
+                f"rows follow one another, use `time={name!r}`, or else `ignore={[name]!r}`"
+            )
+    return notes
 
 
 def _with_confidence(network: Network, confidence: Mapping[tuple[str, str], float]) -> Network:

@@ -24,6 +24,7 @@ from bnframe.inference.findings import (
     position_of,
     read_findings,
     read_targets,
+    warn_of_findings_among,
 )
 from bnframe.inference.posterior import Posterior
 from bnframe.querying.dispatchers import dispatcher_of
@@ -136,6 +137,7 @@ class Engine:
             >>> round(engine.query("Burglary", evidence={"Alarm": "yes"})["Burglary"]["yes"], 3)
             0.374
         """
+        warn_of_findings_among(targets)
         level = None if interval is False else read_share("interval", interval, DEFAULT_LEVEL)
         if counterfactual or trace or level is not None:
             extras = _Extras(joint, counterfactual, level, trace)
@@ -228,6 +230,7 @@ class Engine:
             >>> engine.mpe("Burglary", "Earthquake", evidence={"Alarm": "yes"})[0].assignment
             {'Burglary': 'no', 'Earthquake': 'no'}
         """
+        warn_of_findings_among(targets)
         if not 1 <= top <= MAX_TOP:
             raise OptionError(f"`top` must be from 1 to {MAX_TOP:,}, not {top}")
         if self._is_dynamic or steps is not None:

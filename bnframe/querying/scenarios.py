@@ -116,11 +116,10 @@ def answer_scenarios(
         from bnframe.rows.scenarios import read_scenarios  # which needs pyarrow
 
         table = read_scenarios(table, network, reading)
-    set_by = {intervention_key(name): name for name in network}
     findings = {}
     for name, row in table.items():
         with _errors_naming(name):
-            findings[str(name)] = _findings(network, row, set_by, common)
+            findings[str(name)] = _findings(network, row, common)
 
     answers, errors, warnings = {}, {}, {}
     for name, known in findings.items():
@@ -150,17 +149,20 @@ def _is_by_name(table: Any) -> bool:
     return isinstance(table, Mapping) and all(isinstance(each, Mapping) for each in table.values())
 
 
-def _findings(
-    network: Network, row: Mapping[str, object], set_by: Mapping[str, str], common: Findings
-) -> Findings:
-    """`set_by` has the variable for each key that stands for an intervention."""
+def evidence_and_interventions(network: Network, row: Mapping[str, object]) -> dict[str, Any]:
+    """A scenario's cells, under the keywords `evidence` and `do`."""
     evidence, do = {}, {}
     for key, value in row.items():
-        if key in set_by and key not in network:
-            do[set_by[key]] = value
+        name = str(key).removeprefix("do(").removesuffix(")")
+        if key not in network and name in network and key == intervention_key(name):
+            do[name] = value
         else:
             evidence[key] = value
-    own = read_findings(network, evidence=evidence, do=do)
+    return {"evidence": evidence, "do": do}
+
+
+def _findings(network: Network, row: Mapping[str, object], common: Findings) -> Findings:
+    own = read_findings(network, **evidence_and_interventions(network, row))
     for position in common.likelihood.keys() - common.conditions:
         if position in own.keywords:
             raise QueryError(f"{list(network)[position]} has a likelihood in all scenarios already")

@@ -16,6 +16,8 @@ from bnframe.rows.keys import STEP, KeyColumn, Keys
 from bnframe.rows.parts import Block
 from bnframe.rows.times import NUMBER, Times, TimeStep, gaps_between
 
+SEVERAL_SEQUENCES = ". If the table has several sequences, name their column with `sequence`"
+
 _RARE = 0.1  # a share of the gaps
 _ROUNDING = 1e-4  # of a step, by which a gap may miss a whole number of them
 
@@ -200,7 +202,7 @@ class _Neighbours:
     def _on_sequences(self) -> str:
         if self.keys.sequence is not None:
             return ""
-        return ". If the table has several sequences, name their column with `sequence`"
+        return SEVERAL_SEQUENCES
 
     def _span(self, pair: Any) -> str:
         first, second = self.earlier[pair], self.later[pair]

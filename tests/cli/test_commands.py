@@ -198,3 +198,31 @@ def test_ctrl_c_keeps_the_best_network_and_overwrites_nothing(cli, credit):
     assert (run.status, "model.partial2.bif" in run.err) == (130, True)
     assert Path("model.bif").read_text() == Path("model.partial.bif").read_text() == "old"
     assert len(bf.load("model.partial2.bif").arcs) >= 7
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("case.csv", "JohnCalls,MaryCalls,Alarm,do(Earthquake)\nyes,yes,,no\n"),
+        ("case.CSV", "id;johncalls;MaryCalls;Earthquake\n7;yes;yes;no\n"),
+        ("case.json", '{"JohnCalls": "yes", "MaryCalls": "yes", "Earthquake": "no"}'),
+    ],
+)
+def test_a_case_may_be_one_row_or_a_plain_object(cli, name, text):
+    Path(name).write_text(text)
+    run = cli("query", BURGLARY, "Burglary", "--case", name, "--json")
+    both_call = {"yes": 0.9 * 0.7, "no": 0.05 * 0.01}
+    burgled = 0.001 * (0.94 * both_call["yes"] + 0.06 * both_call["no"])
+    not_burgled = 0.999 * (0.001 * both_call["yes"] + 0.999 * both_call["no"])
+    found = json.loads(run.out)["marginals"]["Burglary"]["yes"]
+    assert found == pytest.approx(burgled / (burgled + not_burgled))
+
+
+def test_a_case_of_two_rows_is_refused(cli):
+    Path("case.csv").write_text("JohnCalls\nyes\nno\n")
+    assert "a case is one row, and case.csv has 2" in cli("mpe", BURGLARY, "--case", "case.csv").err
+
+
+def test_a_hidden_variable_with_thousands_of_digits_is_wrong_usage(cli):
+    Path("rows.csv").write_text("A\nx\ny\n")
+    assert cli("learn", "rows.csv", "a.bif", "--hidden", "H:" + "9" * 5000).status == 2

@@ -295,3 +295,30 @@ def test_an_effect_in_a_diagram_follows_the_best_policy():
     # He drills unless the pattern is diffuse.
     drills = {oil: outcome["yes"] for oil, outcome in found.outcomes.items()}
     assert drills == pytest.approx({"dry": 0.4, "wet": 0.7, "soaking": 0.9})
+
+
+def lender():
+    """Lending pays if repayment is likelier than not. Each sign multiplies its odds by 9."""
+    network = bf.Network().add("Repays", YES_NO, [0.2, 0.8])
+    for sign in "ABCD":
+        network = network.add(sign, YES_NO, [[0.9, 0.1], [0.1, 0.9]], parents=["Repays"])
+    network = network.add("Lend", YES_NO, bf.decision())
+    return network.add("Profit", (), bf.utility([[1, -1], [0, 0]]), parents=["Lend", "Repays"])
+
+
+def test_findings_that_settle_a_decision_only_together_are_not_called_irrelevant():
+    account = quietly(bf.prepare(lender()).explain, "Lend", evidence={"A": "yes", "B": "yes"})
+    assert (account.prior["yes"], account.posterior["yes"]) == (0, 1)
+    assert [(each.change, each.relevant) for each in account.impacts] == [(0, True)] * 2
+    assert account.sentences[1].startswith("No one finding decides that")
+
+
+def test_rows_as_scenarios_each_get_their_own_decision_and_predict_says_so():
+    rows = pa.table(dict.fromkeys("ABCD", YES_NO))
+    engine = bf.prepare(lender())
+    scored, said = told(engine.predict, rows, "Lend")
+    assert scored["predicted(Lend)"].to_pylist() == ["no", "no"]
+    assert "query the rows as `scenarios`" in said
+    answers, said = told(engine.scenarios, rows, "Lend")
+    assert [answer["Lend"]["yes"] for answer in answers.values()] == [1, 0]
+    assert said.count("as if the findings had been known") == 1

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import bnframe as bf
-from support import assert_marginals, grid, joint, posterior
+from support import assert_marginals, grid, joint, posterior, told
 
 CALLS = {"JohnCalls": "yes", "MaryCalls": "yes"}
 
@@ -130,3 +130,16 @@ def test_auto_compiles_only_where_that_repays():
 def test_a_budget_too_large_for_a_float_is_refused(burglary):
     with pytest.raises(bf.OptionError, match="must be a size"):
         bf.prepare(burglary, max_memory="9" * 400)
+
+
+def test_evidence_given_as_pgmpy_takes_it_is_not_passed_over_in_silence(burglary):
+    with pytest.warns(bf.BnframeWarning, match="JohnCalls, MaryCalls, were taken as targets"):
+        bf.query(burglary, ["Burglary"], CALLS)
+    with pytest.warns(bf.BnframeWarning, match="evidence="):
+        bf.prepare(burglary).mpe(["Burglary"], CALLS)
+    assert told(bf.query, burglary, dict.fromkeys(CALLS), burglary)[1] == ""
+
+
+def test_a_list_of_arcs_is_no_network():
+    with pytest.raises(bf.NetworkError, match=r"not of \('A', 'B'\); build one with"):
+        bf.Network([("A", "B")])

@@ -222,7 +222,7 @@ def test_the_commands_take_steps_and_tables(cli):
         0.883,
         0.653,
     ]
-    assert "the time 13/05/2024 is step 0" in run.err
+    assert "the time 13/05/2024 is step 0, and the last is " in run.err
     run = cli("query", UMBRELLA, "Rain[4]", *table, "--do", "Rain[3]=no", "--json")
     assert run.json["marginals"]["Rain[4]"]["yes"] == pytest.approx(0.3)
     run = cli("mpe", UMBRELLA, "Rain", *table, "-e", "Umbrella[2]=no", "--steps", 4, "--json")
@@ -373,3 +373,26 @@ def test_a_long_timeline_keeps_a_spike_in_sight():
     svg = bf.draw(network, evidence=readings, around="Output").render("svg").decode()
     assert ">40</text>" in svg
     assert "neighbouring steps are averaged" in svg
+
+
+def test_a_row_with_only_a_later_time_is_a_forecast_and_steps_is_not(cli):
+    Path("days.csv").write_text("Day,Umbrella\n2024-03-04,yes\n2024-03-05,yes\n2024-03-08,\n")
+    run = cli("predict", UMBRELLA, "days.csv", "o.csv", "-t", "Rain", "--time", "Day")
+    assert "--steps" not in run.err
+    # The belief of 0.883 on the second day comes 60% nearer to a half on each of three more.
+    assert pd.read_csv("o.csv")["P(Rain=yes)"][2] == pytest.approx(0.5 + 0.383357 * 0.4**3)
+    run = cli("impute", UMBRELLA, "days.csv", "o.csv", "--time", "Day", "--steps", "9")
+    assert "and not --steps; to forecast, add a row" in run.err
+
+
+def test_a_query_on_several_sequences_names_no_flag_that_it_lacks(cli):
+    Path("days.csv").write_text("Day,Umbrella\n1,yes\n2,no\n1,no\n2,no\n")
+    run = cli("query", UMBRELLA, "--observations", "days.csv", "--time", "Day")
+    assert run.err.endswith("The findings of a question are one sequence; predict takes many\n")
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%d %b %y"])
+def test_a_static_network_of_dated_rows_comes_with_a_note(spelling):
+    days = list(pd.date_range("2024-01-01", periods=15).strftime(spelling))
+    _, said = told(bf.learn, {"Day": days * 4, "Umbrella": SEEN * 15})
+    assert "each of the 15 dates in Day became a state" in said

@@ -269,3 +269,13 @@ def test_bad_checks_are_refused(cli, credit, network, flags, complaint):
     bf.sample(credit, 20, out="rows.csv")
     run = cli("check", EXAMPLES / network, "rows.csv", *flags)
     assert (run.status, complaint in run.err) == (1, True), run.err
+
+
+def test_an_arc_is_not_called_needless_where_its_table_is_too_large_to_test():
+    many = [f"s{state}" for state in range(20)]
+    network = bf.Network().add("A", many, np.full(20, 0.05))
+    network = network.add("B", many, np.full((20, 20), 0.05), parents=["A"])
+    few, enough = (quietly(bf.check, network, bf.sample(network, rows)) for rows in (200, 5000))
+    assert "The rows are too few, for tables so large, to judge A -> B." in few.sentences
+    assert "The rows give no sign of A -> B." not in few.sentences
+    assert "The rows give no sign of A -> B." in enough.sentences

@@ -212,14 +212,14 @@ def _notes(
     notes = []
     thin = [task.names[at] for at in _of_first_steps(task.names, owners) if at not in task.frozen]
     if thin and sequences < _ENOUGH_SEQUENCES:
-        helped = ", and numbers on the later steps too" if task.prior_moments else ""
+        helped = "; for a number, later steps were counted too" if task.prior_moments else ""
         notes.append(
             f"the distribution of {listing(thin, 4)} rests on the start of only "
             f"{counted(sequences, 'sequence')}{helped}"
         )
     if dataset.refusal:
         notes.append(
-            f"blanks were not inferred, since {dataset.refusal}; each table, and the "
-            "log-likelihood, is from the steps that show a whole family"
+            "blanks were not inferred, so each table, and the log-likelihood, is from the steps "
+            f"that show a whole family: {dataset.refusal}"
         )
     return notes

@@ -33,13 +33,13 @@ from bnframe.core.queries import Beliefs
 from bnframe.hooks.options import Settings
 from bnframe.inference.backends import AUTO, configure_backends, sampler_for_numbers
 from bnframe.inference.dispatch import Dispatcher
-from bnframe.inference.findings import FindingKeywords, read_findings, read_targets
+from bnframe.inference.findings import FindingKeywords, each_name, read_findings, read_targets
 from bnframe.inference.posterior import Posterior
 from bnframe.kinds.continuous import with_gaussians_recognised
 from bnframe.kinds.unrolling import check_can_unroll, taken_as_dynamic, unroll, unrolled_size
 from bnframe.querying.dispatchers import dispatcher_of
 from bnframe.querying.results import answer_for, explanations_for
-from bnframe.querying.temporal.names import Place, StepNames, each_name
+from bnframe.querying.temporal.names import Place, StepNames
 from bnframe.querying.temporal.questions import Question
 
 if TYPE_CHECKING:  # these bring numba with them, which a short run does not need

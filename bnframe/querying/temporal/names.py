@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from bnframe.core.errors import QueryError, UnknownNameError, suggestion, unknown
 from bnframe.core.network import Network, positions_of
 from bnframe.core.slices import at_step, first_steps, slice_count, split_step
 from bnframe.core.values import StateNames
 from bnframe.core.variables import Variable
+from bnframe.inference.findings import each_name
 from bnframe.kinds.unrolling import one_step
 
 
@@ -102,9 +101,3 @@ class StepNames(Mapping[str, Variable]):
         if name.rpartition("[")[0].strip() in self.one_step:
             hint = "a step is a whole number from 0, in brackets straight after the name"
         return UnknownNameError(f"unknown variable {name!r}; {hint}")
-
-
-def each_name(targets: Iterable[Any]) -> Iterator[Any]:
-    """Names that were given singly or in lists."""
-    for item in targets:
-        yield from [item] if np.isscalar(item) else item

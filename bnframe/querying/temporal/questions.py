@@ -23,12 +23,13 @@ from bnframe.core.slices import split_step
 from bnframe.files.cases import FINDING_KEYWORDS
 from bnframe.inference.findings import (
     FindingKeywords,
+    each_name,
     finding_items,
     intervention_warnings,
     read_findings,
 )
 from bnframe.kinds.unrolling import checked_steps
-from bnframe.querying.temporal.names import Place, StepNames, each_name
+from bnframe.querying.temporal.names import Place, StepNames
 
 if TYPE_CHECKING:
     from bnframe.dynamic.sequences import Sequences

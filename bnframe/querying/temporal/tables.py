@@ -20,7 +20,7 @@ from bnframe.rows.keys import Keys, find_keys
 from bnframe.rows.notes import Tally, messages_of
 from bnframe.rows.parts import Block, parts_of
 from bnframe.rows.reading import ReadOptions
-from bnframe.rows.sequences import Arrangement, arrange
+from bnframe.rows.sequences import SEVERAL_SEQUENCES, Arrangement, arrange
 from bnframe.rows.sources import BLANK_ROW
 from bnframe.rows.times import TimeStep
 
@@ -99,7 +99,13 @@ def evidence_in_table(
     rows: Any, names: StepNames, time: str | None = None, **reading: Any
 ) -> dict[str, Any]:
     """The evidence in a table of one sequence, by names such as Rain[0]."""
-    table = read_sequences(rows, names, Keys(time, None), ReadOptions.of(**reading))
+    try:
+        table = read_sequences(rows, names, Keys(time, None), ReadOptions.of(**reading))
+    except DataError as error:
+        if SEVERAL_SEQUENCES not in str(error):
+            raise
+        advice = ". The findings of a question are one sequence; predict takes many"
+        raise DataError(str(error).replace(SEVERAL_SEQUENCES, advice)) from None
     arrangement = table.arrangement
     if len(arrangement.lengths) != 1:
         raise DataError(
@@ -108,7 +114,8 @@ def evidence_in_table(
         )
     first_step = str(arrangement.step_of_row.min())
     if arrangement.first_time not in ("", first_step):
-        note(f"the time {arrangement.first_time} is step {first_step}")
+        last_step = arrangement.step_of_row.max()
+        note(f"the time {arrangement.first_time} is step {first_step}, and the last is {last_step}")
 
     evidence: dict[str, Any] = {}
     for variable, first, column in zip(
@@ -154,10 +161,10 @@ def sequences_of(
     for process in static:
         shared, odd_row = arrangement.shared_values(cells[:, process])
         if odd_row is not None:
-            advice = "; if there are several sequences, name their column with `sequence`"
+            advice = SEVERAL_SEQUENCES if len(shared) == 1 else ""
             raise DataError(
                 f"{list(firsts)[process]} stands outside time, and yet row {odd_row + 1} differs "
-                f"in it from another row of its sequence{advice if len(shared) == 1 else ''}"
+                f"in it from another row of its sequence{advice}"
             )
         if not filtered:
             sequences.values[sequences.steps == 0, process] = shared
