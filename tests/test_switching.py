@@ -66,6 +66,7 @@ def test_pgmpys_calls(frame):
     exec("from pgmpy.readwrite import BIFReader, BIFWriter", names)
     exec("from pgmpy.factors.discrete import TabularCPD", names)
     exec("from pgmpy.inference import CausalInference, VariableElimination", names)
+    exec("from pgmpy.models import DiscreteBayesianNetwork", names)
     exec("from pgmpy.estimators import PC, HillClimbSearch", names)
     names["model"] = names["BIFReader"]("a.bif").get_model()
     results = {}
