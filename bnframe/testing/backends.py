@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bnframe.core.equations import Equation
-from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError
+from bnframe.core.errors import DeclinedError
 from bnframe.core.gates import NoisyMax
 from bnframe.core.gaussians import Gaussian
 from bnframe.core.model import Model
@@ -32,7 +32,15 @@ from bnframe.testing.scenarios import (
     check_each,
     with_evidence,
 )
-from bnframe.testing.truth import Checks, Enumeration, SingleGate, expect, expect_close, run_all
+from bnframe.testing.truth import (
+    Checks,
+    Enumeration,
+    SingleGate,
+    expect,
+    expect_close,
+    marginals_unless_impossible,
+    run_all,
+)
 
 # How far from the truth an approximation may be if it gives no standard errors.
 _TOLERANCE_WITHOUT_LOOPS = 0.1
@@ -330,10 +338,7 @@ class _BackendTester:
         """Ask for marginals, and expect the true ones or, for impossible evidence, a refusal."""
         truth = Enumeration(model, query)
         try:
-            beliefs: Beliefs = solver.run("marginals", query)
-        except ImpossibleEvidenceError:
-            expect(not truth.possible, "it calls possible evidence impossible")
-            return
+            beliefs = marginals_unless_impossible(solver, query, truth.possible)
         except DeclinedError as refusal:
             if truth.possible or self.exact or not str(refusal):
                 raise
@@ -341,9 +346,8 @@ class _BackendTester:
             # nothing if it also declines the likeliest evidence on the same variables.
             solver.run("marginals", _with_likeliest_evidence(model, query))
             return
-        expect(
-            truth.possible, "it answers impossible evidence, and must raise ImpossibleEvidenceError"
-        )
+        if beliefs is None:
+            return
         self._compare_beliefs(beliefs, truth, model, query)
 
     def _compare_beliefs(

@@ -15,15 +15,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError
+from bnframe.core.errors import DeclinedError
 from bnframe.core.gaussians import Gaussian, gaussian_from_rows, point_mass
 from bnframe.core.mixtures import Mixture
 from bnframe.core.model import Model, model_of
-from bnframe.core.queries import MISSING, Batch, Beliefs, Preparation, Query
+from bnframe.core.queries import MISSING, Batch, Preparation, Query
 from bnframe.core.tables import Array
 from bnframe.inference.backends import PreparedBackend
 from bnframe.testing.scenarios import LOOPS, UNSORTED, Parents, Scenario, check_each, random_model
-from bnframe.testing.truth import Checks, expect, expect_close
+from bnframe.testing.truth import Checks, expect, expect_close, marginals_unless_impossible
 
 _Prepare: TypeAlias = Callable[[Preparation], PreparedBackend]
 
@@ -196,12 +196,9 @@ def _compare(solver: PreparedBackend, query: Query) -> None:
     """Expect the true answers: exactly, or within the stated errors, or else roughly."""
     model = solver.model
     truth = DenseGaussians(model, query)
-    try:
-        beliefs: Beliefs = solver.run("marginals", query)
-    except ImpossibleEvidenceError:
-        expect(not truth.possible, "it calls possible evidence impossible")
+    beliefs = marginals_unless_impossible(solver, query, truth.possible)
+    if beliefs is None:
         return
-    expect(truth.possible, "it answers impossible evidence, and must raise ImpossibleEvidenceError")
 
     errors = beliefs.standard_errors
     plain_tolerance = 1e-9 if solver.exact else _ROUGH

@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bnframe.core.errors import DeclinedError
+from bnframe.core.errors import DeclinedError, ImpossibleEvidenceError
 from bnframe.core.gates import NoisyMax
 from bnframe.core.model import Model
-from bnframe.core.queries import Query
+from bnframe.core.queries import Beliefs, Query
 from bnframe.core.tables import Array
+from bnframe.inference.backends import PreparedBackend
 
 Checks: TypeAlias = Iterator[tuple[str, Callable[[], None]]]
 """Checks by title. Each raises AssertionError to fail, or DeclinedError to be skipped."""
@@ -22,6 +23,19 @@ def expect(condition: object, complaint: str) -> None:
     """Fail the check unless the condition holds. Unlike `assert`, it works under `python -O`."""
     if not condition:
         raise AssertionError(complaint)
+
+
+def marginals_unless_impossible(
+    solver: PreparedBackend, query: Query, is_possible: bool
+) -> Beliefs | None:
+    """A solver's answer, or None if it rightly finds the evidence impossible."""
+    try:
+        beliefs: Beliefs = solver.run("marginals", query)
+    except ImpossibleEvidenceError:
+        expect(not is_possible, "it calls possible evidence impossible")
+        return None
+    expect(is_possible, "it answers impossible evidence, and must raise ImpossibleEvidenceError")
+    return beliefs
 
 
 def expect_close(what: str, found: Any, expected: Any, tolerance: Any = 1e-9) -> None:
