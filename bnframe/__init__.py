@@ -97,7 +97,7 @@ __all__ = [
 ]
 
 # These are imported on first use, so that a small job starts quickly, and so that the command line
-# can tune the garbage collector before numpy is loaded.
+# can tune the process before numpy is loaded.
 _HOMES = {
     "Answer": "core.answers",
     "Engine": "querying.engine",

@@ -26,6 +26,9 @@ def tune_for_one_command() -> None:
     # again and again, and once more at the end.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # OpenBLAS starts its threads as numpy loads, and they would then spin in wait for work,
+    # which slows the start. This has them sleep after 2^20 cycles.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # Arrow's own allocator keeps tens of megabytes for each thread.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
