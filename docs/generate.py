@@ -176,7 +176,7 @@ def signature(name: str, function: Any) -> str:
     found = inspect.signature(function)
     parameters = [each for each in found.parameters.values() if each.name != "self"]
     bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
-    return f"```python\n{textwrap.fill(f'{name}{bare}', 100, subsequent_indent='    ')}\n```"
+    return f"```text\n{textwrap.fill(f'{name}{bare}', 100, subsequent_indent='    ')}\n```"
 
 
 def docstring(thing: Any) -> Iterator[str]:
