@@ -27,6 +27,7 @@ def draw(
     style: Annotated[
         Literal["cards", "plain", "timeline", "moral", "junction-tree"] | None,
         Option(
+            "--style",  # typer 0.27 would take the name from the metavar
             metavar="STYLE",
             help="cards, plain, timeline, moral or junction-tree. By default, cards up to 100 "
             "variables, and a timeline for a run of steps.",
