@@ -62,7 +62,7 @@ def impute(
     rows, metadata = without_range_index(rows) if out is None else (rows, None)
     parts = parts_of(rows, reading, network)
     check_output(out, (block.batch.num_rows for part in parts for block in part.blocks()))
-    check_no_sheet_is_lost(rows, out)
+    check_no_sheet_is_lost(rows, parts[0], out)
     variables = list(network.values())
     dispatcher = dispatcher.for_rows(partial(rough_row_count, parts))
     with runner(client) as where:

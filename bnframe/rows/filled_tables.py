@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -17,7 +16,7 @@ from bnframe.rows.coding import most_probable_states
 from bnframe.rows.evidence import EvidenceReader
 from bnframe.rows.filling import ColumnSurvey, Filler
 from bnframe.rows.notes import Note
-from bnframe.rows.parts import Block
+from bnframe.rows.parts import Block, Part
 from bnframe.rows.reading import ReadOptions
 from bnframe.rows.sources import TEXT_STANDS_FOR_VALUES
 
@@ -46,11 +45,11 @@ def combined(surveys: Iterable[Surveys]) -> Surveys:
     return total
 
 
-def check_no_sheet_is_lost(rows: Any, out: PathLike | None) -> None:
+def check_no_sheet_is_lost(rows: Any, first_part: Part, out: PathLike | None) -> None:
     """Refuse to replace a workbook of several sheets by the one sheet that is filled."""
     if out is None or extension(out) != ".xlsx":
         return
-    if not (isinstance(rows, str | os.PathLike) and is_same_file(out, rows)):
+    if first_part.kind != "xlsx" or not is_same_file(out, rows):
         return
     from bnframe.rows.workbooks import sheet_titles
 

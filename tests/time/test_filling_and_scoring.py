@@ -117,3 +117,10 @@ def test_the_commands(cli):
 def test_tables_with_nothing_to_fill_or_to_go_by(cells):
     filled = quietly(bf.prepare(bf.load(UMBRELLA)).impute, {"Umbrella": cells})
     assert filled["Umbrella"].to_pylist() == [cell or "yes" for cell in cells]
+
+
+@pytest.mark.parametrize("network", [UMBRELLA, EXAMPLES / "sprinkler.bif"])
+def test_a_text_file_that_is_named_as_a_workbook_is_filled_in_place(network):
+    Path("days.xlsx").write_text("Rain\nyes\n?\n")
+    quietly(bf.prepare(bf.load(network)).impute, "days.xlsx", out="days.xlsx")
+    assert pd.read_excel("days.xlsx")["Rain"].tolist() == ["yes", "yes"]

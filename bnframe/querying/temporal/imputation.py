@@ -40,7 +40,7 @@ def impute_sequences(
     rows, metadata = without_range_index(rows) if out is None else (rows, None)
     table = read_sequences(rows, over_time.names, keys, reading)
     check_output(out, (block.batch.num_rows for block in table.blocks))
-    check_no_sheet_is_lost(rows, out)
+    check_no_sheet_is_lost(rows, table.parts[0], out)
 
     surveys = combined(map(survey_block, table.readers, table.blocks))
     filler = TableFiller.of(surveys, reading, out)

@@ -18,7 +18,7 @@ from bnframe.rows.coding import match_columns
 from bnframe.rows.evidence import EvidenceReader
 from bnframe.rows.keys import Keys, find_keys
 from bnframe.rows.notes import Tally, messages_of
-from bnframe.rows.parts import Block, parts_of
+from bnframe.rows.parts import Block, Part, parts_of
 from bnframe.rows.reading import ReadOptions
 from bnframe.rows.sequences import SEVERAL_SEQUENCES, Arrangement, arrange
 from bnframe.rows.sources import BLANK_ROW
@@ -32,6 +32,7 @@ FirstSteps = Mapping[str, int | None]
 class SequenceTable:
     """A table's rows as they came, where each belongs, and their findings in that order."""
 
+    parts: Sequence[Part]
     blocks: Sequence[Block]
     readers: Sequence[EvidenceReader]  # one for each block
     arrangement: Arrangement
@@ -92,7 +93,7 @@ def read_sequences(
     for message in [*notes, *arrangement.notes, *late_notes]:
         note(message)
     sequences = sequences_of(cells, arrangement, firsts, filtered)
-    return SequenceTable(blocks, readers, arrangement, sequences)
+    return SequenceTable(parts, blocks, readers, arrangement, sequences)
 
 
 def evidence_in_table(
