@@ -22,6 +22,7 @@ from bnframe.core.errors import (
     listing,
     note,
 )
+from bnframe.core.gates import normalised
 from bnframe.core.limits import DEFAULT_MEMORY, MAX_TOP
 from bnframe.core.network import Network, check_is_network, compact_model
 from bnframe.core.slices import DYNAMIC
@@ -140,7 +141,7 @@ def _with_decisions_as_taken(
                 "`decide().network`, which follows the best policy"
             )
         counts = observations.dataset.counts([model.family(variable)])[0] + _SMOOTHING
-        tables[name] = counts / counts.sum(axis=-1, keepdims=True)
+        tables[name] = normalised(counts)
     note(
         f"each decision, here {listing(decisions, 4)}, was taken to be made as in the rows, from "
         "what it knows; the utilities are not checked"

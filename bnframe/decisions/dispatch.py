@@ -68,10 +68,13 @@ class DiagramDispatcher(Dispatcher):
     def for_findings(self, findings: Findings) -> Dispatcher:
         return self._follow(findings)[1]
 
+    def open_decisions(self, findings: Findings) -> list[int]:
+        return self.solver.order.open(findings)
+
     def note_policy(self, findings: Findings | None) -> None:
         in_rows, findings = findings is None, findings or _NO_FINDINGS
         solved, follower = self._follow(findings)
-        open_decisions = self.solver.order.open(findings)
+        open_decisions = self.open_decisions(findings)
         if not open_decisions:
             return
         names = listing((self.model.names[decision] for decision in open_decisions), 4)

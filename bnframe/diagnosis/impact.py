@@ -9,7 +9,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bnframe.core.decisions import Decision
 from bnframe.core.errors import QueryError, listing
 from bnframe.core.mixtures import Mixture
 from bnframe.core.network import Network
@@ -121,7 +120,7 @@ def explain(network: Network, dispatcher: Dispatcher, target: int, findings: Fin
     visits = active_paths(model, target, given_all.observed, given_all.likelihood)
     connected = {visit.variable for visit in visits}
     # The network that follows a policy has no arcs for the findings that went into choosing it.
-    rests_on_policy = not connected.isdisjoint(_open_decisions(network, findings))
+    rests_on_policy = not connected.isdisjoint(dispatcher.open_decisions(findings))
 
     # A fixed distribution and a policy are found anew for the findings that remain, and an
     # intervention takes arcs with it. Where none is in the way, one pass serves many findings.
@@ -161,13 +160,6 @@ def explain(network: Network, dispatcher: Dispatcher, target: int, findings: Fin
         sentences.append(describe_conflict(conflict))
     name = variables[target].name
     return Account(name, before, after, impacts, conflict or 0.0, tracker.exact, sentences)
-
-
-def _open_decisions(network: Network, findings: Findings) -> Iterator[int]:
-    for position, name in enumerate(network):
-        is_taken = position in findings.evidence or position in findings.do
-        if not is_taken and isinstance(network.distribution(name), Decision):
-            yield position
 
 
 def _figures(belief: _Belief) -> dict[str, float]:

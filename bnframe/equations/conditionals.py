@@ -73,10 +73,6 @@ def unknown_density(name: str, observed: float) -> DeclinedError:
     )
 
 
-def _name_of(distribution: Gaussian | Equation) -> str:
-    return distribution.family[-1].name if distribution.family else "the variable"
-
-
 def _row_numbers(parents: Parents, sizes: Sequence[int]) -> Any:
     """For each sample, its combination of the discrete parents, with the last changing fastest."""
     rows: Any = 0

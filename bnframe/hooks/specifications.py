@@ -24,11 +24,17 @@ REQUIRED = {
 }
 """The roles, and the attributes that a component needs to play each."""
 
-CAPABILITIES = frozenset(
-    {"exact", "trace"}
-    | {"joint", "mpe", "posterior", "batch", "expected_counts", "derivatives", "with_tables"}
-    | {"clusters"}
+_METHODS = (
+    "joint",
+    "mpe",
+    "posterior",
+    "batch",
+    "expected_counts",
+    "derivatives",
+    "with_tables",
+    "clusters",
 )
+CAPABILITIES = frozenset({"exact", "trace", *_METHODS})
 """What a backend may declare. All but `exact` and `trace` are names of methods of its solver."""
 
 hookspec = pluggy.HookspecMarker("bnframe")

@@ -89,6 +89,11 @@ def intervention_key(name: str) -> str:
     return f"do({name})"
 
 
+def name_in_key(key: str) -> str:
+    """The reverse of `intervention_key`."""
+    return key.removeprefix("do(").removesuffix(")")
+
+
 def is_list(variable: Variable, text: str) -> bool:
     """Whether a text lists several of a variable's states."""
     parts, names = _parts(text), StateNames(variable.states)

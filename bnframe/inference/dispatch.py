@@ -77,6 +77,10 @@ class Dispatcher:
         rows = max(count_rows(), 2)  # Even a single row is a batch, and needs a shared backend.
         return type(self)(self.model, self.backend, self.settings, 0, rows)
 
+    def open_decisions(self, findings: Findings) -> list[int]:
+        """The decisions that some findings do not take. Only a diagram has any."""
+        return []
+
     def note_policy(self, findings: Findings | None) -> None:
         """Tell the user of any policy that is followed under some findings, or else in each row."""
 

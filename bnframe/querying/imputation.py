@@ -101,7 +101,7 @@ class _Imputer:
         fills = self._best_fills(evidence, fillers, blanks, block.tally)
         of_states = {v: fill for v, fill in fills.items() if not fillers[v].takes_numbers}
         self._make_states_agree(evidence, of_states, block.tally)
-        return self.filler.filled(reader, block, fills), block.tally
+        return self.filler.filled(reader, block, fillers, fills), block.tally
 
     def _best_fills(
         self,

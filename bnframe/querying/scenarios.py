@@ -22,7 +22,7 @@ from bnframe.core.errors import (
 )
 from bnframe.core.network import Network
 from bnframe.core.results import Result
-from bnframe.inference.conditions import intervention_key
+from bnframe.inference.conditions import intervention_key, name_in_key
 from bnframe.inference.findings import Findings, describe_findings, read_findings
 from bnframe.rows.reading import ReadOptions
 
@@ -142,7 +142,7 @@ def names_in_scenarios(table: Any, reading: ReadOptions) -> list[str]:
         from bnframe.rows.parts import parts_of  # which needs pyarrow
 
         keys = parts_of(table, reading)[0].header()[0]
-    return [key.strip().removeprefix("do(").removesuffix(")") for key in keys]
+    return [name_in_key(key.strip()) for key in keys]
 
 
 def _is_by_name(table: Any) -> bool:
@@ -153,7 +153,7 @@ def evidence_and_interventions(network: Network, row: Mapping[str, object]) -> d
     """A scenario's cells, under the keywords `evidence` and `do`."""
     evidence, do = {}, {}
     for key, value in row.items():
-        name = str(key).removeprefix("do(").removesuffix(")")
+        name = name_in_key(str(key))
         if key not in network and name in network and key == intervention_key(name):
             do[name] = value
         else:

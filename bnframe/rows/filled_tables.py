@@ -89,7 +89,13 @@ class TableFiller:
                 fillers[variable] = Filler(reader.coders[variable], survey, cell_type, self.decimal)
         return fillers
 
-    def filled(self, reader: EvidenceReader, block: Block, fills: Mapping[int, Fill]) -> Any:
+    def filled(
+        self,
+        reader: EvidenceReader,
+        block: Block,
+        fillers: Mapping[int, Filler],
+        fills: Mapping[int, Fill],
+    ) -> Any:
         """The block's rows with these values. Its tally notes the columns that keep blanks."""
         names, columns = block.batch.schema.names, block.batch.columns
         for place in set(range(len(names))) - set(reader.places.values()):
@@ -97,7 +103,7 @@ class TableFiller:
             if names[place] and has_empty_cells(block.batch.column(place)):
                 text = f"the column {names[place]} is not a variable: its blanks were left"
                 block.tally[Note(text)] = 1
-        for variable, filler in self.fillers(reader, block).items():
+        for variable, filler in fillers.items():
             place = reader.places[variable]
             columns[place] = filler.filled(columns[place], *fills[variable])
         batch = pa.record_batch(columns, names)

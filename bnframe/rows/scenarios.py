@@ -10,7 +10,7 @@ from bnframe.core.errors import DataError, TooLargeError, listing, note, suggest
 from bnframe.core.limits import MAX_SCENARIOS
 from bnframe.core.network import Network
 from bnframe.core.values import StateNames, is_ambiguous, normalize_spelling
-from bnframe.inference.conditions import intervention_key
+from bnframe.inference.conditions import intervention_key, name_in_key
 from bnframe.rows.coding import match_columns, no_variable_error
 from bnframe.rows.notes import Tally, messages_of
 from bnframe.rows.parts import Block, parts_of
@@ -76,7 +76,7 @@ def _add_rows(
 
 
 def _has_ambiguous_number(text: str, network: Network, key: str) -> bool:
-    variable = network[key if key in network else key.removeprefix("do(").removesuffix(")")]
+    variable = network[key if key in network else name_in_key(key)]
     return text not in variable.states and any(map(is_ambiguous, re.findall(r"\d[\d.,]*\d", text)))
 
 

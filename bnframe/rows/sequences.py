@@ -75,11 +75,16 @@ class Arrangement:
 
 
 def arrange(
-    blocks: Sequence[Block], keys: Keys, step: TimeStep | None, count_by_one: bool = False
+    blocks: Sequence[Block],
+    keys: Keys,
+    step: TimeStep | None,
+    count_by_one: bool = False,
+    advice: str = SEVERAL_SEQUENCES,
 ) -> Arrangement:
     """Arrange some rows by their keys.
 
     With no `step`, that is the least gap between times, or 1 for whole numbers if `count_by_one`.
+    `advice` ends an error that several sequences, taken for one, could explain.
     """
     rows = sum(block.batch.num_rows for block in blocks)
     _check_length(rows, "")
@@ -95,7 +100,8 @@ def arrange(
     order = np.lexsort((times.instants, sequences))
     follows = np.flatnonzero(np.diff(sequences[order]) == 0)
     earlier, later = order[follows], order[follows + 1]
-    neighbours = _Neighbours(column, times, earlier, later, keys)
+    advice = advice if keys.sequence is None else ""
+    neighbours = _Neighbours(column, times, earlier, later, keys, advice)
     neighbours.check_none_is_repeated()
     neighbours.check_midnight_is_not_passed()
 
@@ -144,6 +150,7 @@ class _Neighbours:
     earlier: Any
     later: Any
     keys: Keys
+    advice: str
 
     def check_none_is_repeated(self) -> None:
         is_repeated = self.times.instants[self.earlier] == self.times.instants[self.later]
@@ -152,7 +159,7 @@ class _Neighbours:
             raise DataError(
                 f"{self.column.cell(second)}: the time {self.column.text(second)} is repeated from "
                 f"row {self.column.row_number(first)}; a sequence has one row for each time"
-                f"{self._on_sequences}"
+                f"{self.advice}"
             )
 
     def check_midnight_is_not_passed(self) -> None:
@@ -177,7 +184,7 @@ class _Neighbours:
             raise DataError(
                 f"{self.column.cell(self.later[pair])}: {self._span(pair)} is not a whole number "
                 f"of steps of {step}{source}; round the times, or number the steps"
-                f"{self._on_sequences}"
+                f"{self.advice}"
             )
         return whole, step
 
@@ -197,12 +204,6 @@ class _Neighbours:
             f"{counted((gaps - 1).sum(), 'skipped time')} in {self.keys.time}, the first after "
             f"{first}: each is a step at which nothing was seen"
         ]
-
-    @property
-    def _on_sequences(self) -> str:
-        if self.keys.sequence is not None:
-            return ""
-        return SEVERAL_SEQUENCES
 
     def _span(self, pair: Any) -> str:
         first, second = self.earlier[pair], self.later[pair]

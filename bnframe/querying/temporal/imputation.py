@@ -51,14 +51,14 @@ def impute_sequences(
     def filled_blocks(_: None) -> Iterator[tuple[Any, Tally]]:
         for reader, (block, places) in zip(table.readers, table.blocks_with_places()):
             of_block, _ = beliefs.at(places)
-            fills = {}
-            for process, own in filler.fillers(reader, block).items():
+            fillers, fills = filler.fillers(reader, block), {}
+            for process, own in fillers.items():
                 is_blank = reader.coders[process].blanks(block, reader.places[process])
                 is_blank = is_blank & ~beliefs.is_early(process, places)
                 fills[process] = _fill(of_block, process, own, is_blank)
                 if not own.takes_numbers:
                     completed[places[fills[process].rows], process] = fills[process].values
-            yield filler.filled(reader, block, fills), block.tally
+            yield filler.filled(reader, block, fillers, fills), block.tally
 
     filled, tally = write_rows(filled_blocks, [None], out, LocalRunner(), filler.delimiter)
     for message in messages_of(tally):

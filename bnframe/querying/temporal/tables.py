@@ -57,10 +57,12 @@ def read_sequences(
     reading: ReadOptions,
     targets: Sequence[int] = (),
     filtered: bool = False,
+    advice: str = SEVERAL_SEQUENCES,
 ) -> SequenceTable:
     """Read a whole table, and tell the user what is odd about it. `targets` are not evidence.
 
     If it is to be `filtered`, a static variable is known only from the first row that has it.
+    `advice` is as for `arrange`.
     """
     parts = parts_of(rows, reading, names.one_step)
     header, _ = parts[0].header()
@@ -83,7 +85,7 @@ def read_sequences(
 
     # Numbers count the steps, unless the network was learnt from times that were further apart.
     step = TimeStep.parse(names.network.properties.get(TIME_STEP, ""))
-    arrangement = arrange(blocks, keys, step, count_by_one=True)
+    arrangement = arrange(blocks, keys, step, count_by_one=True, advice=advice)
     cells, firsts = np.concatenate(values), dict(zip(names.processes, names.first_steps))
     arrangement, late_notes = start_in_time(arrangement, cells, firsts)
     for message in messages_of(tally):
@@ -92,7 +94,7 @@ def read_sequences(
         warn("a row that is left out is no step, so any rows after it were taken for earlier steps")
     for message in [*notes, *arrangement.notes, *late_notes]:
         note(message)
-    sequences = sequences_of(cells, arrangement, firsts, filtered)
+    sequences = sequences_of(cells, arrangement, firsts, filtered, advice)
     return SequenceTable(parts, blocks, readers, arrangement, sequences)
 
 
@@ -100,13 +102,8 @@ def evidence_in_table(
     rows: Any, names: StepNames, time: str | None = None, **reading: Any
 ) -> dict[str, Any]:
     """The evidence in a table of one sequence, by names such as Rain[0]."""
-    try:
-        table = read_sequences(rows, names, Keys(time, None), ReadOptions.of(**reading))
-    except DataError as error:
-        if SEVERAL_SEQUENCES not in str(error):
-            raise
-        advice = ". The findings of a question are one sequence; predict takes many"
-        raise DataError(str(error).replace(SEVERAL_SEQUENCES, advice)) from None
+    advice = ". The findings of a question are one sequence; predict takes many"
+    table = read_sequences(rows, names, Keys(time, None), ReadOptions.of(**reading), advice=advice)
     arrangement = table.arrangement
     if len(arrangement.lengths) != 1:
         raise DataError(
@@ -153,7 +150,11 @@ def start_in_time(
 
 
 def sequences_of(
-    cells: Array, arrangement: Arrangement, firsts: FirstSteps, filtered: bool = False
+    cells: Array,
+    arrangement: Arrangement,
+    firsts: FirstSteps,
+    filtered: bool = False,
+    advice: str = SEVERAL_SEQUENCES,
 ) -> Sequences:
     """The findings of a table's rows, each in its place. A static variable has one a sequence."""
     sequences = Sequences.blank(arrangement.steps, len(firsts))
@@ -162,10 +163,9 @@ def sequences_of(
     for process in static:
         shared, odd_row = arrangement.shared_values(cells[:, process])
         if odd_row is not None:
-            advice = SEVERAL_SEQUENCES if len(shared) == 1 else ""
             raise DataError(
                 f"{list(firsts)[process]} stands outside time, and yet row {odd_row + 1} differs "
-                f"in it from another row of its sequence{advice}"
+                f"in it from another row of its sequence{advice if len(shared) == 1 else ''}"
             )
         if not filtered:
             sequences.values[sequences.steps == 0, process] = shared

@@ -23,8 +23,13 @@ KEY = "bnframe"
 
 # The stash is text from a file, so it may hold anything.
 _MISFITS = (
-    *(BnframeError, AttributeError, LookupError, OverflowError),
-    *(RecursionError, TypeError, ValueError),
+    BnframeError,
+    AttributeError,
+    LookupError,
+    OverflowError,
+    RecursionError,
+    TypeError,
+    ValueError,
 )
 
 

@@ -61,14 +61,10 @@ def add_relevant_part(trace: Trace, model: Model, query: Query) -> None:
     )
 
 
-def dropped_arcs(region: Region) -> list[str]:
-    """The arcs out of the variables whose states are known, which carry no message."""
-    model, arcs = region.model, []
-    for child, kept in region.parents.items():
-        for parent in model.parents[child]:
-            if parent not in kept:
-                arcs.append(f"{model.names[parent]} -> {model.names[child]}")
-    return arcs
+def _has_dropped_arcs(region: Region) -> bool:
+    """Whether any arc carries no message, because its parent's state is known."""
+    all_parents = region.model.parents
+    return any(len(kept) < len(all_parents[child]) for child, kept in region.parents.items())
 
 
 def add_messages(trace: Trace, messages: Messages, how: str) -> None:
@@ -78,7 +74,7 @@ def add_messages(trace: Trace, messages: Messages, how: str) -> None:
         f"{how} A π message goes down an arc and a λ message up it, and both are about the "
         "parent's states. A message may be scaled by any constant, and here each π sums to 1."
     )
-    if dropped_arcs(region):
+    if _has_dropped_arcs(region):
         text += " An observed variable sends no π, since it just selects its children's rows."
 
     def message_rows() -> Iterator[list[Any]]:
